@@ -1,0 +1,151 @@
+"""How close a result is to its reference: PSNR and SSIM for images, AUC and Dice for masks."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsr._core.errors import SparsrError
+from sparsr._core.types import Array
+from sparsr.image import Image
+
+_SSIM_RADIUS = 5  # of Wang et al.'s Gaussian window, whose deviation is 1.5
+
+
+@dataclass(frozen=True)
+class Score:
+    """PSNR in dB (infinite for equal images), SSIM, and the white that both are relative to."""
+
+    psnr: float
+    ssim: float
+    data_range: float
+
+
+def psnr(result: Array, reference: Array, data_range: float, *, mask: Array | None = None) -> float:
+    """10 log10(data_range^2 / mean squared error), over `mask` if one is given.
+
+    >>> psnr(np.full((4, 4), 0.1), np.zeros((4, 4)), 1)
+    20.0
+    """
+    _check_shapes(result, reference)
+    error = _mean(np.square(np.subtract(result, reference, dtype=float)), mask)
+    return 10 * math.log10(data_range**2 / error) if error else math.inf
+
+
+def ssim(
+    result: Array,
+    reference: Array,
+    data_range: float,
+    *,
+    axes: Sequence[int] | None = None,
+    mask: Array | None = None,
+) -> float:
+    """The structural similarity of Wang et al. (2004), under their Gaussian window.
+
+    The window spans `axes`, by default all; channels and frames along the others are averaged.
+    Windows that cross the border are left out, on each axis that is long enough to allow it.
+    """
+    from skimage.metrics import structural_similarity
+
+    _check_shapes(result, reference)
+    spatial = list(range(reference.ndim) if axes is None else axes)
+    counted = np.ones(reference.shape, bool) if mask is None else mask
+    result, reference, counted = (
+        np.moveaxis(array, spatial, range(-len(spatial), 0))
+        for array in (result, reference, counted)
+    )
+    similarity = np.empty(reference.shape)
+    for index in np.ndindex(reference.shape[: -len(spatial)]):
+        _, similarity[index] = structural_similarity(
+            result[index].astype(float),
+            reference[index].astype(float),
+            data_range=data_range,
+            gaussian_weights=True,
+            use_sample_covariance=False,
+            win_size=1,  # it sets only the border, which is cut below
+            full=True,
+        )
+    margins = [_SSIM_RADIUS * (n > 2 * _SSIM_RADIUS) for n in reference.shape[-len(spatial) :]]
+    inner = (..., *(slice(margin, -margin or None) for margin in margins))
+    return _mean(similarity[inner], counted[inner])
+
+
+def score(result: Image, reference: Image, data_range: float | None = None) -> Score:
+    """PSNR and SSIM over every channel and frame, wherever both images have finite values.
+
+    `data_range` is by default `nominal_white(reference)`. A picture of another bit depth than
+    its reference is compared on the reference's scale.
+    """
+    _check_shapes(result.pixels, reference.pixels)
+    white = nominal_white(reference) if data_range is None else data_range
+    if not 0 < white < math.inf:
+        raise SparsrError(f"the data range must be a positive number, not {white}")
+    found, wanted = result.pixels, reference.pixels
+    if _has_bit_depth(result) and _has_bit_depth(reference):
+        found = found * (nominal_white(reference) / nominal_white(result))
+    finite = np.isfinite(found) & np.isfinite(wanted)
+    found, wanted = np.where(finite, found, 0), np.where(finite, wanted, 0)
+    return Score(
+        psnr(found, wanted, white, mask=finite),
+        ssim(found, wanted, white, axes=reference.spatial_axes, mask=finite),
+        white,
+    )
+
+
+def nominal_white(image: Image) -> float:
+    """A picture's largest code, and otherwise `robust_white` of the pixels."""
+    if _has_bit_depth(image):
+        return float(np.iinfo(image.pixels.dtype).max)
+    return robust_white(image.pixels)
+
+
+def robust_white(pixels: Array) -> float:
+    """The 99.9th percentile of the magnitudes above their mean, which air and spikes spare."""
+    values = np.abs(pixels[np.isfinite(pixels)], dtype=np.float32)
+    if not values.any():
+        return 1.0
+    bright = values[values > values.mean()]
+    return float(np.percentile(bright if bright.size else values, 99.9))
+
+
+def auc(scores: Array, truth: Array) -> float:
+    """The area under the ROC curve: the chance that a true pixel outscores a false one.
+
+    Ties count half, so for a mask it is the mean of sensitivity and specificity.
+
+    >>> auc(np.array([0.1, 0.4, 0.35, 0.8]), np.array([0, 0, 1, 1]))
+    0.75
+    """
+    _check_shapes(scores, truth)
+    inside = truth != 0
+    positives, negatives = np.sort(scores[inside]), np.sort(scores[~inside])
+    if not (positives.size and negatives.size):
+        raise SparsrError("AUC needs pixels both inside and outside the true mask")
+    beaten = sum(np.searchsorted(negatives, positives, side).mean() for side in ("left", "right"))
+    return float(beaten / (2 * negatives.size))
+
+
+def dice(mask: Array, truth: Array) -> float:
+    """2 |A and B| / (|A| + |B|). Two empty masks agree, and score 1."""
+    _check_shapes(mask, truth)
+    sizes = np.count_nonzero(mask) + np.count_nonzero(truth)
+    return float(2 * np.count_nonzero(np.logical_and(mask, truth)) / sizes) if sizes else 1.0
+
+
+def _has_bit_depth(image: Image) -> bool:
+    return image.kind == "photo" and image.pixels.dtype in (np.uint8, np.uint16)
+
+
+def _check_shapes(result: Array, reference: Array) -> None:
+    if result.shape != reference.shape:
+        raise SparsrError(
+            f"the result has shape {result.shape}, and the reference {reference.shape}"
+        )
+
+
+def _mean(values: Array, mask: Array | None) -> float:
+    counted = values if mask is None else values[mask]
+    if not counted.size:
+        raise SparsrError("there are no pixels to compare")
+    return float(counted.mean())
