@@ -1,0 +1,36 @@
+"""What every page shares: templates that escape their values, and embedded pictures."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import PIL.Image
+
+from sparsr import __version__
+from sparsr._core.files import atomic_path
+from sparsr._core.types import Array
+
+
+def embed(pixels: Array, quality: int | None = None) -> str:
+    """A data URI of a grey or RGB uint8 picture: lossless, or lossy at a `quality` up to 100."""
+    file = io.BytesIO()
+    PIL.Image.fromarray(pixels).save(
+        file, "WEBP", lossless=quality is None, quality=quality or 25, method=2
+    )
+    return "data:image/webp;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+def write_page(path: Path, template: Path, **values: Any) -> None:
+    """Render `template`, which extends `page.html`, to `path`."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([template.parent, Path(__file__).with_name("templates")]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template(template.name).stream(version=__version__, **values)
+    with atomic_path(path) as partial:
+        page.dump(str(partial), encoding="utf-8", errors="replace")
