@@ -1,0 +1,30 @@
+"""How kernels are compiled: serial, without the GIL, on first use, and cached on disk."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "no_cfunc_wrapper": True,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. Give it one dtype and layout per argument."""
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # neither the install nor the home folder can hold a cache
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def subkernel(function: Function) -> Function:
+    """Compile a function that only kernels call. It cannot allocate, so it counts no references."""
+    options = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(**options)(function))

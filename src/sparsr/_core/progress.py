@@ -1,0 +1,33 @@
+"""How long work tells its caller how far it has come, without printing."""
+
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeAlias, TypeVar
+
+Item = TypeVar("Item")
+
+Progress: TypeAlias = Callable[[str, int, int], None]
+"""Called with what is being done, the steps finished and the steps in all."""
+
+_listener: ContextVar[Progress | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def reporting_to(progress: Progress | None) -> Iterator[None]:
+    """Send the block's progress to a callback; None keeps the one already listening."""
+    token = _listener.set(progress or _listener.get())
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def track(items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
+    """Yield the items, reporting each as a step. `total` is for items that have no length."""
+    report = _listener.get() or (lambda label, done, total: None)
+    steps = len(items) if isinstance(items, Sized) else total or 0
+    report(label, 0, steps)
+    for done, item in enumerate(items, 1):
+        yield item
+        report(label, done, steps)

@@ -1,0 +1,172 @@
+"""Sixteen float32 lanes as one value inside kernels.
+
+Numba's own loops stop at 256 bits and keep no tile of sums in registers. LLVM maps this type to
+the widest registers that the processor has. Vectors take `+ - * /`, `abs`, `min` and `max`.
+Indices are flat offsets into C-contiguous arrays, and nothing checks them.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+
+
+class _VectorType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="float32x16")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+_vector = _VectorType()
+
+
+def padded(length: int, multiple: int = LANES) -> int:
+    """The least multiple that holds `length`."""
+    return -(-length // multiple) * multiple
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.call(function, arguments, **options)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """A pointer to the lanes of the array in `arguments[0]`, from the offset in `arguments[1]`."""
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    lanes = ir.VectorType(context.get_data_type(signature.args[0].dtype), LANES)
+    return builder.bitcast(builder.gep(data, [arguments[1]]), lanes.as_pointer())
+
+
+def _broadcast(builder: Any, scalar: Any) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(_INTEGERS, None))
+
+
+@intrinsic
+def load(typing: Any, array: Any, offset: Any) -> Any:
+    """`array.flat[offset : offset + 16]`, from float32 or signed integers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = builder.load(_address(context, builder, signature, arguments), align=1)
+        return lanes if array.dtype == types.float32 else builder.sitofp(lanes, _FLOATS)
+
+    return _vector(array, types.intp), generate
+
+
+@intrinsic
+def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
+    """`array.flat[offset : offset + 16] = value`, for a float32 array."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=1)
+
+    return types.none(array, types.intp, _vector), generate
+
+
+@intrinsic
+def splat(typing: Any, value: Any) -> Any:
+    """The same number in every lane."""
+    return _vector(types.float32), lambda _, builder, __, values: _broadcast(builder, values[0])
+
+
+@intrinsic
+def splat_at(typing: Any, array: Any, offset: Any) -> Any:
+    """`array.flat[offset]` in every lane, for a float32 array."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        return _broadcast(builder, builder.load(builder.gep(data, [arguments[1]])))
+
+    return _vector(array, types.intp), generate
+
+
+@intrinsic
+def total(typing: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        name, zero = "llvm.vector.reduce.fadd.v16f32", ir.FloatType()(0)
+        return _call(builder, name, zero.type, zero, arguments[0], fastmath=("reassoc", "nsz"))
+
+    return types.float32(_vector), generate
+
+
+@intrinsic
+def tagged(typing: Any, scores: Any, first: Any, mask: Any) -> Any:
+    """Scores whose low bits, those of `mask`, hold their indices, counted from `first`.
+
+    The maximum of tagged scores carries its own index, so an argmax needs no comparisons. Scores
+    that differ only in those bits tie, and among positive ones the lowest index wins.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start, low_bits = (_broadcast(builder, value) for value in arguments[1:])
+        indices = builder.add(start, ir.Constant(_INTEGERS, list(range(LANES))))
+        bits = builder.or_(builder.bitcast(arguments[0], _INTEGERS), low_bits)
+        return builder.bitcast(builder.xor(bits, indices), _FLOATS)
+
+    return _vector(_vector, types.int32, types.int32), generate
+
+
+@intrinsic
+def best_tag(typing: Any, scores: Any, mask: Any) -> Any:
+    """The index that the greatest of the `tagged` scores carries. It must not be negative."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(arguments[0], _INTEGERS)
+        best = _call(builder, "llvm.vector.reduce.smax.v16i32", ir.IntType(32), bits)
+        return builder.and_(builder.not_(best), arguments[1])
+
+    return types.int32(_vector, types.int32), generate
+
+
+def _define(operations: list[Any], emit: Callable[[Any, Any, Any], Any]) -> None:
+    """Give a pair of vectors each of the Python `operations`, as the code that `emit` builds."""
+
+    @intrinsic
+    def apply(typing: Any, left: Any, right: Any) -> Any:
+        return _vector(_vector, _vector), lambda _, builder, __, values: emit(builder, *values)
+
+    def choose(left: Any, right: Any) -> Any:
+        return (lambda left, right: apply(left, right)) if left == right == _vector else None
+
+    for operation in operations:
+        overload(operation, strict=False)(choose)
+
+
+_FUSED = ("contract",)
+_define([operator.add, operator.iadd], lambda code, a, b: code.fadd(a, b, flags=_FUSED))
+_define([operator.sub, operator.isub], lambda code, a, b: code.fsub(a, b, flags=_FUSED))
+_define([operator.mul, operator.imul], lambda code, a, b: code.fmul(a, b, flags=_FUSED))
+_define([operator.truediv], lambda code, a, b: code.fdiv(a, b))
+_define([max], lambda code, a, b: code.select(code.fcmp_ordered(">", a, b), a, b))
+_define([min], lambda code, a, b: code.select(code.fcmp_ordered("<", a, b), a, b))
+
+
+@intrinsic
+def _magnitude(typing: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, "llvm.fabs.v16f32", _FLOATS, arguments[0])
+
+    return _vector(_vector), generate
+
+
+@overload(abs, strict=False)
+def _abs(value: Any) -> Any:
+    return (lambda value: _magnitude(value)) if value == _vector else None

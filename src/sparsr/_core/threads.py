@@ -1,0 +1,110 @@
+"""The package's only source of parallelism.
+
+Kernels are serial and release the GIL, and BLAS is held to one thread. Work is cut into pieces
+whose bounds never depend on the thread count, so neither do results.
+"""
+
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from numbers import Integral
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from sparsr._core.errors import SparsrError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_threads: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+def thread_count() -> int:
+    """The threads that the calling code may use: its limit, or every available core."""
+    if limit := _threads.get():
+        return limit
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _blas_controller(scipy_is_loaded: bool) -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, so look again only once SciPy brings its own."""
+    return ThreadpoolController()
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread until the last of any overlapping callers has left."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._callers = 0
+        self._limits = ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._callers == 0:
+                controller = _blas_controller("scipy.linalg" in sys.modules)
+                self._limits.enter_context(controller.limit(limits=1, user_api="blas"))
+            self._callers += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if self._callers == 0:
+                self._limits.close()
+
+
+_serial_blas = _SerialBlas()
+
+
+@contextmanager
+def using_threads(threads: int | None) -> Iterator[None]:
+    """Run the block on at most `threads` threads; None keeps the limit already in force."""
+    if threads is not None and (not isinstance(threads, Integral) or threads < 1):
+        raise SparsrError(f"threads must be a whole number of at least 1, not {threads!r}")
+    token = _threads.set(threads or _threads.get())
+    try:
+        with _serial_blas:
+            yield
+    finally:
+        _threads.reset(token)
+
+
+def parallel_stream(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Yield `function(item)` in order, holding few results at once. Nested calls are serial."""
+    threads = thread_count()
+    if threads == 1:
+        yield from map(function, items)
+        return
+    # A pool lives for one call, so a forked child never inherits dead workers.
+    pool = ThreadPoolExecutor(threads, initializer=_threads.set, initargs=(1,))
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`[function(item) for item in items]`, on the threads allowed."""
+    items = list(items)
+    if len(items) == 1:
+        return [function(items[0])]
+    return list(parallel_stream(function, items))
+
+
+def spans(length: int, size: int) -> list[slice]:
+    """Cut `range(length)` into consecutive slices of at most `size`."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]

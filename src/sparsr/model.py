@@ -1,0 +1,112 @@
+"""What a method has learned, and the versioned file that holds it."""
+
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sparsr._core.errors import SparsrError
+from sparsr._core.files import atomic_path
+from sparsr._core.types import Array
+
+FORMAT_VERSION = 1
+MOST_BYTES = 2**31
+_HEADER = "header"
+_DAMAGE = (
+    *(ValueError, KeyError, TypeError, EOFError, MemoryError, RuntimeError, SyntaxError),
+    *(zipfile.BadZipFile, zlib.error),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Learned arrays, and what they were trained for.
+
+    `factors` has a whole number per axis. `noise` is a standard deviation as a share of white.
+    `parameters` are the method's, as they were in training.
+    """
+
+    method: str
+    factors: tuple[int, ...]
+    blur: str
+    noise: float
+    parameters: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    arrays: Mapping[str, Array] = field(default_factory=dict, repr=False)
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.factors)
+
+    def array(self, name: str, *shape: int | None) -> Array:
+        """The array `name`, which must have `shape`; None stands for any length.
+
+        Kernels do not check their indices, so methods read a model only through this.
+        """
+        found = self.arrays.get(name)
+        if (
+            found is None
+            or found.ndim != len(shape)
+            or any(want not in (None, have) for want, have in zip(shape, found.shape, strict=True))
+        ):
+            raise SparsrError(f"the {self.method} model is damaged: {name} is missing or misshapen")
+        return found
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write an `.npz` file: the arrays, and a JSON header. It holds no pickle."""
+        header = {
+            "format": FORMAT_VERSION,
+            "method": self.method,
+            "factors": self.factors,
+            "blur": self.blur,
+            "noise": self.noise,
+            "parameters": dict(self.parameters),
+        }
+        contents: dict[str, Any] = {_HEADER: np.array(json.dumps(header)), **self.arrays}
+        with atomic_path(Path(path)) as partial, partial.open("wb") as file:
+            np.savez_compressed(file, **contents)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], *, header_only: bool = False) -> "Model":
+        """Read and check a model file. With `header_only` the arrays are left out."""
+        try:
+            with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+                if sum(member.file_size for member in archive.zip.infolist()) > MOST_BYTES:
+                    raise SparsrError(f"the model is over the limit of {MOST_BYTES >> 30} GB")
+                header = _checked_header(json.loads(str(archive[_HEADER])))
+                names = [] if header_only else [name for name in archive if name != _HEADER]
+                return cls(**header, arrays={name: _checked(archive[name]) for name in names})
+        except SparsrError as error:
+            raise SparsrError(f"{path}: {error}") from error
+        except OSError as error:
+            raise SparsrError(
+                f"{path}: cannot read the model: {error.strerror or error}"
+            ) from error
+        except _DAMAGE as error:
+            raise SparsrError(f"{path}: not a sparsr model, or a damaged one") from error
+
+
+def _checked_header(header: dict[str, Any]) -> dict[str, Any]:
+    if header["format"] != FORMAT_VERSION:
+        raise SparsrError(
+            f"the model has format {header['format']!r}, and this sparsr reads {FORMAT_VERSION}"
+        )
+    factors, noise = tuple(header["factors"]), float(header["noise"])
+    if not factors or not all(isinstance(factor, int) and factor >= 1 for factor in factors):
+        raise SparsrError(f"the model is damaged: its factors are {factors}")
+    if not 0 <= noise < math.inf:
+        raise SparsrError(f"the model is damaged: its noise is {noise}")
+    names = {"method": str(header["method"]), "blur": str(header["blur"])}
+    return names | {"factors": factors, "noise": noise, "parameters": dict(header["parameters"])}
+
+
+def _checked(array: Array) -> Array:
+    if np.asarray(array).dtype.kind not in "iuf" or not np.isfinite(array).all():
+        raise SparsrError("the model is damaged: it holds values that are not finite numbers")
+    return array
