@@ -1,0 +1,55 @@
+"""Segmentation from a saliency map, after the MIPS method of Mehmood et al. (2013).
+
+A reconstruction: the ROMP paper says only that the method models a radiologist's perception.
+"""
+
+import numpy as np
+from scipy import ndimage
+from skimage.filters import threshold_otsu
+
+from sparsr._core.types import Array
+from sparsr.evaluation.segmentation.brain import GRAIN, Brain, grow, heaviest_part
+
+# Lengths are in `Brain.unit`.
+_CENTRES = (3, 12)
+_BAND = 16
+_MOST_ROUNDS = 30
+
+
+def mips(brain: Brain) -> tuple[Array, Array]:
+    """The saliency of each pixel, and the mask that grows from the most salient region."""
+    smooth = brain.smoothed(brain.pixels, GRAIN)
+    saliency = _saliency(brain, smooth)
+    salient = saliency > threshold_otsu(saliency[brain.mask])
+    mask = _settled(heaviest_part(salient, saliency), smooth, brain)
+    return saliency, mask
+
+
+def _saliency(brain: Brain, smooth: Array) -> Array:
+    """Centre-surround contrast at several scales, plus brightness above the brain's median."""
+    contrast = sum(
+        np.maximum(brain.smoothed(brain.pixels, r) - brain.smoothed(brain.pixels, 4 * r), 0)
+        for r in _CENTRES
+    )
+    abnormality = np.maximum(smooth - np.median(smooth[brain.mask]), 0)
+    return _peaked(_peaked(contrast) + _peaked(abnormality))
+
+
+def _peaked(values: Array) -> Array:
+    """Scaled to a peak of 1, unless that is mere rounding error."""
+    return values / values.max() if values.max() > 1e-4 else np.zeros_like(values)
+
+
+def _settled(region: Array, pixels: Array, brain: Brain) -> Array:
+    """Move the outline until it lies midway between the region's level and its surroundings'."""
+    for _ in range(_MOST_ROUNDS):
+        band = grow(region, _BAND * brain.unit) & brain.mask
+        if not (around := band & ~region).any():
+            break
+        marks = band & (pixels > (pixels[region].mean() + np.median(pixels[around])) / 2)
+        moved = ndimage.gaussian_filter(marks.astype(np.float32), GRAIN * brain.unit) > 0.5
+        moved = heaviest_part(moved, pixels)
+        if np.array_equal(moved, region):
+            break
+        region = moved
+    return ndimage.binary_fill_holes(region)
