@@ -1,0 +1,144 @@
+"""Atoms made ready for coding, and the threaded driver that every solver shares.
+
+Solvers see signals and atoms of unit length, so their thresholds hold at any magnitude.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+
+from sparsr._core.errors import SparsrError
+from sparsr._core.jit import kernel
+from sparsr._core.products import TILE_COLUMNS, TILE_ROWS, aligned_zeros, multiply
+from sparsr._core.simd import padded
+from sparsr._core.threads import parallel_map, spans
+from sparsr._core.types import Array
+from sparsr.coding.inputs import as_rows, unit_rows
+
+MOST_ATOMS = 16384  # their float32 Gram matrix takes 1 GB
+TILE_SIGNALS = 32  # the correlations of this many signals stay in the cache
+
+
+class Dictionary:
+    """Atoms and their Gram matrix. Pass one in place of `atoms` to code many batches on them."""
+
+    def __init__(self, atoms: ArrayLike) -> None:
+        rows = as_rows(atoms, "atoms")
+        if not 1 <= len(rows) <= MOST_ATOMS:
+            raise SparsrError(f"there must be 1 to {MOST_ATOMS} atoms, not {len(rows)}")
+        self.atoms = rows.copy()
+        unit, lengths = unit_rows(rows, "atoms")
+        self.lengths = np.where(lengths > 0, lengths, 1)
+        # An odd number of tiles, or the rows would compete for the same few sets of the cache.
+        width = padded(len(rows), TILE_COLUMNS) | TILE_COLUMNS
+        self.columns = aligned_zeros(rows.shape[1], width)
+        self.columns[:, : len(rows)] = unit.T
+        self.gram = self.correlations(unit)
+
+    def __len__(self) -> int:
+        return len(self.atoms)
+
+    @cached_property
+    def precise_unit(self) -> Array:
+        return self.atoms / self.lengths[:, None]
+
+    @cached_property
+    def precise_gram(self) -> Array:
+        return self.precise_unit @ self.precise_unit.T
+
+    def correlations(self, unit: Array) -> Array:
+        """The float32 products of `unit_rows` with the unit atoms, as wide as `columns`."""
+        out = aligned_zeros(padded(len(unit), TILE_ROWS), self.columns.shape[1])
+        _correlate(single(unit), self.columns, out)
+        return out[: len(unit)]
+
+
+class Supports(NamedTuple):
+    """Signal i has the coefficients `values[i, :counts[i]]` on `atoms[i, :counts[i]]`."""
+
+    counts: Array
+    atoms: Array
+    values: Array
+
+    @classmethod
+    def empty(cls, signals: int, capacity: int) -> "Supports":
+        shape = signals, capacity
+        return cls(np.zeros(signals, np.int32), np.empty(shape, np.int32), np.empty(shape))
+
+
+def single(unit: Array) -> Array:
+    """`unit_rows` in float32, with the same spare room."""
+    return unit if unit.dtype == np.float32 else unit_rows(unit.astype(np.float32))[0]
+
+
+def checked_problem(signals: ArrayLike, atoms: ArrayLike | Dictionary) -> tuple[Array, Dictionary]:
+    """The signals, in the precision that the codes will have, and the dictionary."""
+    rows = as_rows(signals, "signals")
+    dictionary = atoms if isinstance(atoms, Dictionary) else Dictionary(atoms)
+    if rows.shape[1] != dictionary.atoms.shape[1]:
+        raise SparsrError(
+            f"signals {rows.shape} and atoms {dictionary.atoms.shape} must be rows of one length"
+        )
+    return rows.astype(np.result_type(rows, dictionary.atoms), copy=False), dictionary
+
+
+def code_in_blocks(
+    signals: Array, dictionary: Dictionary, solve: Callable[[Array, Array], Supports], block: int
+) -> csr_array:
+    """Gather `solve(unit signals, their lengths)` over blocks, and undo the scaling."""
+
+    def code(span: slice) -> tuple[Array, Array, Array, float]:
+        unit, lengths = unit_rows(signals[span])
+        found = solve(unit, lengths)
+        indices = np.empty(found.counts.sum(), np.int32)
+        values = np.empty(len(indices), signals.dtype)
+        peak = _pack(*found, lengths, dictionary.lengths, indices, values)
+        return found.counts, indices, values, peak
+
+    shape = len(signals), len(dictionary)
+    if not len(signals):
+        return csr_array(shape, dtype=signals.dtype)
+    counts, indices, values, peaks = zip(
+        *parallel_map(code, spans(len(signals), block)), strict=True
+    )
+    ends = np.concatenate([[0], *counts]).cumsum()
+    limits = np.finfo(signals.dtype)
+    vanished = ends[-1] and max(peaks) < float(limits.tiny) and dictionary.lengths.max() > 2
+    if vanished or max(peaks) > float(limits.max):
+        raise SparsrError(f"the codes are out of {signals.dtype}'s range: rescale the atoms")
+    ends = ends.astype(np.int32 if ends[-1] < 2**31 else np.int64)
+    return csr_array((np.concatenate(values), np.concatenate(indices), ends), shape)
+
+
+@kernel
+def _correlate(unit: Array, columns: Array, out: Array) -> None:
+    for first in range(0, len(unit), TILE_SIGNALS):
+        multiply(unit[first:], columns, out[first:], min(TILE_SIGNALS, len(unit) - first))
+
+
+@kernel
+def _pack(
+    counts: Array,
+    atoms: Array,
+    found: Array,
+    lengths: Array,
+    atom_lengths: Array,
+    indices: Array,
+    values: Array,
+) -> float:
+    """Write each code in the order of its atoms, at its true scale. Return the peak magnitude."""
+    start, peak = 0, 0.0
+    for i in range(len(counts)):
+        for j in range(counts[i]):
+            atom, rank = atoms[i, j], 0
+            for k in range(counts[i]):
+                rank += atoms[i, k] < atom
+            value = found[i, j] * lengths[i] / atom_lengths[atom]
+            indices[start + rank], values[start + rank] = atom, value
+            peak = max(peak, abs(value))
+        start += counts[i]
+    return peak

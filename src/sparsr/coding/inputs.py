@@ -1,0 +1,74 @@
+"""Checks on what callers pass to the solvers, and rows scaled to unit length."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparsr._core.errors import SparsrError
+from sparsr._core.jit import kernel
+from sparsr._core.products import TILE_ROWS
+from sparsr._core.simd import padded
+from sparsr._core.types import Array
+
+
+def as_rows(rows: ArrayLike, name: str) -> Array:
+    """`rows` as a matrix of float32, or of float64 if float32 would lose digits."""
+    try:
+        matrix = np.asarray(rows)
+    except ValueError as error:
+        raise SparsrError(f"{name} must be rows of equal length") from error
+    if matrix.dtype.kind not in "biuf" or np.ma.is_masked(rows):
+        raise SparsrError(f"{name} must be a dense array of real numbers, with none masked")
+    if matrix.ndim != 2 or matrix.shape[1] == 0:
+        raise SparsrError(f"{name} must have shape (count, dimension), not {matrix.shape}")
+    return np.require(matrix, "f4" if np.can_cast(matrix.dtype, "f4") else "f8", ["C", "W", "A"])
+
+
+def check_count(value: Any, name: str, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise SparsrError(f"{name} must be a whole number of at least {least}, not {value!r}")
+
+
+def check_amount(value: Any, name: str) -> None:
+    if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+        raise SparsrError(f"{name} must be a finite number of at least 0, not {value!r}")
+
+
+def unit_rows(rows: Array, name: str = "signals") -> tuple[Array, Array]:
+    """Each row over its length, and the float64 lengths. A zero row stays zero.
+
+    The unit rows have the spare room after them that `products.multiply` reads.
+    """
+    unit = np.zeros((padded(len(rows), TILE_ROWS), rows.shape[1]), rows.dtype)[: len(rows)]
+    lengths = np.empty(len(rows))
+    if not _normalise(rows, unit, lengths):
+        raise SparsrError(f"{name} hold NaN or infinity, or are too long for float64")
+    return unit, lengths
+
+
+@kernel
+def _normalise(rows: Array, unit: Array, lengths: Array) -> bool:
+    for i in range(len(rows)):
+        row, out = rows[i], unit[i]
+        energy = 0.0
+        for j in range(len(row)):
+            energy += np.float64(row[j]) ** 2
+        if 1e-280 < energy < 1e280:
+            length = math.sqrt(energy)
+            for j in range(len(row)):
+                out[j] = row[j] / length
+        else:  # the squares may have left float64's range
+            length = 0.0
+            for j in range(len(row)):
+                length = math.hypot(length, row[j])
+            if not length < math.inf:
+                return False
+            if length > 0:
+                fraction, exponent = math.frexp(length)
+                for j in range(len(row)):
+                    out[j] = math.ldexp(np.float64(row[j]), -exponent) / fraction
+        lengths[i] = length
+    return True

@@ -1,0 +1,39 @@
+"""Least squares on supports that are already chosen."""
+
+import numpy as np
+
+from sparsr._core.jit import kernel
+from sparsr._core.types import Array
+from sparsr.coding.cholesky import backward, extend, forward
+from sparsr.coding.scans import dot
+
+
+@kernel
+def refit(
+    signals: Array,
+    atoms: Array,
+    gram: Array,
+    ridge: float,
+    starts: Array,
+    counts: Array,
+    indices: Array,
+    values: Array,
+) -> float:
+    """Minimise |x - c A|^2 + ridge |c|^2 for each signal, and return the sum of the minima.
+
+    Signal i has `counts[i]` entries of the flat `indices` and `values`, from `starts[i]` on.
+    """
+    capacity = 0
+    for count in counts:
+        capacity = max(capacity, count)
+    factor, halfway = np.empty((capacity, capacity)), np.empty(capacity)
+    objective = 0.0
+    for i in range(len(signals)):
+        signal, support = signals[i], indices[starts[i] :]
+        objective += dot(signal, signal)
+        for row in range(counts[i]):
+            extend(factor, row, gram, support, ridge)
+            forward(factor, row, np.float64(dot(signal, atoms[support[row]])), halfway)
+            objective -= halfway[row] ** 2
+        backward(factor, counts[i], halfway, values[starts[i] :])
+    return objective

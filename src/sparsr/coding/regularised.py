@@ -1,0 +1,102 @@
+"""The kernel of regularised OMP (Needell and Vershynin, 2009)."""
+
+import numpy as np
+
+from sparsr._core.jit import kernel, subkernel
+from sparsr._core.products import multiply
+from sparsr._core.types import Array
+from sparsr.coding.cholesky import backward, extend, forward
+from sparsr.coding.dictionary import TILE_SIGNALS
+from sparsr.coding.orthogonal import FAINTEST
+from sparsr.coding.scans import argmax, subtract_rows
+
+
+@kernel
+def pursue_regularised(
+    unit: Array,
+    enough: Array,
+    columns: Array,
+    gram: Array,
+    sparsity: int,
+    prune: bool,
+    scratch: Array,
+    counts: Array,
+    supports: Array,
+    values: Array,
+) -> None:
+    """Add runs of comparable atoms until there are `2 * sparsity`, or the error is `enough`."""
+    capacity = supports.shape[1]
+    factor, halfway = np.empty((capacity, capacity)), np.empty(capacity)
+    leaders, sizes = np.empty(sparsity, np.int32), np.empty(sparsity)
+    scores = scratch[TILE_SIGNALS]
+    for i in range(len(unit)):
+        if i % TILE_SIGNALS == 0:
+            multiply(unit[i:], columns, scratch, min(TILE_SIGNALS, len(unit) - i))
+        correlations, support, code = scratch[i % TILE_SIGNALS], supports[i], values[i]
+        count, error = np.intp(0), 1.0
+        for _ in range(sparsity):
+            if error <= enough[i] or count >= min(2 * sparsity, capacity):
+                break
+            subtract_rows(scores, correlations, gram, support, code, count)
+            first, last = comparable_run(sizes, _identify(scores, support, count, leaders, sizes))
+            before = count
+            for atom in leaders[first:last]:
+                if count < capacity:
+                    support[count] = atom
+                    if extend(factor, count, gram, support, 0.0):
+                        forward(factor, count, np.float64(correlations[atom]), halfway)
+                        error -= halfway[count] ** 2
+                        count += 1
+            if count == before:
+                break
+            backward(factor, count, halfway, code)
+        if prune and count > sparsity:
+            _keep_largest(support, code, count, sparsity)
+            count = sparsity
+            for row in range(count):
+                extend(factor, row, gram, support, 0.0)
+                forward(factor, row, np.float64(correlations[support[row]]), halfway)
+            backward(factor, count, halfway, code)
+        counts[i] = count
+
+
+@subkernel
+def _identify(scores: Array, support: Array, count: int, leaders: Array, sizes: Array) -> int:
+    """List the largest magnitudes outside the support, in falling order. Return how many."""
+    for j in range(len(scores)):
+        scores[j] = abs(scores[j])
+    for j in range(count):
+        scores[support[j]] = 0
+    for found in range(len(leaders)):
+        atom = argmax(scores)
+        if scores[atom] <= FAINTEST:
+            return found
+        leaders[found], sizes[found] = atom, scores[atom]
+        scores[atom] = 0
+    return len(leaders)
+
+
+@subkernel
+def comparable_run(sizes: Array, count: int) -> tuple[int, int]:
+    """The bounds of the most energetic run of falling `sizes` that lie within a factor of two."""
+    best, most, end, energy = (0, 0), 0.0, 0, 0.0
+    for start in range(count):
+        while end < count and 2 * sizes[end] >= sizes[start]:
+            energy += sizes[end] ** 2
+            end += 1
+        if energy > most:
+            best, most = (start, end), energy
+        energy -= sizes[start] ** 2
+    return best
+
+
+@subkernel
+def _keep_largest(support: Array, code: Array, count: int, kept: int) -> None:
+    """Move the atoms of the `kept` largest coefficients to the front."""
+    for front in range(kept):
+        best = front
+        for j in range(front + 1, count):
+            if abs(code[j]) > abs(code[best]):
+                best = j
+        support[front], support[best] = support[best], support[front]
+        code[best] = code[front]

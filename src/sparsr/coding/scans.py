@@ -1,0 +1,85 @@
+"""The passes over all the atoms, in which the solvers spend their time.
+
+Float32 rows are as wide as `Dictionary.columns` and go by vectors. Float64 rows have any width.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import overload
+
+from sparsr._core.argmax import greatest, position
+from sparsr._core.jit import Function, subkernel
+from sparsr._core.simd import LANES, load, splat, store
+from sparsr._core.types import Array
+
+
+def _in_float32(vectorised: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Make a subkernel that gives way to `vectorised` when its first argument is float32."""
+
+    def register(general: Function) -> Function:
+        quick, plain = subkernel(vectorised), subkernel(general)
+
+        def choose(*arguments: Any) -> Any:
+            chosen = quick if arguments[0].dtype == types.float32 else plain
+            return lambda *arguments: chosen(*arguments)
+
+        overload(general, jit_options={"_nrt": False}, strict=False)(choose)
+        return general
+
+    return register
+
+
+def _subtract_vectors(
+    out: Array, start: Array, gram: Array, support: Array, values: Array, count: int
+) -> None:
+    width = len(out)
+    for at in range(0, width, 2 * LANES):
+        low, high = load(start, at), load(start, at + LANES)
+        for i in range(np.uint64(count)):
+            value, row = splat(values[i]), support[i] * width + at
+            low -= value * load(gram, row)
+            high -= value * load(gram, row + LANES)
+        store(out, at, low)
+        store(out, at + LANES, high)
+
+
+@_in_float32(_subtract_vectors)
+def subtract_rows(
+    out: Array, start: Array, gram: Array, support: Array, values: Array, count: int
+) -> None:
+    """`out = start - values[:count] @ gram[support[:count]]`: a residual's correlations."""
+    for j in range(len(out)):
+        out[j] = start[j]
+    for i in range(count):
+        value, row = values[i], gram[support[i]]
+        for j in range(len(out)):
+            out[j] -= value * row[j]
+
+
+def _argmax_vectors(scores: Array) -> int:
+    low, high = load(scores, 0), load(scores, LANES)
+    for at in range(2 * LANES, len(scores), 2 * LANES):
+        low, high = max(low, load(scores, at)), max(high, load(scores, at + LANES))
+    return position(scores, greatest(max(low, high)))
+
+
+@_in_float32(_argmax_vectors)
+def argmax(scores: Array) -> int:
+    """The first index of the greatest score."""
+    best, top = 0, scores[0]
+    for j in range(len(scores)):
+        if scores[j] > top:
+            best, top = j, scores[j]
+    return best
+
+
+@subkernel
+def dot(left: Array, right: Array) -> float:
+    """The inner product, in the arrays' own precision."""
+    product = left.dtype.type(0)
+    for j in range(len(left)):
+        product += left[j] * right[j]
+    return product
