@@ -1,0 +1,132 @@
+"""Dictionary learning: code the signals, update the atoms, and repeat."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+
+from sparsr._core.errors import SparsrError, TooLittleData
+from sparsr._core.progress import track
+from sparsr._core.threads import using_threads
+from sparsr._core.types import Array
+from sparsr.coding import lasso, omp, oomp, romp
+from sparsr.coding.inputs import as_rows, check_count, unit_rows
+from sparsr.learning.factorisation import Factorisation, safe_scale
+from sparsr.learning.geodesic import simco
+from sparsr.learning.sweeps import block_descent, ksvd
+
+Coder: TypeAlias = Callable[[Array, Array, Any], csr_array]
+Update: TypeAlias = Callable[[Array, Array, csr_array], tuple[Array, csr_array]]
+
+CODERS: dict[str, Coder] = {"omp": omp, "oomp": oomp, "romp": romp, "lasso": lasso}
+UPDATES: dict[str, Update] = {
+    "ksvd": ksvd,
+    "approximate-ksvd": partial(ksvd, exact=False),
+    "simco": simco,
+    "primitive-simco": partial(simco, mu=0.0),
+    "block": block_descent,
+}
+
+_FEWEST_USERS = 4
+_MOST_COHERENCE = 0.99
+
+
+def learn_dictionary(
+    signals: ArrayLike,
+    n_atoms: int,
+    sparsity: float,
+    *,
+    coder: str | Coder = "oomp",
+    update: str | Update = "approximate-ksvd",
+    rounds: int = 20,
+    batch: int | None = None,
+    init: ArrayLike | None = None,
+    callback: Callable[[int, Array, float], object] | None = None,
+    rng: int | np.random.Generator | None = 0,
+    threads: int | None = None,
+) -> Array:
+    """Unit atoms A, of shape (n_atoms, d), on which the signals X (n, d) have sparse codes.
+
+    Between rounds, atoms that are hardly used or nearly repeat another give way to the signals
+    that are coded worst.
+
+    Args:
+        sparsity: The coder's third argument: the most atoms in a code, or the lasso's penalty.
+        coder: A name in `CODERS`, or a function (signals, atoms, sparsity) -> codes.
+        update: A name in `UPDATES`, or a function (signals, atoms, codes) -> (atoms, codes).
+        batch: Give each round only this many signals, going through them in random order.
+        init: The atoms to start from, in place of random signals.
+        callback: Called after each round with its number, the atoms and the RMS of X - C A.
+
+    >>> signals = np.random.default_rng(0).normal(size=(200, 8))
+    >>> learn_dictionary(signals, 16, 2, coder="romp", update="simco").shape
+    (16, 8)
+    """
+    code, improve = _choose(coder, CODERS, "coder"), _choose(update, UPDATES, "update")
+    check_count(n_atoms, "n_atoms")
+    check_count(rounds, "rounds", 0)
+    if batch is not None:
+        check_count(batch, "batch")
+    rows, generator = as_rows(signals, "signals"), np.random.default_rng(rng)
+    safe_scale(rows)  # a batch might never meet a value that is not finite
+    with using_threads(threads):
+        atoms = _first_atoms(rows, n_atoms, init, generator)
+        batches = _batches(rows, batch, generator)
+        for number in track(range(1, rounds + 1), "learning a dictionary"):
+            part = next(batches)
+            state = Factorisation.checked(part, *improve(part, atoms, code(part, atoms, sparsity)))
+            residuals = state.residuals()
+            errors = np.einsum("ij,ij->i", residuals, residuals)
+            atoms = unit_rows(state.atoms)[0]
+            if callback:
+                callback(number, atoms.copy(), state.scale * (errors.sum() / part.size) ** 0.5)
+            if number < rounds:
+                _renew(atoms, state, errors)
+    return atoms
+
+
+def _choose(choice: Any, known: Mapping[str, Any], name: str) -> Any:
+    if callable(choice):
+        return choice
+    if not isinstance(choice, str) or choice not in known:
+        raise SparsrError(f"unknown {name} {choice!r}; choose from {', '.join(known)}")
+    return known[choice]
+
+
+def _first_atoms(
+    signals: Array, count: int, init: ArrayLike | None, rng: np.random.Generator
+) -> Array:
+    usable = np.flatnonzero(signals.any(axis=1))
+    if len(usable) < (count if init is None else 1):
+        raise TooLittleData(f"{len(usable)} nonzero signals are too few to learn {count} atoms")
+    if init is None:
+        return unit_rows(signals[rng.choice(usable, count, replace=False)])[0]
+    atoms, lengths = unit_rows(as_rows(init, "init"), "the atoms of init")
+    if atoms.shape != (count, signals.shape[1]):
+        raise SparsrError(f"init must have shape {(count, signals.shape[1])}, not {atoms.shape}")
+    atoms[lengths == 0] = unit_rows(signals[rng.choice(usable, np.sum(lengths == 0))])[0]
+    return atoms.astype(signals.dtype)
+
+
+def _batches(signals: Array, size: int | None, rng: np.random.Generator) -> Iterator[Array]:
+    while size is None or size >= len(signals):
+        yield signals
+    while True:
+        order = rng.permutation(len(signals))
+        for start in range(0, len(order) - size + 1, size):
+            yield signals[np.sort(order[start : start + size])]
+
+
+def _renew(atoms: Array, state: Factorisation, errors: Array) -> None:
+    """Replace idle and repeated atoms, in place, each by another of the worst-coded signals."""
+    users = np.bincount(state.codes.indices, minlength=len(atoms))
+    idle = users < min(_FEWEST_USERS, max(users.mean() / _FEWEST_USERS, 1))
+    later, earlier = np.nonzero(np.abs(atoms @ atoms.T) > _MOST_COHERENCE)
+    idle[later[(later > earlier) & ~idle[earlier]]] = True
+    if stale := np.flatnonzero(idle).tolist():
+        worst = np.argsort(errors)[::-1][: len(stale)]
+        worst = worst[errors[worst] > 0]
+        atoms[stale[: len(worst)]] = unit_rows(state.signals[worst])[0]

@@ -1,0 +1,89 @@
+"""The state that a dictionary update works on: signals X ~ C A."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array, issparse
+
+from sparsr._core.errors import SparsrError
+from sparsr._core.jit import kernel
+from sparsr._core.threads import parallel_map, spans
+from sparsr._core.types import Array
+from sparsr.coding.inputs import as_rows
+
+BLOCK = 4096
+_SAFE_EXPONENT = 20  # fourth powers of signals within 2^20 of 1 fit in float32
+
+
+@dataclass(frozen=True)
+class Factorisation:
+    """Copies of atoms (m, d) and codes (n, m), and the signals (n, d), all of one precision.
+
+    Signals and codes are divided by `scale`, so that their squares stay in range.
+    """
+
+    signals: Array
+    atoms: Array
+    codes: csr_array
+    scale: float
+
+    @classmethod
+    def checked(
+        cls, signals: ArrayLike, atoms: ArrayLike, codes: csr_array | ArrayLike
+    ) -> "Factorisation":
+        signals, atoms = as_rows(signals, "signals"), as_rows(atoms, "atoms")
+        dtype = np.result_type(signals, atoms)
+        dense_or_sparse = codes if issparse(codes) else as_rows(codes, "codes")
+        sparse = csr_array(dense_or_sparse, dtype=dtype, copy=True)
+        if sparse.shape != (len(signals), len(atoms)) or signals.shape[1] != atoms.shape[1]:
+            raise SparsrError(
+                f"signals {signals.shape} cannot be codes {sparse.shape} times atoms {atoms.shape}"
+            )
+        if not (np.isfinite(atoms).all() and np.isfinite(sparse.data).all()):
+            raise SparsrError("the atoms or codes hold NaN or infinity")
+        sparse.sum_duplicates()
+        scale = safe_scale(signals)
+        signals = signals.astype(dtype, copy=False)
+        if scale != 1:
+            signals, sparse.data = signals / scale, sparse.data / scale
+        return cls(signals, atoms.astype(dtype), sparse, scale)
+
+    def residuals(self) -> Array:
+        """X - C A."""
+        out, codes = np.empty_like(self.signals), self.codes
+
+        def fill(span: slice) -> None:
+            pattern = codes.indptr[span.start :], codes.indices, codes.data
+            _subtract(self.signals[span], self.atoms, *pattern, out[span])
+
+        parallel_map(fill, spans(len(out), BLOCK))
+        return out
+
+    def result(self) -> tuple[Array, csr_array]:
+        """The atoms, and the codes at the scale of the caller's signals."""
+        return self.atoms, self.codes if self.scale == 1 else self.codes * self.scale
+
+
+def safe_scale(signals: Array) -> float:
+    """1, or for huge or tiny signals a power of two near their peak."""
+    peak = max(float(signals.max(initial=0)), -float(signals.min(initial=0)))
+    if not math.isfinite(peak):
+        raise SparsrError("signals hold NaN or infinity")
+    exponent = math.frexp(peak)[1] - 1
+    return 1.0 if abs(exponent) < _SAFE_EXPONENT else math.ldexp(1, exponent)
+
+
+@kernel
+def _subtract(
+    signals: Array, atoms: Array, starts: Array, indices: Array, values: Array, out: Array
+) -> None:
+    for i in range(len(signals)):
+        signal, residual = signals[i], out[i]
+        for j in range(len(signal)):
+            residual[j] = signal[j]
+        for entry in range(starts[i], starts[i + 1]):
+            value, atom = values[entry], atoms[indices[entry]]
+            for j in range(len(signal)):
+                residual[j] -= value * atom[j]

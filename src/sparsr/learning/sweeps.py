@@ -1,0 +1,103 @@
+"""Dictionary updates that take the atoms in turn: K-SVD and block-coordinate descent.
+
+For an atom a, g holds its coefficients in the signals that use it, and E their residuals with
+its share g a put back. Each update lowers |E - g a|^2, and so |X - C A|^2. It takes signals X
+(n, d), atoms A (m, d) and codes C (n, m), and returns new atoms and codes with the same pattern.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+
+from sparsr._core.jit import kernel, subkernel
+from sparsr._core.threads import using_threads
+from sparsr._core.types import Array
+from sparsr.coding.scans import dot
+from sparsr.learning.factorisation import Factorisation
+
+_MOST_POWER_STEPS = 1000
+
+
+def ksvd(
+    signals: ArrayLike, atoms: ArrayLike, codes: csr_array, *, exact: bool = True
+) -> tuple[Array, csr_array]:
+    """K-SVD (Aharon, Elad and Bruckstein, 2006): g a becomes E's leading singular triple.
+
+    The triple comes from power iteration. Unless `exact`, there is one step of it, which is the
+    approximate K-SVD of Rubinstein, Zibulevsky and Elad (2008).
+    """
+    return _update(signals, atoms, codes, _MOST_POWER_STEPS if exact else 1)
+
+
+def block_descent(
+    signals: ArrayLike, atoms: ArrayLike, codes: csr_array
+) -> tuple[Array, csr_array]:
+    """The best atom of length at most 1 for g as it stands. It suits lasso codes, which it keeps."""
+    return _update(signals, atoms, codes, 0)
+
+
+def _update(
+    signals: ArrayLike, atoms: ArrayLike, codes: csr_array, power_steps: int
+) -> tuple[Array, csr_array]:
+    with using_threads(None):
+        state = Factorisation.checked(signals, atoms, codes)
+        by_atom = state.codes.tocsc()
+        settled = 1e-10 if state.atoms.dtype == np.float32 else 1e-20
+        users = by_atom.indptr, by_atom.indices, by_atom.data
+        _sweep(state.residuals(), state.atoms, *users, power_steps, settled)
+    if power_steps:
+        state.codes.data = by_atom.tocsr().data
+    return state.result()
+
+
+@kernel
+def _sweep(
+    residuals: Array,
+    atoms: Array,
+    starts: Array,
+    all_users: Array,
+    values: Array,
+    power_steps: int,
+    settled: float,
+) -> None:
+    pull = np.empty(atoms.shape[1], atoms.dtype)
+    for index in range(len(atoms)):
+        atom, entries = atoms[index], slice(starts[index], starts[index + 1])
+        users, weights = all_users[entries], values[entries]
+        for j in range(len(pull)):
+            pull[j] = 0
+        for i in range(len(users)):
+            _add(residuals[users[i]], weights[i], atom)
+            _add(pull, weights[i], residuals[users[i]])
+        _take_direction(atom, pull, 0.0 if power_steps else np.float64(dot(weights, weights)))
+        for _ in range(power_steps - 1):
+            for user in users:
+                _add(pull, dot(residuals[user], atom), residuals[user])
+            if _take_direction(atom, pull, 0.0) < settled:
+                break
+        for i in range(len(users)):
+            if power_steps:
+                weights[i] = dot(residuals[users[i]], atom)
+            _add(residuals[users[i]], -weights[i], atom)
+
+
+@subkernel
+def _add(row: Array, weight: float, other: Array) -> None:
+    for j in range(len(row)):
+        row[j] += weight * other[j]
+
+
+@subkernel
+def _take_direction(atom: Array, pull: Array, least: float) -> float:
+    """Set `atom = pull / max(|pull|, least)`, and clear `pull`. Return the squared change."""
+    energy, change = 0.0, 0.0
+    for j in range(len(pull)):
+        energy += np.float64(pull[j]) ** 2
+    if energy > 0:
+        length = max(math.sqrt(energy), least)
+        for j in range(len(pull)):
+            change += (pull[j] / length - atom[j]) ** 2
+            atom[j], pull[j] = pull[j] / length, 0
+    return change
