@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsr._core.types import Array
+from sparsr._core.types import Array, Shape
 
 SPATIAL_AXES = "XYZ"
 
@@ -23,7 +23,8 @@ class Image:
             with zeros, to world coordinates. For scans these are RAS+.
         unit: The unit of world coordinates, or None if the file has no calibration.
         kind: `photo`, `scan` or `microscopy`. It chooses the defaults.
-        colour: What axis S holds: `LA`, `RGB`, `RGBA` or `CMYK`. None without that axis.
+        colour: What axis S holds: `LA`, `RGB`, `RGBA`, `CMYK` or `CMYKA`. None without that axis.
+            Alpha is last, and never premultiplied.
         thickness: The slice thickness in `unit`, if the file or its sidecar states one.
         metadata: What a format keeps for writing the image again. It stays as it was read;
             writers take the geometry from `affine`.
@@ -37,6 +38,19 @@ class Image:
     colour: str | None = None
     thickness: float | None = None
     metadata: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def shape(self) -> Shape:
+        return self.pixels.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.pixels.dtype
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the reader assumed or passed over, a sentence each, for the user to see."""
+        return tuple(self.metadata.get("notes", ()))
 
     @property
     def spatial_axes(self) -> tuple[int, ...]:

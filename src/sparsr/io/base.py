@@ -1,0 +1,140 @@
+"""What the formats share.
+
+A reader module has `parse(request) -> Parsed`, which reads headers only. A writer module has
+`check(image)`, which raises if the format cannot hold the pixels, and `write(image, path)`. Both
+raise `Refusal` with the cause alone; the caller adds the file's name.
+
+Keys of `Image.metadata` that cross formats: `source` (a `Source`), `notes`, `labels`, `icc`,
+`exif`, `dpi` (x, y), `durations` (ms a frame), `loop`, `time_step` (s), `thickness_source` and
+`jpeg_luma_table`. What only one format understands is kept under that format's name.
+"""
+
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sparsr._core.errors import SparsrError
+from sparsr._core.types import Array, Shape
+from sparsr.image import Image
+
+_TALKATIVE_LOGGERS = ("imagecodecs", "nibabel.global", "pydicom", "tifffile")
+
+
+class Refusal(SparsrError):
+    """A cause that still lacks the name of the file."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to read: a path, which of its series, and whether the values are labels."""
+
+    path: Path
+    series: Any = None
+    labels: bool = False
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """An image with `blank` pixels, the way to get the real ones, and the files that hold them."""
+
+    image: Image
+    decode: Callable[[], Array]
+    format: str
+    files: tuple[Path, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Where an image came from, and the grid that it had there."""
+
+    format: str
+    files: tuple[Path, ...]
+    shape: Shape
+    affine: Array
+
+
+def blank(shape: Shape, dtype: Any) -> Array:
+    """Return read-only zeros of any shape that take no memory."""
+    shape = tuple(int(length) for length in shape)
+    if min(shape, default=0) < 1:
+        raise Refusal("holds no pixels")
+    return np.broadcast_to(np.zeros((), np.dtype(dtype).newbyteorder("=")), shape)
+
+
+def source_files(image: Image) -> tuple[Path, ...]:
+    """Return every file that the image was read from, sidecars included."""
+    return image.metadata["source"].files if "source" in image.metadata else ()
+
+
+def scan_dtype(stored: np.dtype, labels: bool) -> np.dtype:
+    """Return the type that a scan's values load as, as far as its header tells."""
+    if stored.kind not in "iuf":
+        raise Refusal(f"holds {stored.name} values; save the magnitude as a real image")
+    return stored if labels else np.dtype(np.float32)
+
+
+def scan_values(stored: Array, labels: bool, slope: float = 1, intercept: float = 0) -> Array:
+    """Apply the scaling, and give float32 unless that would change a label."""
+    if (slope, intercept) != (1, 0):
+        values = stored.astype(np.float64 if labels or stored.itemsize > 4 else np.float32)
+        values *= slope
+        values += intercept
+        stored = values
+    if labels:
+        return _as_labels(stored)
+    wide = stored.dtype.kind in "iu" and stored.itemsize > 2
+    if wide and max(-int(stored.min()), int(stored.max())) > 2**24:
+        return stored.astype(np.float64)
+    return stored.astype(np.float32, copy=False)
+
+
+def _as_labels(values: Array) -> Array:
+    if values.dtype.kind == "f":
+        for dtype in (np.uint8, np.int16, np.int32):
+            if np.array_equal(whole := values.astype(dtype), values):
+                return whole
+    return values
+
+
+@contextmanager
+def reported(path: Path, action: str) -> Iterator[None]:
+    """Turn whatever a library raises into one line that names the file, and keep it quiet.
+
+    Decoders raise every kind of exception on damaged files, and their warnings can quote a
+    patient's details.
+    """
+
+    def silence(_: logging.LogRecord) -> bool:
+        return False
+
+    loggers = [logging.getLogger(name) for name in _TALKATIVE_LOGGERS]
+    for logger in loggers:
+        logger.addFilter(silence)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except Refusal as refusal:
+        raise SparsrError(f"{path}: {refusal}") from refusal
+    except SparsrError:
+        raise
+    except Exception as error:
+        raise SparsrError(f"{path}: cannot {action}: {_cause(error, action)}") from error
+    finally:
+        for logger in loggers:
+            logger.removeFilter(silence)
+
+
+def _cause(error: Exception, action: str) -> str:
+    if isinstance(error, MemoryError):
+        return "not enough memory"
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    printable = "".join(letter if letter.isprintable() else " " for letter in str(error))
+    detail = " ".join(printable.split())[:160] or type(error).__name__
+    return f"truncated, damaged or unsupported ({detail})" if action == "read" else detail

@@ -1,0 +1,94 @@
+"""Writing NIfTI-1 and NIfTI-2, as one file or as a pair."""
+
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+
+from sparsr._core.types import Array
+from sparsr.image import Image
+from sparsr.io.base import Refusal
+from sparsr.io.formats import other_half
+from sparsr.io.geometry import MILLIMETRES, arranged, grid_change, without_trailing_ones, xyz_affine
+from sparsr.io.volume import AXES, NIFTI_UNITS, write_volume
+
+_NIFTI1_LONGEST_SIDE = 32_767
+_SCANNER, _ALIGNED = 1, 2
+_COMMENT = 6
+_SLICE_TIMING = ("slice_code", "slice_start", "slice_end", "slice_duration")
+
+
+def check(image: Image) -> None:
+    arranged(image, AXES + "S", "NIfTI")
+    if image.colour and (image.colour not in ("RGB", "RGBA") or image.dtype != np.uint8):
+        raise Refusal("NIfTI holds colour only as 8-bit RGB or RGBA; write .tif")
+
+
+def write(image: Image, path: Path) -> None:
+    voxels = _voxels(image)
+    source = image.metadata.get("nifti")
+    wide = isinstance(source, nibabel.Nifti2Header) or max(voxels.shape) > _NIFTI1_LONGEST_SIDE
+    if other := other_half(path):
+        header_file, image_file = sorted((path, other))
+        paths = {"header": header_file, "image": image_file}
+        kind: Any = nibabel.Nifti2Pair if wide else nibabel.Nifti1Pair
+    else:
+        paths, kind = {"image": path}, nibabel.Nifti2Image if wide else nibabel.Nifti1Image
+    # Given no affine, nibabel leaves the header's two transforms and their codes alone.
+    volume = kind(voxels, None, source, dtype=voxels.dtype)
+    if source is None:
+        _describe(volume.header, image)
+    else:
+        _update(volume.header, source, grid_change(image), xyz_affine(image))
+    write_volume(volume, paths)
+
+
+def _voxels(image: Image) -> Array:
+    voxels = arranged(image, AXES + "S", "NIfTI")
+    if image.colour:
+        voxels = np.ascontiguousarray(voxels).view([(letter, "u1") for letter in image.colour])
+    elif voxels.dtype.name in ("bool", "float16"):
+        voxels = voxels.astype(np.uint8 if voxels.dtype == bool else np.float32)
+    stated = max(AXES.find(letter) for letter in image.axes) + 1
+    return without_trailing_ones(voxels, stated)
+
+
+def _describe(header: Any, image: Image) -> None:
+    """Fill the header of an image that came from another format."""
+    codes = {unit: code for code, unit in NIFTI_UNITS.items()}
+    unit = image.unit if image.unit in codes else "µm" if image.kind == "microscopy" else "mm"
+    affine = xyz_affine(image, unit)
+    code = _SCANNER if "dicom" in image.metadata else _ALIGNED
+    header.set_sform(affine, code)
+    header.set_qform(affine, code)
+    if not np.allclose(header.get_qform(), affine, atol=1e-3 * min(image.spacing)):
+        header["qform_code"] = 0  # A quaternion cannot express a tilted gantry's shear.
+    step = image.metadata.get("time_step")
+    header.set_xyzt_units(codes[unit] if image.unit in MILLIMETRES else 0, "sec" if step else None)
+    header["pixdim"][4] = step or 1
+    if "dicom" in image.metadata:
+        header.set_dim_info(slice=2)
+
+
+def _update(header: Any, source: Any, change: Array, affine: Array) -> None:
+    """Move each of the source's transforms to the new grid."""
+    qform_code, sform_code = int(source["qform_code"]), int(source["sform_code"])
+    header.set_qform(_moved_qform(source, change, affine) if qform_code else affine, qform_code)
+    header.set_sform(affine, sform_code)
+    header["pixdim"][4:] = source["pixdim"][4:]
+    slice_axis = source.get_dim_info()[2]
+    if slice_axis is None or not np.isclose(change[slice_axis, slice_axis], 1):
+        for field in _SLICE_TIMING:
+            header[field] = 0
+    # Other programs' extensions, such as AFNI's, describe the old grid and override the header.
+    header.extensions[:] = [entry for entry in header.extensions if entry.get_code() == _COMMENT]
+
+
+def _moved_qform(source: Any, change: Array, affine: Array) -> Array:
+    """A file whose sform rules can have a broken qform that nothing has ever looked at."""
+    try:
+        qform = source.get_qform() @ change
+    except (ValueError, nibabel.spatialimages.HeaderDataError):
+        return affine
+    return qform if np.isfinite(qform).all() and np.linalg.det(qform) else affine

@@ -1,0 +1,106 @@
+"""Reading PNG, JPEG, WebP, BMP and GIF. Pillow tells them apart, whatever their suffix."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL.Image
+from PIL.ExifTags import Base
+
+from sparsr._core.types import Array
+from sparsr.image import Image
+from sparsr.io import exif, png
+from sparsr.io.base import Parsed, Refusal, Request, blank
+from sparsr.io.geometry import upright_affine
+
+_NAMES = {"PNG": "PNG", "JPEG": "JPEG", "MPO": "JPEG", "WEBP": "WebP", "BMP": "BMP", "GIF": "GIF"}
+_PILLOW_LIMIT = threading.Lock()
+
+
+def parse(request: Request) -> Parsed:
+    path = request.path
+    with _open(path) as picture:
+        name = _NAMES[str(picture.format)]
+        frames = 1 if name == "JPEG" else getattr(picture, "n_frames", 1)
+        indexed = request.labels and picture.mode == "P" and frames == 1 and name == "PNG"
+        mode, dtype = "P" if indexed else _mode(picture), np.dtype(np.uint8)
+        metadata = _jpeg_metadata(picture) if name == "JPEG" else {}
+        decode: Callable[[], Array] = partial(_decode, path, mode, frames)
+        if name == "PNG":
+            header = png.read_header(path, indexed)
+            picture.info |= header.info
+            metadata = header.metadata
+            if frames == 1 and not indexed:
+                mode, dtype, decode = header.mode, header.dtype, partial(png.decode, path)
+            elif header.dtype != dtype:
+                raise Refusal("a 16-bit animated PNG is not read; save the frames as a TIFF stack")
+        # The base method, because PNG's own decodes the pixels to look for EXIF behind them.
+        tags = PIL.Image.Image.getexif(picture)
+        orientation, metadata["exif"] = exif.split(tags)
+        metadata["icc"] = picture.info.get("icc_profile") or None
+        metadata["dpi"] = exif.upright_pair(_dpi(picture, tags), orientation)
+        metadata["aspect"] = exif.upright_pair(picture.info.get("aspect"), orientation)
+        if frames > 1:
+            # Pillow learns a frame's duration as it decodes it, so `decode` fills this list.
+            metadata |= {"durations": [], "loop": picture.info.get("loop")}
+            decode = partial(_decode, path, mode, frames, metadata["durations"])
+        sizes = {"T": frames, "Y": picture.height, "X": picture.width, "S": len(mode)}
+    axes = "".join(letter for letter, size in sizes.items() if size > 1 or letter in "YX")
+    turn = partial(exif.upright, axes=axes, orientation=orientation)
+    pixels = turn(blank(tuple(sizes[letter] for letter in axes), dtype))
+    colour = mode if "S" in axes else None
+    image = Image(pixels, axes, upright_affine(axes), colour=colour, metadata=metadata)
+    return Parsed(image, lambda: np.require(turn(decode()), requirements="CW"), name, (path,))
+
+
+def _open(path: Path) -> PIL.Image.Image:
+    """Open a picture under sparsr's size limits. Pillow's own is below a modern phone's sensor."""
+    with _PILLOW_LIMIT:
+        limit, PIL.Image.MAX_IMAGE_PIXELS = PIL.Image.MAX_IMAGE_PIXELS, None
+        try:
+            return PIL.Image.open(path, formats=("PNG", "JPEG", "BMP", "GIF", "WEBP"))
+        except PIL.UnidentifiedImageError as error:
+            raise Refusal("truncated or damaged, or not a PNG, JPEG, WebP, BMP or GIF") from error
+        finally:
+            PIL.Image.MAX_IMAGE_PIXELS = limit
+
+
+def _mode(picture: PIL.Image.Image) -> str:
+    if picture.mode == "CMYK":
+        return "CMYK"
+    animated_gif = picture.format == "GIF" and getattr(picture, "is_animated", False)
+    grey = picture.mode in ("1", "L", "LA") and not animated_gif
+    return ("L" if grey else "RGB") + "A" * picture.has_transparency_data
+
+
+def _dpi(picture: PIL.Image.Image, tags: PIL.Image.Exif) -> tuple[float, float] | None:
+    pair = tags.get(Base.XResolution), tags.get(Base.YResolution)
+    per_inch = {2: 1.0, 3: 2.54}.get(tags.get(Base.ResolutionUnit, 2))
+    if "dpi" not in picture.info and per_inch and all(isinstance(value, Real) for value in pair):
+        x, y = (float(value or 0) * per_inch for value in pair)
+        return x, y
+    return picture.info.get("dpi")
+
+
+def _jpeg_metadata(picture: Any) -> dict[str, Any]:
+    metadata = {"jpeg_luma_table": np.reshape(picture.quantization[picture.layer[0][3]], (8, 8))}
+    if picture.format == "MPO":
+        note = "only the main picture is read, not the previews, maps or views attached to it"
+        return metadata | {"notes": [note]}
+    return metadata
+
+
+def _decode(path: Path, mode: str, frames: int, durations: list[float] | None = None) -> Array:
+    with _open(path) as picture:
+        if durations is None:
+            return np.asarray(picture if picture.mode == mode else picture.convert(mode))
+        planes = []
+        for index in range(frames):
+            picture.seek(index)
+            planes.append(np.asarray(picture.convert(mode)))
+            durations.append(picture.info.get("duration", 0))
+        return np.stack(planes)

@@ -1,0 +1,132 @@
+"""One way out for every format."""
+
+import os
+from dataclasses import replace
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from types import ModuleType
+
+from sparsr._core.files import atomic_path
+from sparsr._core.types import Shape
+from sparsr.image import Image
+from sparsr.io.base import Refusal, blank, reported, source_files
+from sparsr.io.formats import ATTACHED, DICOM, Format, format_named, other_half, split_name
+from sparsr.io.limits import check_output_size
+
+_DETAILS = {
+    "position": "the position and orientation in the scanner",
+    "spacing": "the pixel size",
+    "time_step": "the time step",
+    "durations": "the animation's timing",
+    "icc": "the ICC profile",
+    "exif": "the EXIF data",
+    "dpi": "the print size",
+}
+
+
+def save(image: Image, path: str | PathLike[str], *, overwrite: bool = False) -> list[str]:
+    """Write an image, whole or not at all, in the format that the suffix names.
+
+    `.dcm`, or no suffix for an image that was read from DICOM, asks for a folder with a derived
+    DICOM series. The files that the image came from are never replaced.
+
+    Returns:
+        What the format cannot hold, as `check_output` does.
+    """
+    path = Path(path)
+    lost = check_output(image, path, overwrite=overwrite)
+    with reported(path, "write"):
+        writer = _writer(_format_for(image, path))
+        with getattr(writer, "staged", atomic_path)(path) as staged:
+            writer.write(image, staged)
+    return lost
+
+
+def check_output(
+    image: Image, path: str | PathLike[str], *, shape: Shape | None = None, overwrite: bool = False
+) -> list[str]:
+    """Tell, before any work, whether a result can be written to `path`.
+
+    Args:
+        image: The result, or the input that `inspect` or `load` gave.
+        path: Where it would go.
+        shape: The result's shape, if `image` is the input.
+        overwrite: Whether an earlier output may be replaced.
+
+    Returns:
+        A sentence for each piece of metadata that would be lost.
+
+    Raises:
+        SparsrError: If pixels would be lost (frames, channels, alpha, depth), the result is too
+            large, or the path is taken.
+    """
+    path = Path(path)
+    with reported(path, "write"):
+        entry = _format_for(image, path)
+        check_output_size(shape or image.shape)
+        _check_place(image, path, entry, overwrite)
+        _check_pixels(replace(image, pixels=blank(shape or image.shape, image.dtype)), entry)
+    return _losses(image, entry)
+
+
+def _format_for(image: Image, path: Path) -> Format:
+    suffix = split_name(path)[1].lower()
+    if suffix in ATTACHED:
+        raise Refusal(f"detached headers are not written; name the output {ATTACHED[suffix]}")
+    if entry := format_named(path):
+        return entry
+    if "dicom" in image.metadata and (path.is_dir() or not path.suffix[1:].isalpha()):
+        return DICOM
+    raise Refusal("the name has no suffix that sparsr writes, such as .png, .tif or .nii.gz")
+
+
+def _writer(entry: Format) -> ModuleType:
+    return import_module(f"sparsr.io.{entry.writer}")
+
+
+def _check_place(image: Image, path: Path, entry: Format, overwrite: bool) -> None:
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise Refusal(f"cannot write: {folder} is not a folder that can be written to")
+    taken = [file for file in (path, other_half(path)) if file and file.exists()]
+    if path.is_dir():
+        if entry is not DICOM:
+            raise Refusal("is a folder")
+        taken = list(path.iterdir())
+    inputs = {_identity(file) for file in source_files(image) if file.exists()}
+    if any(_identity(file) in inputs for file in taken):
+        raise Refusal("is the input, which is never overwritten; choose another name")
+    if path.is_dir() and not all(map(_writer(DICOM).is_own_file, taken)):
+        raise Refusal("holds files that sparsr did not write; choose a new or empty folder")
+    if taken and not overwrite:
+        raise Refusal("exists already; replace it with --overwrite (overwrite=True in Python)")
+
+
+def _identity(file: Path) -> tuple[int, int]:
+    status = file.stat()
+    return status.st_dev, status.st_ino
+
+
+def _check_pixels(image: Image, entry: Format) -> None:
+    if len(image.axes) != image.pixels.ndim or not {"X", "Y"} <= set(image.axes):
+        raise Refusal(f"axes {image.axes!r} must name each of {image.pixels.ndim}, with X and Y")
+    if entry.lossy and image.metadata.get("labels"):
+        raise Refusal(f"{entry.name} would change the labels' values; write .png")
+    if "page_sizes" in image.metadata and entry.name != "TIFF":
+        raise Refusal(f"{entry.name} cannot hold pages of different sizes; write .tif")
+    _writer(entry).check(image)
+
+
+def _losses(image: Image, entry: Format) -> list[str]:
+    has = {key for key in _DETAILS if key in image.metadata}
+    has |= {"position"} if image.kind == "scan" else set()
+    has |= {"spacing"} if image.unit else set()
+    lost = [
+        f"{entry.name} does not keep {detail}"
+        for key, detail in _DETAILS.items()
+        if key in has and key not in entry.keeps
+    ]
+    if entry.name == "GIF":
+        lost.append("GIF keeps 256 colours a frame and no partial transparency; .png keeps all")
+    return lost
