@@ -1,0 +1,87 @@
+"""Running a pipeline over an input, block by block, within a memory limit."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from sparsr._core.errors import SparsrError
+from sparsr._core.progress import reporting_to, track
+from sparsr._core.threads import parallel_stream, thread_count
+from sparsr._core.types import Array, Shape
+from sparsr.api.grid import Span, length, within
+from sparsr.api.pipeline import Pipeline, Restoring
+from sparsr.tiling import Tiling, padded
+
+PROCESS_BYTES = 350e6  # Python, the libraries, compiled kernels and a model
+USUAL_BLOCK_BYTES = 600e6
+_USUAL_WORKING_BYTES = 4e9
+_MOST_OUTPUT_PIXELS = {2: 2**22, 3: 2**24}
+_LONGEST_UNEVEN = 512  # the data step at a factor that is not whole is cubic in an axis's length
+
+
+def working_bytes(limit: int | None, input_bytes: int, output_bytes: int) -> float:
+    """What a limit leaves for blocks. The input counts twice, as readers hold a copy of it."""
+    if limit is None:
+        return _USUAL_WORKING_BYTES
+    if input_bytes + output_bytes > limit:
+        raise SparsrError(
+            f"the input and the result alone take {(input_bytes + output_bytes) / 1e6:,.1f} MB, "
+            f"which is over the memory limit of {limit / 1e6:,.1f} MB"
+        )
+    spare = limit - input_bytes - output_bytes
+    return max(0.8 * (spare - PROCESS_BYTES - input_bytes), min(spare / 4, 32e6))
+
+
+def tiling_for(pipeline: Pipeline, region: Sequence[Span], samples: int, memory: float) -> Tiling:
+    """Blocks of a region's core. They never depend on the thread count."""
+    shape, gains = tuple(length(span.core) for span in region), [s.line.gain for s in region]
+    by_memory = min(memory, USUAL_BLOCK_BYTES) / pipeline.bytes_per_cell(samples)
+    by_size = _MOST_OUTPUT_PIXELS[len(shape)] / math.prod(gains)
+    longest = tuple(_LONGEST_UNEVEN if g % 1 else n for n, g in zip(shape, gains, strict=True))
+    return Tiling.within(shape, pipeline.halo, min(by_memory, by_size), longest)
+
+
+def run(
+    pipeline: Pipeline,
+    region: Sequence[Span],
+    source: Array,
+    out: Array,
+    memory: float,
+    *,
+    checks: bool = False,
+) -> float | None:
+    """Fill `out`, the region's kept part, from its `source`. Both are (*series, *space, sample).
+
+    With `checks`, return the RMS of (Ax - y) as a share of white, if there is anything to compare.
+    """
+
+    def fill(task: tuple[Shape, tuple[slice, ...]]) -> tuple[float, int]:
+        frame, core = task
+        spans = list(map(_part, region, core, pipeline.halo, pipeline.alignment))
+        pairs = list(zip(spans, region, strict=True))
+        block = source[(*frame, *(within(span.source, all_.source) for span, all_ in pairs))]
+        with reporting_to(None if len(tasks) == 1 else lambda *step: None):
+            result = pipeline.apply(block, spans)
+        kept = result[tuple(within(span.kept, span.output) for span in spans)]
+        out[(*frame, *(within(span.kept, all_.kept) for span, all_ in pairs))] = kept
+        if checks and isinstance(pipeline, Restoring):
+            return pipeline.disagreement(block, result, spans)
+        return 0.0, 0
+
+    tiling = tiling_for(pipeline, region, source.shape[-1], memory)
+    tasks = list(itertools.product(np.ndindex(source.shape[: -len(region) - 1]), tiling))
+    room = memory // (tiling.block_size * pipeline.bytes_per_cell(source.shape[-1]))
+    # With too few blocks or too little room for one on each thread, the threads share each block.
+    side_by_side = min(room, len(tasks) // 2) >= thread_count()
+    results = parallel_stream(fill, tasks) if side_by_side else map(fill, tasks)
+    if len(tasks) > 1:
+        results = track(results, "restoring", len(tasks))
+    total, count = np.sum(list(results), axis=0)
+    return math.sqrt(total / count) if count else None
+
+
+def _part(region: Span, core: slice, halo: int, alignment: int) -> Span:
+    core = slice(region.core.start + core.start, region.core.start + core.stop)
+    return region.line.span(core, padded(core, halo, alignment, region.coarse))

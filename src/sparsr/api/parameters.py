@@ -1,0 +1,34 @@
+"""Filling a method's dataclass of parameters from keywords, `--set` text and model headers."""
+
+import contextlib
+import json
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+from sparsr._core.errors import SparsrError
+from sparsr.methods.base import Method
+from sparsr.model import Model
+
+
+def method_parameters(
+    method: Method[Any], given: Mapping[str, Any], model: Model | None = None
+) -> Any:
+    """The user's values, then those that the model was trained with, then the defaults."""
+    names = [field.name for field in fields(method.parameters)]
+    if unknown := [name for name in given if name not in names]:
+        known = f"its parameters are {', '.join(names)}" if names else "it has none"
+        raise SparsrError(f"{method.name} has no parameter {unknown[0]!r}; {known}")
+    values = {**(model.parameters if model else {}), **given}
+    try:
+        return method.parameters(**{name: parsed(values[name]) for name in names if name in values})
+    except TypeError as error:
+        raise SparsrError(f"a parameter of {method.name} has the wrong type: {error}") from error
+
+
+def parsed(value: Any) -> Any:
+    """Text such as `3`, `true` or `[5, 7]` as what it spells; other text stays as it is."""
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            value = json.loads(value.lower())
+    return tuple(value) if isinstance(value, list) else value
