@@ -10,6 +10,8 @@ import numpy as np
 from sparsr._core.jit import subkernel
 from sparsr._core.types import Array
 
+_MODEST_ENERGY = 25.0  # of a unit signal's code; rounding cannot spoil one below it
+
 
 @subkernel
 def least_pivot(gram: Array) -> float:
@@ -54,3 +56,38 @@ def backward(factor: Array, count: int, halfway: Array, solution: Array) -> None
         for j in range(count - 1, i, -1):
             value -= factor[j, i] * solution[j]
         solution[i] = value * factor[i, i]
+
+
+@subkernel
+def solve_soundly(
+    factor: Array,
+    count: int,
+    halfway: Array,
+    signal: Array,
+    columns: Array,
+    support: Array,
+    code: Array,
+) -> int:
+    """`backward` for a unit signal, on the longest start of the support that rounding leaves sound.
+
+    Atoms can be nearly dependent as a set although each had a fair pivot. The coefficients are
+    then large, and the true error exceeds what the factor promised. Returns the count kept.
+    """
+    while True:
+        backward(factor, count, halfway, code)
+        energy, promised = 0.0, 1.0
+        for i in range(count):
+            energy += code[i] ** 2
+        if energy < _MODEST_ENERGY:
+            return count
+        for i in range(count - 1):
+            promised -= halfway[i] ** 2
+        error = 0.0
+        for j in range(len(signal)):
+            residual = np.float64(signal[j])
+            for i in range(count):
+                residual -= code[i] * columns[j, support[i]]
+            error += residual * residual
+        if error <= promised + 1e-6:
+            return count
+        count -= 1

@@ -138,10 +138,11 @@ def _search(
             support[count], values[count] = atom, 0
             signs[count] = math.copysign(1.0, slopes[atom])
             count += 1
+        independent = True
         for row in range(factored, count):
             atom = support[row]
             weights[row] = limits[atom]
-            extend(factor, row, gram, support, diagonal[atom])
+            independent &= extend(factor, row, gram, support, diagonal[atom])
             forward(factor, row, linear[atom] - weights[row] * signs[row], halfway)
         backward(factor, np.intp(count), halfway, target)
         settled = True
@@ -151,6 +152,8 @@ def _search(
             for i in range(count):
                 values[i] = target[i]
             factored = count
+            if not independent:  # the worst slope was too slight to displace any atom
+                break
         else:
             step = _best_step(factor, values, target, signs, weights, count)
             count, factored = _move(support, values, target, signs, count, step)

@@ -17,7 +17,7 @@ from sparsr._core.jit import kernel, subkernel
 from sparsr._core.products import multiply
 from sparsr._core.simd import LANES, load, splat, splat_at, store
 from sparsr._core.types import Array
-from sparsr.coding.cholesky import backward, least_pivot
+from sparsr.coding.cholesky import least_pivot, solve_soundly
 from sparsr.coding.dictionary import TILE_SIGNALS
 
 FAINTEST = 1e-6  # a unit signal's correlations are rounding error below this
@@ -46,7 +46,7 @@ def pursue(
             multiply(unit[i:], columns, scratch, min(TILE_SIGNALS, len(unit) - i))
         correlations = scratch[i % TILE_SIGNALS]
         top = _begin(correlations, outside, scores)
-        count, error = 0, 1.0
+        count, error = np.intp(0), 1.0
         while error > enough[i] and top > FAINTEST**2:
             atom = position(scores, top)
             if outside[atom] < least_pivot(gram):
@@ -63,8 +63,7 @@ def pursue(
             _orthogonalise(basis, count - 1, gram[atom], weights, scale)
             outside[atom] = 0
             top = _rescore(basis[count - 1], step, optimised, correlations, outside, scores)
-        counts[i] = count
-        backward(factor, count, halfway, values[i])
+        counts[i] = solve_soundly(factor, count, halfway, unit[i], columns, supports[i], values[i])
 
 
 @subkernel

@@ -5,7 +5,7 @@ import numpy as np
 from sparsr._core.jit import kernel, subkernel
 from sparsr._core.products import multiply
 from sparsr._core.types import Array
-from sparsr.coding.cholesky import backward, extend, forward
+from sparsr.coding.cholesky import extend, forward, solve_soundly
 from sparsr.coding.dictionary import TILE_SIGNALS
 from sparsr.coding.orthogonal import FAINTEST
 from sparsr.coding.scans import argmax, subtract_rows
@@ -47,16 +47,17 @@ def pursue_regularised(
                         forward(factor, count, np.float64(correlations[atom]), halfway)
                         error -= halfway[count] ** 2
                         count += 1
-            if count == before:
+            added = count
+            count = solve_soundly(factor, added, halfway, unit[i], columns, support, code)
+            if count == before or count < added:
                 break
-            backward(factor, count, halfway, code)
         if prune and count > sparsity:
             _keep_largest(support, code, count, sparsity)
             count = sparsity
             for row in range(count):
                 extend(factor, row, gram, support, 0.0)
                 forward(factor, row, np.float64(correlations[support[row]]), halfway)
-            backward(factor, count, halfway, code)
+            count = solve_soundly(factor, count, halfway, unit[i], columns, support, code)
         counts[i] = count
 
 

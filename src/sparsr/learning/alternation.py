@@ -41,7 +41,7 @@ def learn_dictionary(
     *,
     coder: str | Coder = "oomp",
     update: str | Update = "approximate-ksvd",
-    rounds: int = 20,
+    rounds: int = 28,
     batch: int | None = None,
     init: ArrayLike | None = None,
     callback: Callable[[int, Array, float], object] | None = None,
@@ -57,9 +57,10 @@ def learn_dictionary(
         sparsity: The coder's third argument: the most atoms in a code, or the lasso's penalty.
         coder: A name in `CODERS`, or a function (signals, atoms, sparsity) -> codes.
         update: A name in `UPDATES`, or a function (signals, atoms, codes) -> (atoms, codes).
-        batch: Give each round only this many signals, going through them in random order.
+        batch: How many signals each round draws. By default the last quarter of the rounds take
+            all, and the others a quarter, but at least 10,000.
         init: The atoms to start from, in place of random signals.
-        callback: Called after each round with its number, the atoms and the RMS of X - C A.
+        callback: Called after each round with its number, the atoms and its RMS error.
 
     >>> signals = np.random.default_rng(0).normal(size=(200, 8))
     >>> learn_dictionary(signals, 16, 2, coder="romp", update="simco").shape
@@ -74,9 +75,8 @@ def learn_dictionary(
     safe_scale(rows)  # a batch might never meet a value that is not finite
     with using_threads(threads):
         atoms = _first_atoms(rows, n_atoms, init, generator)
-        batches = _batches(rows, batch, generator)
-        for number in track(range(1, rounds + 1), "learning a dictionary"):
-            part = next(batches)
+        batches = _batches(rows, _batch_sizes(len(rows), n_atoms, rounds, batch), generator)
+        for number, part in enumerate(track(batches, "learning a dictionary", rounds), 1):
             state = Factorisation.checked(part, *improve(part, atoms, code(part, atoms, sparsity)))
             residuals = state.residuals()
             errors = np.einsum("ij,ij->i", residuals, residuals)
@@ -103,7 +103,7 @@ def _first_atoms(
     if len(usable) < (count if init is None else 1):
         raise TooLittleData(f"{len(usable)} nonzero signals are too few to learn {count} atoms")
     if init is None:
-        return unit_rows(signals[rng.choice(usable, count, replace=False)])[0]
+        return _spread(unit_rows(signals[rng.choice(usable, count, replace=False)])[0])
     atoms, lengths = unit_rows(as_rows(init, "init"), "the atoms of init")
     if atoms.shape != (count, signals.shape[1]):
         raise SparsrError(f"init must have shape {(count, signals.shape[1])}, not {atoms.shape}")
@@ -111,13 +111,28 @@ def _first_atoms(
     return atoms.astype(signals.dtype)
 
 
-def _batches(signals: Array, size: int | None, rng: np.random.Generator) -> Iterator[Array]:
-    while size is None or size >= len(signals):
-        yield signals
-    while True:
-        order = rng.permutation(len(signals))
-        for start in range(0, len(order) - size + 1, size):
-            yield signals[np.sort(order[start : start + size])]
+def _spread(atoms: Array) -> Array:
+    """Nearly whiten the atoms. Signals as they come are so alike that learning stalls near them."""
+    left, values, right = np.linalg.svd(atoms, full_matrices=False)
+    energies = values**2
+    return unit_rows(left * (values * (energies + 0.01 * energies.mean()) ** -0.4) @ right)[0]
+
+
+def _batch_sizes(signals: int, atoms: int, rounds: int, batch: int | None) -> list[int]:
+    """Early rounds gain as much from a sample as from every signal."""
+    if batch is not None:
+        return [min(batch, signals)] * rounds
+    sample, early = min(max(signals // 4, 12 * atoms, 10_000), signals), 3 * rounds // 4
+    return [sample] * early + [signals] * (rounds - early)
+
+
+def _batches(signals: Array, sizes: list[int], rng: np.random.Generator) -> Iterator[Array]:
+    waiting = np.empty(0, int)
+    for size in sizes:
+        if len(waiting) < size:
+            waiting = rng.permutation(len(signals))
+        chosen, waiting = waiting[:size], waiting[size:]
+        yield signals if size == len(signals) else signals[np.sort(chosen)]
 
 
 def _renew(atoms: Array, state: Factorisation, errors: Array) -> None:

@@ -34,7 +34,7 @@ def ksvd(
 def block_descent(
     signals: ArrayLike, atoms: ArrayLike, codes: csr_array
 ) -> tuple[Array, csr_array]:
-    """The best atom of length at most 1 for g as it stands. It suits lasso codes, which it keeps."""
+    """The best atom of length at most 1 for g as it stands. The codes, a lasso's, are kept."""
     return _update(signals, atoms, codes, 0)
 
 
