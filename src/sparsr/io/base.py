@@ -5,8 +5,9 @@ A reader module has `parse(request) -> Parsed`, which reads headers only. A writ
 raise `Refusal` with the cause alone; the caller adds the file's name.
 
 Keys of `Image.metadata` that cross formats: `source` (a `Source`), `notes`, `labels`, `icc`,
-`exif`, `dpi` (x, y), `durations` (ms a frame), `loop`, `time_step` (s), `thickness_source` and
-`jpeg_luma_table`. What only one format understands is kept under that format's name.
+`exif`, `dpi` (x, y), `durations` (ms a frame), `loop`, `time_step` (s), `thickness_source`,
+`page_sizes`, `jpeg_luma_table` and `lossy` (WebP). What only one format understands is kept under
+its name.
 """
 
 import logging

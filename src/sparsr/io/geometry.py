@@ -65,7 +65,7 @@ def scaled_density(image: Image, key: str = "dpi") -> tuple[float, float] | None
     return x, y
 
 
-def arranged(image: Image, order: str, name: str) -> Array:
+def arranged(image: Image, order: str, name: str, advice: str = ".tif") -> Array:
     """Return a view of the pixels with exactly the axes in `order`, or say what `name` would lose.
 
     A lone series axis, such as a TIFF's pages, serves as T.
@@ -79,7 +79,7 @@ def arranged(image: Image, order: str, name: str) -> Array:
             continue
         if letter in "ZCS" or "T" in axes or "T" not in order:
             what = {"Z": "slices", "C": "channels", "S": "colour samples"}.get(letter, "frames")
-            raise Refusal(f"{name} cannot hold this image's {length} {what}; write .tif")
+            raise Refusal(f"{name} cannot hold this image's {length} {what}; write {advice}")
         axes = axes.replace(letter, "T", 1)
     missing = "".join(letter for letter in order if letter not in axes)
     pixels = pixels.reshape(pixels.shape + (1,) * len(missing))

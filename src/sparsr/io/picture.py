@@ -1,5 +1,6 @@
 """Reading PNG, JPEG, WebP, BMP and GIF. Pillow tells them apart, whatever their suffix."""
 
+import re
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -41,6 +42,7 @@ def parse(request: Request) -> Parsed:
         # The base method, because PNG's own decodes the pixels to look for EXIF behind them.
         tags = PIL.Image.Image.getexif(picture)
         orientation, metadata["exif"] = exif.split(tags)
+        metadata["lossy"] = True if name == "WebP" and _is_lossy_webp(path) else None
         metadata["icc"] = picture.info.get("icc_profile") or None
         metadata["dpi"] = exif.upright_pair(_dpi(picture, tags), orientation)
         metadata["aspect"] = exif.upright_pair(picture.info.get("aspect"), orientation)
@@ -92,6 +94,12 @@ def _jpeg_metadata(picture: Any) -> dict[str, Any]:
         note = "only the main picture is read, not the previews, maps or views attached to it"
         return metadata | {"notes": [note]}
     return metadata
+
+
+def _is_lossy_webp(path: Path) -> bool:
+    """Tell whether the first frame is VP8 and not VP8L, which Pillow does not say."""
+    frame = re.search(rb"VP8L.{4}\x2f|VP8 .{7}\x9d\x01\x2a", path.read_bytes(), re.DOTALL)
+    return frame is not None and frame[0].startswith(b"VP8 ")
 
 
 def _decode(path: Path, mode: str, frames: int, durations: list[float] | None = None) -> Array:
