@@ -1,0 +1,153 @@
+"""Naming each input's result, and finding clashes before any work."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sparsr import io
+from sparsr._core.errors import SparsrError
+from sparsr.batch import bids
+from sparsr.batch.jobs import Job, Plan
+from sparsr.batch.receipts import receipt_path
+from sparsr.batch.sources import Source, find_sources, is_pattern
+
+MARK = "_sr"
+REPORT = "sparsr-report.html"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which images of the inputs to take, and the suffix for their results if not their own."""
+
+    series: str | None = None
+    participants: Sequence[str] = ()
+    labels: bool = False
+    suffix: str | None = None
+
+
+def make_plan(inputs: Sequence[str], output: str | None, selection: Selection) -> Plan:
+    """`output` is a file for one input, a folder for several, or None for beside each input."""
+    if selection.suffix and io.split_name(selection.suffix)[1] != selection.suffix:
+        raise SparsrError(
+            f"sparsr writes no {selection.suffix} files; choose such as png, tif, nii.gz or dcm"
+        )
+    if any(bids.is_dataset(Path(given)) for given in inputs):
+        if len(inputs) > 1:
+            raise SparsrError("a BIDS data set must be the only input of its run")
+        plan = _derivative(Path(inputs[0]), output, selection)
+    elif selection.participants:
+        raise SparsrError(f"--participant-label needs a BIDS folder, with a {bids.DESCRIPTION}")
+    else:
+        plan = _mirror(inputs, output, selection)
+    plan = _without_own_results(plan)
+    _check_clashes(plan.jobs)
+    for folder in {job.output.parent for job in plan.jobs}:
+        check_writable(folder)
+    return plan
+
+
+def check_writable(folder: Path) -> None:
+    """The folder need not exist yet."""
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise SparsrError(f"{nearest}: cannot write: it is not a folder")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise SparsrError(f"{nearest}: cannot write: the folder is read-only")
+
+
+def _derivative(root: Path, output: str | None, selection: Selection) -> Plan:
+    if selection.suffix not in (None, *bids.SUFFIXES):
+        raise SparsrError(f"a BIDS derivative holds {' or '.join(bids.SUFFIXES)} files")
+    folder = root / "derivatives" / "sparsr" if output is None else Path(output)
+    found = bids.find_scans(root, selection.participants, labels=selection.labels)
+    jobs = [bids.job_for(root, source, folder, selection.suffix) for source in found.sources]
+    documents = {
+        folder / bids.DESCRIPTION: bids.description(root, folder),
+        folder / ".bidsignore": REPORT + "\n",
+    }
+    return Plan(jobs, folder / REPORT, found.passed_over, documents)
+
+
+def _mirror(inputs: Sequence[str], output: str | None, selection: Selection) -> Plan:
+    folder = None if output is None else Path(output)
+    found = find_sources(inputs, series=selection.series, outside=folder)
+    first, count = found.sources[0], len(found.sources)
+    if output is not None and _names_a_file(output, inputs, found.sources, selection):
+        if count > 1:
+            several = "; pick one with --series KEY" if first.key else ""
+            raise SparsrError(f"{output}: -o names a folder for {count} images{several}")
+        return _single(first, Path(output), found.passed_over)
+    jobs = [Job(source, _result_path(source, folder, selection)) for source in found.sources]
+    if folder is None and count == 1 and first.path == Path(inputs[0]):
+        return _single(first, jobs[0].output, found.passed_over)
+    folder = folder or _shared_folder([job.output for job in jobs])
+    return Plan(jobs, folder / REPORT, found.passed_over)
+
+
+def _single(source: Source, output: Path, passed_over: dict[Path, str]) -> Plan:
+    report = output.with_name(io.split_name(output)[0] + "-report.html")
+    return Plan([Job(source, output, resumable=False)], report, passed_over)
+
+
+def _names_a_file(
+    output: str, inputs: Sequence[str], sources: list[Source], selection: Selection
+) -> bool:
+    """Whether `-o` is the result itself. For one DICOM series, a bare name is its new series."""
+    path, suffix = Path(output), io.split_name(output)[1]
+    is_lone = len(sources) == 1 and not is_pattern(inputs[0]) and sources[0].path == Path(inputs[0])
+    is_dicom = is_lone and (sources[0].path.is_dir() or io.is_dicom(sources[0].path))
+    if is_dicom and not path.suffix and selection.suffix in (None, ".dcm"):
+        return True
+    if output.endswith(("/", os.sep)) or (path.is_dir() and not suffix):
+        return False
+    if suffix and selection.suffix not in (None, suffix.lower()):
+        raise SparsrError(f"{output}: its suffix is not that of --format; leave one out")
+    return bool(suffix) or (is_lone and path.suffix[1:].isalpha())
+
+
+def _result_path(source: Source, folder: Path | None, selection: Selection) -> Path:
+    stem = io.split_name(source.name)[0]
+    suffix = selection.suffix or io.output_suffix(source.path, labels=selection.labels)
+    if source.path.is_dir() and suffix == ".dcm":
+        suffix = ""
+    if folder is not None:
+        return folder / source.name.with_name(stem + suffix)
+    beside = source.path.resolve() if source.path.name in ("", "..") else source.path
+    return beside.with_name(stem + MARK + suffix)
+
+
+def _shared_folder(paths: list[Path]) -> Path:
+    """The deepest folder that holds all the paths, or else the first one's."""
+    first = paths[0]
+    shared = (up for up in first.parents if all(path.is_relative_to(up) for path in paths))
+    return next((up for up in shared if up.name or not up.anchor), first.parent)
+
+
+def _without_own_results(plan: Plan) -> Plan:
+    """Results that an earlier run left beside their inputs are not inputs of this one."""
+    results = {job.output for job in plan.jobs if job.output != job.source.path}
+    paths = [job.source.path for job in plan.jobs]
+    own = {path for path in paths if path in results and receipt_path(path).exists()}
+    return replace(plan, jobs=[job for job in plan.jobs if job.source.path not in own])
+
+
+def _check_clashes(jobs: list[Job]) -> None:
+    """Names that differ only in case clash too, as they would on a Mac or a Windows share."""
+    inputs = {job.source.path.resolve() for job in jobs}
+    writers: dict[str, Job] = {}
+    clashes = []
+    for job in jobs:
+        target = job.output.resolve()
+        if target in inputs:
+            raise SparsrError(
+                f"{job.output} is an input, which is never overwritten; choose another -o"
+            )
+        if (other := writers.setdefault(str(target).casefold(), job)) is not job:
+            clashes.append(f"{other.source} and {job.source} would both become {job.output}")
+    if clashes:
+        more = f" (and {len(clashes) - 1} more clashes)" if len(clashes) > 1 else ""
+        raise SparsrError(
+            f"{clashes[0]}{more}; rename one, or give their folder or a quoted pattern, "
+            "whose tree is mirrored"
+        )

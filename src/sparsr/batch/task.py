@@ -1,0 +1,101 @@
+"""One job from start to end, in this process or on a worker."""
+
+import errno
+import time
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+from sparsr import api
+from sparsr._core.failures import describe_error
+from sparsr.batch.jobs import Job
+from sparsr.batch.outputs import Output
+from sparsr.batch.receipts import request_for
+from sparsr.image import Image
+
+if TYPE_CHECKING:
+    from sparsr.report.preview import Preview
+
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a job ended. `skipped` means that its result was there already.
+
+    Attributes:
+        seconds: The time taken or, for a job that is only `planned`, expected.
+        memory: The peak bytes that a planned job is expected to take.
+        is_fatal: The cause, such as a full disk, would fail every other job too.
+    """
+
+    status: Literal["done", "skipped", "planned", "failed", "waiting"]
+    record: dict[str, Any] = field(default_factory=dict)
+    error: str | None = None
+    seconds: float = 0.0
+    memory: int | None = None
+    preview: "Preview | None" = None
+    is_fatal: bool = False
+
+
+@dataclass(frozen=True)
+class Task:
+    """What to do with each job. `previews` is the number of inputs in the report, or 0 for none."""
+
+    options: api.Options
+    overwrite: bool = False
+    dry_run: bool = False
+    previews: int = 0
+
+    def __call__(self, job: Job) -> Outcome:
+        """No input, however bad, raises: it must not stop the rest."""
+        try:
+            return self._perform(job)
+        except Exception as error:
+            return failure(job, error)
+
+    def _perform(self, job: Job) -> Outcome:
+        start, labels = time.perf_counter(), self.options.labels
+        header = job.source.inspect(labels=labels)
+        request = request_for(job, header, self.options) if job.resumable else None
+        output = Output(job, request, overwrite=self.overwrite)
+        if record := output.finished_record():
+            return Outcome("skipped", record, preview=self._preview_from_files(job))
+        estimate = api.estimate(header, self.options)
+        lost = output.check(header, estimate.shape)
+        if self.dry_run:
+            record = estimate.record | {"notes": [*header.notes, *lost]}
+            return Outcome("planned", record, seconds=estimate.seconds, memory=estimate.memory)
+        image = job.source.load(labels=labels)
+        result = api.restore(image, self.options)
+        record = {name: value for name, value in result.record.items() if name != "seconds"}
+        record["notes"] = [*image.notes, *record["notes"], *lost]
+        output.write(result.image, record)
+        seconds = time.perf_counter() - start
+        return Outcome("done", record, seconds=seconds, preview=self._preview(image, result.image))
+
+    def _preview_from_files(self, job: Job) -> "Preview | None":
+        if not self.previews:
+            return None
+        sources = job.source, replace(job.source, path=job.output, series=None)
+        return self._preview(*(source.load(labels=self.options.labels) for source in sources))
+
+    def _preview(self, before: Image, after: Image) -> "Preview | None":
+        if not self.previews:
+            return None
+        from sparsr.report.preview import preview
+
+        return preview(before, after, self.previews, labels=self.options.labels)
+
+
+def failure(job: Job, error: BaseException) -> Outcome:
+    """The outcome of an error, as one line that names the file."""
+    message = describe_error(error)
+    if not message.startswith((f"{job.source.path}", f"{job.output.parent / job.output.name}:")):
+        message = f"{job.source}: {message}"
+    return Outcome("failed", error=message, is_fatal=_is_full_disk(error))
+
+
+def _is_full_disk(error: BaseException | None) -> bool:
+    if error is None:
+        return False
+    return getattr(error, "errno", None) in _FULL or _is_full_disk(error.__cause__)

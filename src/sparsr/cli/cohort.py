@@ -1,0 +1,126 @@
+"""What `sparsr upscale` prints as its jobs end, and after the last."""
+
+import json
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from sparsr.batch.jobs import Job, Plan
+from sparsr.batch.reporting import check_report, write_report
+from sparsr.batch.running import run
+from sparsr.batch.task import Outcome, Task
+from sparsr.cli.terminal import say, say_table, showing_progress, warn
+from sparsr.report import wording
+
+_MOST_LISTED = 10
+_STATUSES = {
+    "done": "done",
+    "planned": "to do",
+    "skipped": "done already",
+    "failed": "failed",
+    "waiting": "not started",
+}
+
+
+def carry_out(plan: Plan, task: Task, scheduler: str | None, *, as_json: bool) -> bool:
+    """Run the plan, tell the user, and return whether every job succeeded."""
+    if task.previews:
+        check_report(plan, overwrite=task.overwrite)
+    if not as_json:
+        _say_passed_over(plan.passed_over, None if task.dry_run else _MOST_LISTED)
+    outcomes = dict.fromkeys(plan.jobs, Outcome("waiting"))
+    teller = _Teller()
+    with showing_progress(), closing(run(plan, task, scheduler)) as ended:
+        for job, outcome in ended:
+            outcomes[job] = outcome
+            if not as_json:
+                teller.tell(job, outcome, is_alone=len(outcomes) == 1)
+    has_report = bool(task.previews) and _is_worth_a_report(list(outcomes.values()))
+    if not as_json:
+        _say_totals(list(outcomes.values()))
+    errors = [outcome.error for outcome in outcomes.values() if outcome.error]
+    for error in errors:
+        warn(f"sparsr: {error}")
+    if has_report:
+        write_report(plan, outcomes)
+    if as_json:
+        print(json.dumps(_document(plan, outcomes, has_report), indent=2))
+    elif has_report:
+        say(f"Report: {plan.report}")
+    return not errors
+
+
+class _Teller:
+    """Of many inputs, each gets a line, and its assumptions if they differ from the last one's."""
+
+    def __init__(self) -> None:
+        self._last: list[tuple[str, str]] = []
+
+    def tell(self, job: Job, outcome: Outcome, *, is_alone: bool) -> None:
+        if outcome.status == "failed" or (outcome.status == "skipped" and not is_alone):
+            return
+        line = f"{job.source} -> {job.output}  ({_cost(outcome)})"
+        assumed, measured = wording.assumed(outcome.record), wording.measured(outcome.record)
+        if is_alone:
+            say(line)
+            say_table([*assumed, *measured], indent=2)
+            return
+        say(f"{line}  {wording.brief(outcome.record)}".rstrip())
+        if assumed[1:] != self._last:
+            say_table(assumed, indent=2)
+            self._last = assumed[1:]
+
+
+def _cost(outcome: Outcome) -> str:
+    if outcome.status == "skipped":
+        return _STATUSES["skipped"]
+    if outcome.memory is None:
+        return wording.duration(outcome.seconds)
+    return f"about {wording.duration(outcome.seconds)} and {wording.size(outcome.memory)}"
+
+
+def _is_worth_a_report(outcomes: list[Outcome]) -> bool:
+    return any(o.preview for o in outcomes) and not any(o.is_fatal for o in outcomes)
+
+
+def _say_passed_over(reasons: dict[Path, str], most: int | None) -> None:
+    listed = list(reasons.items())[:most]
+    for path, reason in listed:
+        say(f"Passed over {path}: {reason}")
+    if len(reasons) > len(listed):
+        say(f"Passed over {len(reasons) - len(listed)} more; --dry-run lists them all")
+
+
+def _say_totals(outcomes: list[Outcome]) -> None:
+    if len(outcomes) == 1:
+        return
+    counts = Counter(outcome.status for outcome in outcomes)
+    parts = [f"{counts[status]} {words}" for status, words in _STATUSES.items() if status in counts]
+    line = f"{len(outcomes)} images: {', '.join(parts)}."
+    if "planned" in counts:
+        seconds = wording.duration(sum(outcome.seconds for outcome in outcomes))
+        memory = wording.size(max(outcome.memory or 0 for outcome in outcomes))
+        line += f" About {seconds} on this machine, and {memory} of memory at the peak."
+    say(line)
+
+
+def _document(plan: Plan, outcomes: dict[Job, Outcome], has_report: bool) -> dict[str, Any]:
+    results = [
+        {
+            "input": str(job.source.path),
+            "series": job.source.key,
+            "output": str(job.output),
+            "status": outcome.status,
+            "error": outcome.error,
+            "seconds": round(outcome.seconds, 3),
+            "memory": outcome.memory,
+            **outcome.record,
+        }
+        for job, outcome in outcomes.items()
+    ]
+    return {
+        "results": results,
+        "passed_over": {str(path): reason for path, reason in plan.passed_over.items()},
+        "report": str(plan.report) if has_report else None,
+    }

@@ -1,0 +1,44 @@
+"""`sparsr degrade`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sparsr.cli import arguments
+from sparsr.cli.terminal import say, say_table, showing_progress
+
+
+def degrade(
+    path: Annotated[Path, typer.Argument(metavar="INPUT", help="A sharp image or volume.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="OUT", help="The coarse image to write.")
+    ],
+    scale: Annotated[
+        str,
+        typer.Option(metavar="FACTOR", help="One factor, or one for each axis, as in 1,1,4."),
+    ],
+    blur: arguments.Blur = None,
+    noise: arguments.Noise = 0,
+    series: arguments.Series = None,
+    seed: arguments.Seed = 0,
+    overwrite: arguments.Overwrite = False,
+) -> None:
+    """Blur, shrink and add noise, to test a restoration on."""
+    from sparsr import api, io
+    from sparsr.api.assumptions import default_blur
+    from sparsr.api.grid import spread
+    from sparsr.api.options import per_axis
+    from sparsr.report.wording import by
+
+    factors = per_axis("scale", scale)
+    image = io.load(path, series=series)
+    io.check_output(image, output, overwrite=overwrite)
+    with showing_progress():
+        coarse = api.degrade(image, factors, blur=blur, noise=noise, rng=seed)
+    lost = io.save(coarse, output, overwrite=overwrite)
+    profile = blur or f"{default_blur(image, spread(image, factors, 'scale'))} (assumed)"
+    say(f"{path} -> {output}")
+    facts = [("Grid", f"{by(image.shape)} -> {by(coarse.shape)}"), ("Blur", profile)]
+    notes = [("Note", note) for note in (*image.notes, *lost)]
+    say_table([*facts, ("Noise", f"{noise:g}"), *notes], indent=2)

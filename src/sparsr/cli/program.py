@@ -1,0 +1,84 @@
+"""The list of commands, and how any of them ends."""
+
+import os
+import signal
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from sparsr import __version__
+from sparsr._core.failures import describe_error
+from sparsr.cli.degrade import degrade
+from sparsr.cli.info import info
+from sparsr.cli.score import score
+from sparsr.cli.terminal import say, warn
+from sparsr.cli.train import train
+from sparsr.cli.upscale import upscale
+
+_INTERRUPTED = 130
+_STOPPING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if name in dir(signal)]
+
+# Plain help: drawing it with Rich would take longer than all the rest of `--help`.
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (upscale, train, degrade, score, info):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def sparsr(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Raise the resolution of MRI scans and photographs with sparse dictionaries.
+
+    \b
+      sparsr upscale scan.nii.gz            make thick slices isotropic
+      sparsr upscale photo.jpg --scale 3    enlarge a photograph
+      sparsr upscale study -o out --report  do a whole folder, with a page to check it by
+    """
+    if version:
+        say(f"sparsr {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help())
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. SPARSR_DEBUG=1 lets tracebacks through."""
+    is_debugging = bool(os.environ.get("SPARSR_DEBUG"))
+    quiet = warnings.catch_warnings(action=None if is_debugging else "ignore")
+    try:
+        with quiet, _stopping_cleanly():
+            command = typer.main.get_command(app)
+            status = command.main(arguments, "sparsr", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        warn(f"sparsr: {error.format_message()}")
+        return error.exit_code
+    except Exception as error:
+        if is_debugging:
+            raise
+        warn(f"sparsr: {describe_error(error)}")
+        return 1
+    if status == _INTERRUPTED:
+        warn("sparsr: interrupted; finished results are kept")
+    return status
+
+
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """Treat `kill` and a closed terminal as Ctrl-C, unless `nohup` asked to ignore them."""
+    fatal = [number for number in _STOPPING_SIGNALS if signal.getsignal(number) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)

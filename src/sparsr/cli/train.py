@@ -1,0 +1,65 @@
+"""`sparsr train`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sparsr._core.errors import SparsrError
+from sparsr.cli import arguments
+from sparsr.cli.files import check_free
+from sparsr.cli.info import model_facts
+from sparsr.cli.terminal import say, say_table, showing_progress
+from sparsr.methods import DEFAULT_METHOD
+
+
+def train(
+    inputs: Annotated[
+        list[str],
+        typer.Argument(metavar="IMAGES", help="Sharp images: files, quoted patterns or folders."),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file, NAME.npz.")
+    ],
+    scale: Annotated[
+        str,
+        typer.Option(metavar="FACTOR", help="A whole factor, or three for volumes, as in 1,1,4."),
+    ],
+    method: Annotated[str, typer.Option(metavar="NAME", help="What to train.")] = DEFAULT_METHOD,
+    blur: arguments.Blur = None,
+    noise: arguments.Noise = 0,
+    data_range: arguments.DataRange = None,
+    settings: arguments.Settings = None,
+    seed: arguments.Seed = 0,
+    threads: arguments.Threads = None,
+    overwrite: arguments.Overwrite = False,
+) -> None:
+    """Learn a model from sharp images, for `upscale --model`."""
+    from sparsr import api
+    from sparsr._core.progress import track
+    from sparsr.batch import find_sources
+    from sparsr.report.wording import duration
+
+    start, parameters = time.perf_counter(), arguments.parse_settings(settings)
+    options = api.Options(scale, method=method, blur=blur, parameters=parameters)  # type: ignore[arg-type]
+    api.check(options)
+    if options.scale is None or output.suffix.lower() != ".npz":
+        raise SparsrError(f"{output}: a model's name ends in .npz")
+    sources = find_sources(inputs).sources
+    check_free(output, [source.path for source in sources], overwrite)
+    with showing_progress():
+        model = api.train(
+            (source.load() for source in track(sources, "Reading")),
+            options.scale,
+            method=method,
+            blur=blur,
+            noise=noise,
+            data_range=data_range,
+            rng=seed,
+            threads=threads,
+            **parameters,  # type: ignore[arg-type]
+        )
+    model.save(output)
+    say(f"{output}  (from {len(sources)} images, in {duration(time.perf_counter() - start)})")
+    say_table(model_facts(model), indent=2)

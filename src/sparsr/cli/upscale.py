@@ -1,0 +1,115 @@
+"""`sparsr upscale`."""
+
+from typing import Annotated
+
+import typer
+
+from sparsr.cli import arguments
+from sparsr.methods import METHOD_NAMES
+
+
+def _text(metavar: str, help: str, *names: str) -> typer.models.OptionInfo:
+    return typer.Option(*names, metavar=metavar, help=help)
+
+
+def upscale(
+    inputs: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="INPUT", help="Files, quoted patterns, folder trees, or one BIDS data set."
+        ),
+    ],
+    output: Annotated[
+        str | None,
+        _text(
+            "OUT",
+            "A file for one input, a folder for several. By default NAME_sr.EXT beside each.",
+            *("--output", "-o"),
+        ),
+    ] = None,
+    scale: Annotated[
+        str | None,
+        _text(
+            "FACTOR",
+            "One factor, or one for each axis, as in 1,1,4. By default a picture is doubled and "
+            "a thick-slice scan is made isotropic.",
+        ),
+    ] = None,
+    spacing: Annotated[
+        str | None, _text("MM", "The spacing wanted, in the file's unit, in place of --scale.")
+    ] = None,
+    method: Annotated[
+        str | None, _text("NAME", f"One of {', '.join(METHOD_NAMES)}. The first is the default.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        _text("NAME|FILE", "photo, brain, self to learn from the input, or a trained model."),
+    ] = None,
+    quality: Annotated[str, _text("fast|balanced|best", "Trade time for detail.")] = "balanced",
+    blur: arguments.Blur = None,
+    thickness: Annotated[
+        float | None, _text("MM", "The slices' thickness, in place of --blur.")
+    ] = None,
+    noise: Annotated[
+        str, _text("auto|SD", "The deviation of the noise, in the image's own units.")
+    ] = "auto",
+    data_range: arguments.DataRange = None,
+    settings: arguments.Settings = None,
+    labels: Annotated[
+        bool, typer.Option("--labels", help="The inputs are label maps: keep their values.")
+    ] = False,
+    series: arguments.Series = None,
+    participant_label: Annotated[
+        list[str] | None, _text("LABEL", "Take these BIDS subjects only, as in 01,02.")
+    ] = None,
+    suffix: Annotated[
+        str | None,
+        _text("SUFFIX", "Write this format, such as png, tif, nii.gz or dcm.", "--format"),
+    ] = None,
+    overwrite: arguments.Overwrite = False,
+    report: Annotated[
+        bool, typer.Option("--report", help="Write an HTML page to check the results by.")
+    ] = False,
+    as_json: arguments.Json = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the plan, its time and its memory, and stop.")
+    ] = False,
+    threads: arguments.Threads = None,
+    max_memory: Annotated[
+        str | None, _text("SIZE", "Work in tiles that keep memory under SIZE, such as 2GB.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, _text("ADDRESS", "Spread the inputs over the Dask cluster at this address.")
+    ] = None,
+) -> None:
+    """Raise the resolution of scans and pictures.
+
+    Running the same command on many inputs again does only what is unfinished.
+    """
+    from sparsr import api
+    from sparsr.batch.planning import Selection, make_plan
+    from sparsr.batch.task import Task
+    from sparsr.cli.cohort import carry_out
+
+    options = api.Options(
+        scale=scale,  # type: ignore[arg-type]
+        spacing=spacing,  # type: ignore[arg-type]
+        method=method,
+        model=model,
+        quality=quality,  # type: ignore[arg-type]
+        blur=blur,
+        thickness=thickness,
+        noise=noise,
+        data_range=data_range,
+        labels=labels,
+        max_memory=max_memory,
+        threads=threads,
+        parameters=arguments.parse_settings(settings),
+    )
+    api.check(options)
+    participants = [label for given in participant_label or [] for label in given.split(",")]
+    suffix = suffix and "." + suffix.lower().lstrip(".")
+    plan = make_plan(inputs, output, Selection(series, participants, labels, suffix))
+    task = Task(options, overwrite, dry_run, previews=len(plan.jobs) * (report and not dry_run))
+    if not carry_out(plan, task, scheduler, as_json=as_json):
+        raise typer.Exit(1)

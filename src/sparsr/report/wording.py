@@ -1,0 +1,83 @@
+"""A run's record in words, the same for the terminal and for the page."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+Record: TypeAlias = Mapping[str, Any]
+Facts: TypeAlias = list[tuple[str, str]]
+
+
+def assumed(record: Record) -> Facts:
+    """The grid, then what was chosen and taken for granted."""
+    facts = [("Grid", grid(record, "input") + " -> " + grid(record, "output"))]
+    facts.append(("Method", _method(record)))
+    if record["blur"] and record["method"] != "bicubic":
+        facts.append(("Blur", f"{record['blur']} ({record['blur_reason']})"))
+    return facts + [("Note", note) for note in record["notes"]]
+
+
+def measured(record: Record) -> Facts:
+    """The noise, and beside it how far the result, degraded again, lies from the input."""
+    facts = []
+    if record.get("noise") is not None:
+        facts.append(("Noise", f"{_level(record, 'noise')}, {record['noise_reason']}"))
+    if record.get("agreement_rms") is not None:
+        misfit, decibels = _level(record, "agreement_rms"), record["agreement_db"]
+        facts.append(("Agreement", f"gives the input back to {misfit}: {decibels:.1f} dB"))
+    return facts
+
+
+def brief(record: Record) -> str:
+    """`measured`, in a few words."""
+    parts = []
+    if record.get("agreement_rms") is not None:
+        parts.append(f"agrees to {record['agreement_rms']:.3g} ({record['agreement_db']:.1f} dB)")
+    if record.get("noise") is not None:
+        parts.append(f"noise {record['noise']:.3g}")
+    return ", ".join(parts)
+
+
+def grid(record: Record, side: str) -> str:
+    """The shape of the `input` or `output`, with its spacing if that has a unit."""
+    shape = by(record[f"{side}_shape"])
+    return (
+        f"{shape} at {by(record[f'{side}_spacing'])} {record['unit']}" if record["unit"] else shape
+    )
+
+
+def by(numbers: Iterable[float]) -> str:
+    """
+    >>> by([10240, 0.44921875, 5.0])
+    '10240x0.449x5'
+    """
+    return "x".join(f"{n}" if isinstance(n, int) else f"{n:.3g}" for n in numbers)
+
+
+def duration(seconds: float) -> str:
+    """
+    >>> duration(0.123), duration(100), duration(9000)
+    ('0.1 s', '2 min', '2.5 h')
+    """
+    if seconds < 90:
+        return f"{max(seconds, 0.1):.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def size(count: int) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.3g} MB"
+
+
+def _method(record: Record) -> str:
+    if record["method"] == "labels":
+        return "label map, holding only its own values"
+    parts = [record["method"]]
+    if record["method"] == "cascade":
+        parts.append(f"{record['quality']} quality")
+    if model := record.get("model"):
+        parts.append("model learned from the input" if model == "self" else f"model {model}")
+    return ", ".join(parts)
+
+
+def _level(record: Record, name: str) -> str:
+    share = record[name] / record["white"]
+    return f"{record[name]:.3g} RMS ({share:.2%} of white)"
