@@ -8,6 +8,7 @@ import numpy as np
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
+from sparsr.api.intensity import find_white
 from sparsr.image import Image
 
 _SSIM_RADIUS = 5  # of Wang et al.'s Gaussian window, whose deviation is 1.5
@@ -94,19 +95,17 @@ def score(result: Image, reference: Image, data_range: float | None = None) -> S
 
 
 def nominal_white(image: Image) -> float:
-    """A picture's largest code, and otherwise `robust_white` of the pixels."""
+    """A picture's largest code, and otherwise an estimate that air and spikes do not move."""
     if _has_bit_depth(image):
         return float(np.iinfo(image.pixels.dtype).max)
-    return robust_white(image.pixels)
+    return find_white(image.pixels, image.kind)
 
 
-def robust_white(pixels: Array) -> float:
-    """The 99.9th percentile of the magnitudes above their mean, which air and spikes spare."""
-    values = np.abs(pixels[np.isfinite(pixels)], dtype=np.float32)
-    if not values.any():
-        return 1.0
-    bright = values[values > values.mean()]
-    return float(np.percentile(bright if bright.size else values, 99.9))
+def head_mask(pixels: Array) -> Array:
+    """Everything in a scan, whose white is 1, but the air: cleaning that up should earn nothing."""
+    from scipy import ndimage
+
+    return ndimage.binary_fill_holes(ndimage.gaussian_filter(pixels, 2) > 0.1)
 
 
 def auc(scores: Array, truth: Array) -> float:

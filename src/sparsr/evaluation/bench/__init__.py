@@ -1,0 +1,1 @@
+"""Degrade, train, restore and score: the experiments that `sparsr bench` runs."""

@@ -1,0 +1,69 @@
+"""Spheres planted in a scan, to see whether restoring erases lesions or invents them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from sparsr._core.errors import SparsrError
+from sparsr._core.types import Array
+from sparsr.evaluation.bench.cases import Case, Files, volume
+
+DIAMETERS = (2, 3, 4, 5, 6)  # mm
+_CONTRAST = 0.2  # of white
+_PER_DIAMETER = 12
+_APART = 16  # mm
+_MARGIN = 5  # mm around a sphere, where its own blur falls
+
+
+def planted_volume(name: str, files: Files) -> Iterator[Case]:
+    yield from map(plant, volume(name, files))
+
+
+def plant(case: Case) -> Case:
+    """Add bright and dark spheres, in equal numbers, to the smoothest tissue.
+
+    The labels are each sphere's diameter, negative for a dark one.
+    """
+    spacing = np.array(case.spacing)
+    centres = _sites(case, spacing)
+    if len(centres) < 2 * len(DIAMETERS):
+        raise SparsrError(f"{case.name}: too little tissue to plant lesions in")
+    reach = np.ceil(max(DIAMETERS) / 2 / spacing).astype(int)
+    offsets = np.moveaxis(np.indices(2 * reach + 1), 0, -1).reshape(-1, 3) - reach
+    distances = np.linalg.norm(offsets * spacing, axis=1)
+    labels = np.zeros(case.truth.shape, np.int8)
+    for number, centre in enumerate(centres[: len(centres) // 2 * 2]):
+        diameter = DIAMETERS[number // 2 % len(DIAMETERS)]
+        labels[*(centre + offsets[distances <= diameter / 2 + 0.01]).T] = diameter * (-1) ** number
+    return replace(case, truth=case.truth + np.float32(_CONTRAST) * np.sign(labels), labels=labels)
+
+
+def measure_lesions(result: Array, case: Case) -> dict[str, float]:
+    """The share of each diameter's contrast that is left, and the worst errors away from them.
+
+    Bright and dark spheres cancel any error that the tissue under them shares.
+    """
+    assert case.labels is not None
+    error, signs = result - case.truth, np.sign(case.labels)
+    kept = {
+        f"contrast_{diameter}mm": 1 + float((error * signs)[inside].mean()) / _CONTRAST
+        for diameter in DIAMETERS
+        if (inside := np.abs(case.labels) == diameter).any()
+    }
+    window = [2 * round(_MARGIN / step) + 1 for step in case.spacing]
+    elsewhere = case.head & ~ndimage.maximum_filter(case.labels != 0, window)
+    return kept | {"error_99.9": float(np.percentile(np.abs(error[elsewhere]), 99.9))}
+
+
+def _sites(case: Case, spacing: Array) -> Array:
+    """Points of a lattice, shaken so that they fall anywhere within a thick slice: (n, 3)."""
+    steps = np.ceil(_APART / spacing).astype(int)
+    lattice = np.mgrid[tuple(map(slice, steps, case.truth.shape - steps, steps))].reshape(3, -1).T
+    shake = np.random.default_rng(0).uniform(-0.19, 0.19, lattice.shape)
+    sites = lattice + np.round(shake * steps).astype(int)
+    around = [case.truth[*map(slice, site - steps // 4, site + steps // 4 + 1)] for site in sites]
+    tissue = [index for index, block in enumerate(around) if block.mean() > 1.25 * _CONTRAST]
+    tissue.sort(key=lambda index: around[index].std())
+    return sites[tissue[: _PER_DIAMETER * len(DIAMETERS)]]

@@ -1,0 +1,76 @@
+"""What each protocol measures in a result."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from sparsr._core.types import Array
+from sparsr.evaluation.bench.conditions import Trial
+from sparsr.evaluation.bench.lesions import DIAMETERS, measure_lesions
+from sparsr.evaluation.metrics import auc, dice, psnr, ssim
+from sparsr.evaluation.segmentation import SEGMENTERS, segment
+
+Measure: TypeAlias = Callable[[Array, Trial], dict[str, float]]
+
+# The heading and the decimals of each figure.
+FIGURES = {
+    "psnr": ("PSNR", 2),
+    "ssim": ("SSIM", 4),
+    "head_psnr": ("Head PSNR", 2),
+    "head_ssim": ("Head SSIM", 4),
+    "input_psnr": ("Input PSNR", 1),
+    "intensity_auc": ("Intensity AUC", 3),
+    "ncut_auc": ("N-cut AUC", 3),
+    "ncut_dice": ("N-cut Dice", 3),
+    "mips_auc": ("MIPS AUC", 3),
+    "mips_dice": ("MIPS Dice", 3),
+    **{f"contrast_{diameter}mm": (f"{diameter} mm", 3) for diameter in DIAMETERS},
+    "error_99.9": ("Error elsewhere", 3),
+    "seconds": ("Seconds", 3),
+    "cpu_seconds": ("CPU s", 3),
+}
+
+
+def whole(result: Array, trial: Trial) -> dict[str, float]:
+    return _fidelity(result, trial.case.truth)
+
+
+def without_border(result: Array, trial: Trial) -> dict[str, float]:
+    """The convention of Set5 and Set14: a border as wide as the factor is cut."""
+    inner = (slice(border := round(trial.condition.scale), -border),) * 2
+    return _fidelity(result[inner], trial.case.truth[inner])
+
+
+def head_and_whole(result: Array, trial: Trial) -> dict[str, float]:
+    head = psnr(result, trial.case.truth, 1, mask=trial.case.head)
+    return {"head_psnr": head, **whole(result, trial)}
+
+
+def head_and_input(result: Array, trial: Trial) -> dict[str, float]:
+    """Fidelity inside the head, and how closely the result gives its input back."""
+    inside = _fidelity(result, trial.case.truth, trial.case.head)
+    agreement = psnr(trial.acquisition.forward(result), trial.coarse, 1)
+    return {f"head_{name}": value for name, value in inside.items()} | {"input_psnr": agreement}
+
+
+def tumour(result: Array, trial: Trial) -> dict[str, float]:
+    """AUC inside the head, and Dice. The segmenters are given the result and nothing else."""
+    truth, head = trial.case.labels, trial.case.head
+    assert truth is not None
+    head = head | truth
+    figures = {}
+    for name in SEGMENTERS:
+        found = segment(result, name)
+        figures[f"{name}_auc"] = auc(found.scores[head], truth[head])
+        figures[f"{name}_dice"] = dice(found.mask, truth)
+    return figures | {
+        "intensity_auc": auc(result[head], truth[head]),
+        "head_psnr": psnr(result, trial.case.truth, 1, mask=head),
+    }
+
+
+def lesions(result: Array, trial: Trial) -> dict[str, float]:
+    return measure_lesions(result, trial.case)
+
+
+def _fidelity(result: Array, truth: Array, mask: Array | None = None) -> dict[str, float]:
+    return {"psnr": psnr(result, truth, 1, mask=mask), "ssim": ssim(result, truth, 1, mask=mask)}

@@ -1,0 +1,137 @@
+"""The experiments that `sparsr bench` knows by name."""
+
+from dataclasses import dataclass, replace
+
+from sparsr._core.errors import SparsrError
+from sparsr.evaluation.bench import cases, lesions, measures
+from sparsr.evaluation.bench.conditions import Condition
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """An experiment.
+
+    Attributes:
+        name: What `--protocol` calls it.
+        description: What it does, for the reader of its results.
+        read: Takes the cases from a file.
+        conditions: The degradations, each with a table of its own.
+        measure: Scores a result.
+        methods: The variants that it compares, unless the user names others.
+        ablations: More of them, which mean something only if their models are trained.
+        references: The rows that it always has. Gains are counted from the first.
+        read_training: Takes the training images from a file, where that differs from `read`.
+    """
+
+    name: str
+    description: str
+    read: cases.Reader
+    conditions: tuple[Condition, ...]
+    measure: measures.Measure
+    methods: tuple[str, ...]
+    ablations: tuple[str, ...] = ()
+    references: tuple[str, ...] = ("bicubic", "bicubic-step", "denoised-bicubic")
+    read_training: cases.Reader | None = None
+
+    def under(self, **changes: float | str | None) -> "Protocol":
+        """The protocol with some fields of every condition replaced. None changes nothing."""
+        given: dict = {name: value for name, value in changes.items() if value is not None}
+        conditions = dict.fromkeys(replace(each, **given) for each in self.conditions)
+        return replace(self, conditions=tuple(conditions))
+
+
+_LEARNED = ("scsr", "scdl", "zeyde", "srkf", "romp", "two-layer", "csr", "hcsr")
+_NOISY_SLICES = (Condition(3, noise=0.01), Condition(3, noise=0.1))
+_VOLUME_REFERENCES = ("b-spline", "bicubic-step", "denoised-bicubic")
+_STATED_SLICES = Condition(4, "fwhm:1")
+_UNSTATED_SLICES = Condition(4, "box", 0.02, stated=False)
+
+_ALL = (
+    Protocol(
+        "general",
+        "Pictures are shrunk in luma, and volumes along their last axis. Results are scored "
+        "over the whole image.",
+        cases.luma,
+        (Condition(2),),
+        measures.whole,
+        ("cascade:quality=fast", "cascade"),
+    ),
+    Protocol(
+        "hcsr",
+        "Table I and Fig. 2 of the HCSR paper (Liu, Zhai, Zhao and Gao): the red channel, "
+        "scored with its border. On its six images the paper has 27.68 dB for hcsr, 27.49 for csr, "
+        "25.58 for scdl and 24.83 for scsr, which it calls CDL.",
+        cases.red_channel,
+        (Condition(3, "gaussian:1.5:6"),),
+        measures.whole,
+        (*_LEARNED, "hcsr:preset=paper", "cascade"),
+        ablations=("hcsr:model=photo",),
+        read_training=cases.picture,
+    ),
+    Protocol(
+        "romp",
+        "Table 1 and Fig. 2 of the ROMP paper (Sajjad, Mehmood and Baik): two slices in each "
+        "plane of each volume, with the paper's noise of 0.01 read as a deviation and as a "
+        "variance. The paper scores whole slices, and has romp 9.0 dB over bicubic.",
+        cases.scored_slices,
+        _NOISY_SLICES,
+        measures.head_and_whole,
+        ("adaptive", *_LEARNED, "cascade:model=brain"),
+        read_training=cases.training_slices,
+    ),
+    Protocol(
+        "tumour",
+        "Fig. 3 of the ROMP paper: tumours are segmented in restored slices, and in the "
+        "originals. AUC is of score maps inside the head, and Dice of masks. The segmenters find "
+        "the brain themselves.",
+        cases.tumour_slice,
+        _NOISY_SLICES,
+        measures.tumour,
+        ("original", "adaptive", "srkf", "romp", "hcsr", "cascade:model=brain"),
+        read_training=cases.training_slices,
+    ),
+    Protocol(
+        "classic",
+        "The convention of Set5 and Set14: studio-range luma, with a border as wide as the "
+        "factor left out of the score.",
+        cases.picture,
+        (Condition(3),),
+        measures.without_border,
+        (*_LEARNED, "cascade:model=photo"),
+    ),
+    Protocol(
+        "thick",
+        "Volumes are given thick slices along their last axis, and scored inside the head. At "
+        "5.5x a fifth of the spacing is a gap. Input PSNR compares the result, thickened again, "
+        "with its input.",
+        cases.volume,
+        (
+            _STATED_SLICES,
+            _UNSTATED_SLICES,
+            *(replace(_STATED_SLICES, scale=scale) for scale in (2, 3, 6)),
+            Condition(5.5, "fwhm:0.8"),
+        ),
+        measures.head_and_input,
+        ("cascade",),
+        references=_VOLUME_REFERENCES,
+    ),
+    Protocol(
+        "lesions",
+        "Bright and dark spheres, a fifth of white in contrast, are planted in volumes before "
+        "their slices are thickened. For each diameter, the share of that contrast in the result; "
+        "and the 99.9th percentile of the error in the rest of the head, as a share of white.",
+        lesions.planted_volume,
+        (_STATED_SLICES, _UNSTATED_SLICES),
+        measures.lesions,
+        ("cascade",),
+        references=_VOLUME_REFERENCES,
+        read_training=cases.volume,
+    ),
+)
+PROTOCOLS = {protocol.name: protocol for protocol in _ALL}
+
+
+def find_protocol(name: str) -> Protocol:
+    if name not in PROTOCOLS:
+        raise SparsrError(f"unknown protocol {name!r}; choose from {', '.join(PROTOCOLS)}")
+    return PROTOCOLS[name]

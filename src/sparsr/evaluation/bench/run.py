@@ -1,0 +1,183 @@
+"""Running a protocol: every method on every image, under every condition."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from sparsr._core.errors import SparsrError
+from sparsr._core.progress import track
+from sparsr._core.threads import using_threads
+from sparsr._core.types import Array
+from sparsr.api import Options, restore
+from sparsr.evaluation.bench.cases import MASK_SUFFIX, Case, Files, middle
+from sparsr.evaluation.bench.conditions import Trial
+from sparsr.evaluation.bench.crops import as_picture, detail
+from sparsr.evaluation.bench.models import Trainer
+from sparsr.evaluation.bench.protocols import Protocol
+from sparsr.evaluation.bench.references import ORIGINAL, REFERENCES
+from sparsr.evaluation.bench.results import Record, Results
+from sparsr.evaluation.bench.variants import Variant
+from sparsr.image import Image
+
+Item = TypeVar("Item")
+
+_SHOWN_FILES = 6
+_WARM_UP_SIDE = 8
+# What a quick run keeps. Sides are by the number of dimensions.
+_QUICK_FILES = 3
+_QUICK_CONDITIONS = 2
+_QUICK_SIDE = {2: 256, 3: 96}
+_QUICK_TRAINING_IMAGES = 8
+_QUICK_TRAINING_SIDE = {2: 96, 3: 48}
+_QUICK_NOTE = " This is a quick run, on a few crops and with little training: do not quote it."
+
+
+def run_protocol(
+    protocol: Protocol,
+    files: Files,
+    *,
+    methods: Sequence[str] | None = None,
+    training: Files | None = None,
+    cache: Path,
+    quick: bool = False,
+    threads: int | None = None,
+) -> Results:
+    """Degrade, restore and score the images in `files`.
+
+    Methods are trained on `training`, and their models kept in the folder `cache`. Without it,
+    or if a variant names its model, they get the model that `sparsr.upscale` would give them.
+    """
+    if methods is None:
+        methods = protocol.methods + (protocol.ablations if training else ())
+    variants = [Variant.parse(text) for text in dict.fromkeys([*protocol.references, *methods])]
+    if quick:
+        protocol = replace(protocol, conditions=protocol.conditions[:_QUICK_CONDITIONS])
+    names = _spread(_without_masks(files), _QUICK_FILES if quick else len(files))
+    results = Results(protocol.name, protocol.description + quick * _QUICK_NOTE, variants[0].name)
+    with using_threads(threads):
+        for name in names:  # so that a bad file is refused before any long work
+            _trials(protocol, name, files, quick)
+        trainer = Trainer(_training_images(protocol, training, quick), cache) if training else None
+        for name in track(names, "Benchmarking"):
+            trials = _trials(protocol, name, files, quick)
+            shown = _shown_case(trials, name, _spread(names, _SHOWN_FILES))
+            for trial in trials:
+                _compare(protocol, trial, variants, trainer, results, trial.case.name == shown)
+    return results
+
+
+def _trials(protocol: Protocol, name: str, files: Files, quick: bool) -> list[Trial]:
+    cases = list(protocol.read(name, files))
+    if quick:
+        cases = [_middle_of(case, _QUICK_SIDE) for case in _spread(cases, 3)]
+    return [condition.trial(case) for case in cases for condition in protocol.conditions]
+
+
+def _training_images(protocol: Protocol, files: Files, quick: bool) -> list[Array]:
+    read = protocol.read_training or protocol.read
+    cases = [case for name in _without_masks(files) for case in read(name, files)]
+    if quick:
+        cases = _spread(cases, _QUICK_TRAINING_IMAGES)
+        cases = [_middle_of(case, _QUICK_TRAINING_SIDE) for case in cases]
+    return [case.truth for case in cases]
+
+
+def _compare(
+    protocol: Protocol,
+    trial: Trial,
+    variants: list[Variant],
+    trainer: Trainer | None,
+    results: Results,
+    is_shown: bool,
+) -> None:
+    """Add every variant's figures for one trial to `results`, and its crop if `is_shown`."""
+    case, condition = trial.case, str(trial.condition)
+    if is_shown:
+        window = detail(case)
+        crops = results.crops[condition, case.name] = {
+            ORIGINAL: as_picture(case, case.truth, window)
+        }
+    for variant in track(variants, case.name):
+        try:
+            result, model, times = _timed(variant, trial, trainer)
+        except SparsrError as error:
+            raise SparsrError(f"{variant.name} on {case.name}: {error}") from error
+        figures = protocol.measure(result, trial) | times
+        results.records.append(
+            Record(condition, variant.name, model, case.name, case.subject, figures)
+        )
+        if is_shown:
+            crops[variant.name] = as_picture(case, result, window)
+
+
+def _timed(
+    variant: Variant, trial: Trial, trainer: Trainer | None
+) -> tuple[Array, str, dict[str, float]]:
+    """The result, its model's name, and its times less training, loading and compiling."""
+    if variant.name == ORIGINAL:
+        return trial.case.truth, "", {}
+    options = variant.options and _options(variant.options, trial, trainer)
+    small = trial.case.cropped(middle(trial.case.truth.shape, _warm_up_side(trial)))
+    _restored(variant.name, options, trial.condition.trial(small))
+    start, cpu_start = time.perf_counter(), time.process_time()
+    result, model = _restored(variant.name, options, trial)
+    times = {"seconds": time.perf_counter() - start, "cpu_seconds": time.process_time() - cpu_start}
+    # Files of pictures cannot hold more than white, but those of scans can.
+    return np.clip(result, 0, 1 if result.ndim == 2 else None), model, times
+
+
+def _warm_up_side(trial: Trial) -> int:
+    return _WARM_UP_SIDE * int(trial.condition.scale + 1)
+
+
+def _options(options: Options, trial: Trial, trainer: Trainer | None) -> Options:
+    if trainer and options.model is None:
+        options = replace(options, model=trainer.model(options, trial))
+    if trial.condition.stated:
+        options = replace(
+            options, blur=trial.condition.blur, noise=trial.condition.noise, data_range=1
+        )
+    return replace(options, scale=trial.factors)
+
+
+def _restored(name: str, options: Options | None, trial: Trial) -> tuple[Array, str]:
+    if options is None:
+        return REFERENCES[name](trial), ""
+    dimensions = trial.coarse.ndim
+    spacing = np.ones(4)
+    spacing[:dimensions] = np.multiply(trial.case.spacing, trial.factors)
+    image = Image(trial.coarse, "XYZ"[:dimensions], np.diag(spacing), kind=trial.case.kind)
+    result = restore(image, options)
+    model = result.record["model"] or ""
+    return result.image.pixels, "trained" if model == "given" else model
+
+
+def _shown_case(trials: list[Trial], name: str, shown_files: list[str]) -> str | None:
+    """One case of each shown file. They take turns, so that every plane is seen."""
+    if name not in shown_files:
+        return None
+    cases = list(dict.fromkeys(trial.case.name for trial in trials))
+    return cases[-1 - shown_files.index(name) % len(cases)]
+
+
+def _without_masks(files: Files) -> list[str]:
+    """The names of the files, less those that are another's mask."""
+    return [
+        name
+        for name in files
+        if not (name.endswith(MASK_SUFFIX) and name.removesuffix(MASK_SUFFIX) in files)
+    ]
+
+
+def _middle_of(case: Case, sides: dict[int, int]) -> Case:
+    return case.cropped(middle(case.truth.shape, sides[case.truth.ndim]))
+
+
+def _spread(items: list[Item], count: int) -> list[Item]:
+    """At most `count` items, evenly spaced."""
+    count = min(count, len(items))
+    return [items[index * len(items) // count] for index in range(count)]
