@@ -69,7 +69,7 @@ class Patches:
 
         `window` has a positive weight w for each sample of a patch. Uncovered samples are zero.
         """
-        return self._average([(self, rows)], window)
+        return self.assemble([(self, rows)], window)
 
     def map(
         self,
@@ -85,9 +85,12 @@ class Patches:
             part = self[span]
             return part, function(*map(part.extract, images))
 
-        return self._average(parallel_stream(work, spans(len(self), chunk)), window)
+        return self.assemble(parallel_stream(work, spans(len(self), chunk)), window)
 
-    def _average(self, parts: Iterable[tuple["Patches", Array]], window: Array | None) -> Array:
+    def assemble(
+        self, parts: Iterable[tuple["Patches", Array]], window: Array | None = None
+    ) -> Array:
+        """`average`, for rows that arrive in parts, each with its subset of these patches."""
         weights = _dense(np.ones(self.size) if window is None else window).ravel()
         sums, coverage = (np.zeros(math.prod(self.shape), np.float32) for _ in range(2))
         for part, rows in parts:

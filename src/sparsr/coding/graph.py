@@ -1,0 +1,147 @@
+"""Graph-regularised coding: signals that are joined in a graph get similar codes.
+
+This is Eq. 11-13 and Algorithm 1 of Liu, Zhai, Zhao and Gao's HCSR paper, after Zheng et al.
+(2011). Their lambda is twice `penalty`, and their gamma is `coupling`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+
+from sparsr._core.errors import SparsrError
+from sparsr._core.jit import kernel, subkernel
+from sparsr._core.threads import using_threads
+from sparsr._core.types import Array
+from sparsr.coding.feature_sign import feature_sign, lasso, workspace
+from sparsr.coding.inputs import as_rows, check_amount, check_count
+
+
+def graph_lasso(
+    signals: ArrayLike,
+    atoms: ArrayLike,
+    graph: Any,
+    penalty: float,
+    coupling: float,
+    *,
+    sweeps: int = 1000,
+    tol: float = 1e-6,
+    threads: int | None = None,
+) -> csr_array:
+    """The codes C (n, m) that minimise |X - C A|^2 / 2 + penalty |C|_1 + coupling Tr(C'LC) / 2.
+
+    Signals X (n, d) and atoms A (m, d) are rows. `graph` is the symmetric matrix W (n, n) of
+    nonnegative weights, dense or sparse, and L = diag(W 1) - W. From the lasso's codes, each sweep
+    solves for one code after another by feature-sign search, until C changes by a share of `tol`.
+
+    >>> graph_lasso([[4.0], [1.0]], [[1.0]], [[0, 1], [1, 0]], 0.5, 1).toarray().round(4).tolist()
+    [[2.5], [1.5]]
+    """
+    check_amount(coupling, "coupling")
+    check_amount(tol, "tol")
+    check_count(sweeps, "sweeps", 0)
+    with using_threads(threads):
+        start = lasso(signals, atoms, penalty)
+        rows, matrix = as_rows(signals, "signals"), as_rows(atoms, "atoms").astype(float)
+        edges = _edges(_checked_graph(graph, len(rows)) * float(coupling), float)
+        gram, linear, codes = matrix @ matrix.T, rows @ matrix.T, start.toarray().astype(float)
+        problem = gram, linear, edges, 2.0 * penalty, workspace(len(matrix))
+        _repeat(lambda: _search_sweep(*problem, codes), codes, sweeps, tol)
+    return csr_array(codes.astype(start.dtype))
+
+
+def orthonormal_graph_lasso(
+    projections: Array,
+    graph: csr_array,
+    penalty: float,
+    coupling: float,
+    *,
+    sweeps: int = 1000,
+    tol: float = 1e-6,
+) -> Array:
+    """`graph_lasso` for orthonormal atoms, from the projections Z = X A', as dense float32 codes.
+
+    Each search then has the closed form
+    c_i = soft(z_i + coupling sum_j W_ij c_j, penalty) / (1 + coupling L_ii).
+    This is for inner loops: the graph must be valid, with nothing on its diagonal.
+    """
+    projections = np.ascontiguousarray(projections, np.float32)
+    if graph.shape != (len(projections),) * 2:
+        raise ValueError(f"a graph of shape {graph.shape} misses {len(projections)} signals")
+    edges, limit = _edges(graph * coupling, np.float32), np.float32(penalty)
+    codes = projections - np.clip(projections, -limit, limit)
+    _repeat(lambda: _shrink_sweep(projections, edges, limit, codes), codes, sweeps, tol)
+    return codes
+
+
+def _checked_graph(graph: Any, count: int) -> csr_array:
+    """The weights, without the diagonal, which does not affect L."""
+    try:
+        weights = csr_array(graph, dtype=float, copy=True)
+    except (TypeError, ValueError) as error:
+        raise SparsrError("graph must be a matrix of numbers, dense or sparse") from error
+    if weights.shape != (count, count):
+        raise SparsrError(f"graph must have shape {(count, count)}, not {weights.shape}")
+    if not np.all(np.isfinite(weights.data) & (weights.data >= 0)):
+        raise SparsrError("the weights of graph must be finite, and at least 0")
+    if np.any(abs(weights - weights.T).data > 1e-6 * weights.data.max(initial=0)):
+        raise SparsrError("graph must be symmetric; graph.maximum(graph.T) makes it so")
+    weights.data[weights.indices == np.repeat(np.arange(count), np.diff(weights.indptr))] = 0
+    return weights
+
+
+def _edges(graph: csr_array, dtype: Any) -> tuple[Array, Array, Array]:
+    return graph.indptr.astype(np.intp), graph.indices.astype(np.intp), graph.data.astype(dtype)
+
+
+def _repeat(sweep: Callable[[], None], codes: Array, sweeps: int, tol: float) -> None:
+    for _ in range(sweeps):
+        before = codes.copy()
+        sweep()
+        if tol and np.linalg.norm(codes - before) <= tol * np.linalg.norm(codes):
+            break
+
+
+@subkernel
+def _pull(
+    linear: Array, edges: tuple[Array, Array, Array], codes: Array, i: int, out: Array
+) -> Any:
+    """Set `out = linear[i] + sum_j W_ij codes[j]`, and return the degree L_ii."""
+    starts, neighbours, weights = edges
+    degree = np.float32(0)
+    for k in range(len(out)):
+        out[k] = linear[i, k]
+    for edge in range(starts[i], starts[i + 1]):
+        weight, other = weights[edge], codes[neighbours[edge]]
+        degree += weight
+        for k in range(len(out)):
+            out[k] += weight * other[k]
+    return degree
+
+
+@kernel
+def _search_sweep(
+    gram: Array,
+    linear: Array,
+    edges: tuple[Array, Array, Array],
+    penalty: float,
+    scratch: tuple[Array, Array, Array],
+    codes: Array,
+) -> None:
+    pulled, diagonal = np.empty(len(gram)), np.empty(len(gram))
+    for i in range(len(codes)):
+        diagonal.fill(_pull(linear, edges, codes, i, pulled))
+        feature_sign(gram, diagonal, pulled, penalty, codes[i], scratch)
+
+
+@kernel
+def _shrink_sweep(
+    projections: Array, edges: tuple[Array, Array, Array], limit: np.float32, codes: Array
+) -> None:
+    pulled = np.empty(codes.shape[1], np.float32)
+    for i in range(len(codes)):
+        scale = np.float32(1) + _pull(projections, edges, codes, i, pulled)
+        for k in range(len(pulled)):
+            codes[i, k] = (pulled[k] - min(max(pulled[k], -limit), limit)) / scale

@@ -1,0 +1,105 @@
+"""K-means, and an orthonormal basis of principal components for each cluster."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+
+from sparsr._core.errors import SparsrError, TooLittleData
+from sparsr._core.progress import track
+from sparsr._core.threads import parallel_map, spans, using_threads
+from sparsr._core.types import Array
+from sparsr.coding.inputs import as_rows, check_count
+
+_BLOCK = 2048
+HIGH_PASS_REACH = 3  # in deviations
+
+
+def high_pass(image: Array, deviation: float) -> Array:
+    """The image less its Gaussian blur, with mirrored borders."""
+    from scipy import ndimage
+
+    return image - ndimage.gaussian_filter(image, deviation, truncate=HIGH_PASS_REACH)
+
+
+def nearest(points: Array, centroids: Array, *, either_sign: bool = False) -> Array:
+    """For each of `points` (n, d), the index of the nearest of `centroids` (k, d).
+
+    With `either_sign`, a centroid stands for its negative too.
+    """
+    half_energies = np.einsum("ij,ij->i", centroids, centroids) / 2
+
+    def label(span: slice) -> Array:
+        scores = points[span] @ centroids.T
+        if either_sign:
+            np.abs(scores, out=scores)
+        scores -= half_energies
+        return scores.argmax(axis=1)
+
+    return np.concatenate([np.empty(0, np.intp), *parallel_map(label, spans(len(points), _BLOCK))])
+
+
+def kmeans(
+    points: ArrayLike,
+    n_clusters: int,
+    *,
+    rounds: int = 20,
+    either_sign: bool = False,
+    rng: int | np.random.Generator | None = 0,
+    threads: int | None = None,
+) -> Array:
+    """Centroids (n_clusters, d) of `points` (n, d), by Lloyd's algorithm from random points.
+
+    A centroid that loses all its members moves to a point that is far from its own. With
+    `either_sign`, a point and its negative belong together.
+
+    >>> np.sort(kmeans([[0.0], [1.0], [10.0], [11.0]], 2), axis=0).tolist()
+    [[0.5], [10.5]]
+    """
+    rows = _finite_rows(points, "points")
+    check_count(n_clusters, "n_clusters")
+    check_count(rounds, "rounds", 0)
+    if len(rows) < n_clusters:
+        raise TooLittleData(f"{len(rows)} points are too few for {n_clusters} clusters")
+    centroids = rows[np.random.default_rng(rng).choice(len(rows), n_clusters, replace=False)]
+    with using_threads(threads):
+        for _ in track(range(rounds), "clustering"):
+            centroids = _moved(rows, centroids, either_sign)
+    return centroids
+
+
+def _moved(points: Array, centroids: Array, either_sign: bool) -> Array:
+    labels = nearest(points, centroids, either_sign=either_sign)
+    signs = np.ones(len(points), points.dtype)
+    if either_sign:
+        signs = np.copysign(signs, np.einsum("ij,ij->i", points, centroids[labels]))
+    members = csr_array((signs, labels, np.arange(len(points) + 1)), (len(points), len(centroids)))
+    counts = np.bincount(labels, minlength=len(centroids))
+    moved = members.T @ points / np.maximum(counts, 1).astype(points.dtype)[:, None]
+    if empty := np.flatnonzero(counts == 0).tolist():
+        distances = np.linalg.norm(points - members @ moved, axis=1)
+        moved[empty] = points[np.argsort(distances)[-len(empty) :]]
+    return moved
+
+
+def principal_bases(signals: ArrayLike, labels: ArrayLike, n_clusters: int) -> Array:
+    """For each cluster of `signals` (n, d), the eigenvectors of its second moments.
+
+    The result has shape (n_clusters, d, d), with the atoms as rows, strongest first. Each cluster
+    also counts one average signal, so that even an empty one gets a sensible basis.
+    """
+    rows, labels = _finite_rows(signals, "signals"), np.asarray(labels)
+    check_count(n_clusters, "n_clusters")
+    if labels.shape != (len(rows),) or not np.isin(labels, np.arange(n_clusters)).all():
+        raise SparsrError(f"labels must give each signal a cluster from 0 to {n_clusters - 1}")
+    with using_threads(None):
+        members = (rows[labels == cluster].astype(float) for cluster in range(n_clusters))
+        moments = np.array([part.T @ part for part in members])
+        vectors = np.linalg.eigh(moments + moments.sum(axis=0) / max(len(rows), 1))[1]
+    return vectors.mT[:, ::-1].astype(rows.dtype, order="C")
+
+
+def _finite_rows(rows: ArrayLike, name: str) -> Array:
+    matrix = as_rows(rows, name)
+    if not np.isfinite(np.einsum("ij,ij->", matrix, matrix)):
+        raise SparsrError(f"{name} hold NaN or infinity, or are too long to square")
+    return matrix

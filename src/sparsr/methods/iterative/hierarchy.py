@@ -1,0 +1,93 @@
+"""The prior of `two-layer`: Eq. 3-4 of the HCSR paper, which that paper does not run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsr._core.errors import SparsrError
+from sparsr._core.types import Array
+from sparsr.coding.two_layer import Groups, TwoLayers
+from sparsr.learning.two_layer import learn_two_layers
+from sparsr.methods.iterative import clustering
+from sparsr.methods.iterative.clustering import Clusters, row_means, training_patches
+from sparsr.methods.iterative.loop import Denoiser
+from sparsr.methods.iterative.parameters import TwoLayerParameters
+from sparsr.model import Model
+from sparsr.patches import Patches
+
+_FLOOR = 1e-3
+_SWEEPS = 2  # a step goes on from the codes of the step before, so it needs few
+_PASSES = 1
+_TRAINING_GROUP = 4  # about as many of a cluster's patches as a cell holds
+_TRAINING_WEIGHTS = 0.1, 0.1  # the penalty and the coupling, for patches of unit mean length
+
+
+@dataclass(frozen=True, eq=False)
+class Hierarchy:
+    """A group is the patches of one cluster in one square cell, so that the prior stays local."""
+
+    clusters: Clusters
+    atoms: Array
+    profiles: Array
+    given: TwoLayerParameters
+
+    @classmethod
+    def load(cls, model: Model, given: TwoLayerParameters) -> "Hierarchy":
+        clusters, profiles = Clusters.load(model, given), model.array("profiles", None, None)
+        if profiles.shape != (given.profiles, given.atoms):
+            raise SparsrError(
+                f"the model has {len(profiles)} profiles of {profiles.shape[1]} atoms, not "
+                f"{given.profiles} of {given.atoms}; train one with these parameters"
+            )
+        atoms = model.array("atoms", given.atoms, given.patch_size**2)
+        if profiles.min() < 0 or not atoms.any(axis=1).all():
+            raise SparsrError("the model is damaged: a profile is negative, or an atom is zero")
+        return cls(clusters, atoms.astype(np.float32), profiles.astype(np.float32), given)
+
+    @property
+    def reach(self) -> int:
+        return max(self.given.cell, clustering.REACH)
+
+    @property
+    def period(self) -> int:
+        return self.given.cell
+
+    @property
+    def bytes_per_patch(self) -> int:
+        return 16 * len(self.atoms) + 8 * len(self.profiles) + 12 * self.atoms.shape[1]
+
+    def fit(self, canvas: Array, patches: Patches, variance: float) -> Denoiser:
+        rows, columns = (at // self.period for at in np.divmod(patches.corners, canvas.shape[1]))
+        cells = rows * canvas.shape[1] + columns
+        names = cells * self.given.clusters + self.clusters.assign(canvas, patches)
+        groups = Groups.of(names, len(patches))
+        penalty, coupling = (w * variance**0.5 for w in (self.given.penalty, self.given.coupling))
+        layers = TwoLayers(self.atoms, self.profiles, penalty, coupling, _FLOOR)
+        signals = patches.extract(canvas)
+        codes, group_codes = layers.start(signals - row_means(signals), groups)
+
+        def denoise(canvas: Array) -> Array:
+            signals = patches.extract(canvas)
+            means = row_means(signals)
+            layers.sweep_codes(signals - means, groups, codes, group_codes, _SWEEPS)
+            layers.update_groups(groups, codes, group_codes, _PASSES)
+            return patches.average(codes @ layers.atoms + means)
+
+        return denoise
+
+
+def learn_hierarchy(
+    images: Sequence[Array], given: TwoLayerParameters, rng: np.random.Generator
+) -> dict[str, Array]:
+    """A model's arrays: the clusters, and the two dictionaries."""
+    rows, details = training_patches(images, given, rng)
+    clusters = Clusters.learn(details, given.clusters, rng, by_shape=True)
+    labels = clusters.label(details)
+    order = np.argsort(labels, kind="stable")
+    groups = labels[order] * len(rows) + np.arange(len(rows)) // _TRAINING_GROUP
+    signals = rows[order] / np.linalg.norm(rows, axis=1).mean()
+    sizes = given.atoms, given.profiles
+    learned = learn_two_layers(signals, groups, *sizes, *_TRAINING_WEIGHTS, floor=_FLOOR, rng=rng)
+    atoms, profiles = (array.astype(np.float16) for array in learned)
+    return clusters.arrays() | {"atoms": atoms, "profiles": profiles}

@@ -1,0 +1,113 @@
+"""The engine: a patch prior and the data step take turns.
+
+A round lays a grid of patches on the estimate and fits the prior to it: clusters, matches and
+weights. Its steps then apply that prior, each followed by the exact data step.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+import numpy as np
+
+from sparsr._core.progress import track
+from sparsr._core.types import Array, Shape
+from sparsr.methods.base import Setting
+from sparsr.methods.iterative.parameters import Common
+from sparsr.patches import Patches
+
+Denoiser: TypeAlias = Callable[[Array], Array]
+
+ERRORS = 0.055, 0.0175  # the deviation of the estimate's error, as assumed at the start and end
+_MOMENTUM = 0.8
+_AVERAGED = 0.4  # the share of the rounds, from the end, whose mean is the result
+_DAMPING = 0.3
+
+
+class Prior(Protocol):
+    """What is known of patches. It sees a canvas: the estimate inside a mirrored margin."""
+
+    @property
+    def given(self) -> Common: ...
+
+    @property
+    def reach(self) -> int:
+        """How many samples it looks beyond a patch."""
+
+    @property
+    def period(self) -> int:
+        """Moving the image by a multiple of this moves the result alike."""
+
+    @property
+    def bytes_per_patch(self) -> int: ...
+
+    def fit(self, canvas: Array, patches: Patches, variance: float) -> Denoiser:
+        """What to do to canvases like this one, whose error is thought to have `variance`."""
+
+
+@dataclass(frozen=True)
+class Alternation:
+    """The restorer for any prior."""
+
+    setting: Setting
+    prior: Prior
+    rounds: int
+
+    @property
+    def halo(self) -> Shape:
+        """Each step could carry a change one search further, but it fades within a few."""
+        blur = self.setting.blur
+        reach = 2 * self.prior.reach + 2 * self.prior.given.patch_size
+        return tuple(math.ceil((reach + 3 * blur.radius(f)) / f) for f in self.setting.factors)
+
+    @property
+    def alignment(self) -> Shape:
+        period = math.lcm(self.prior.given.stride, self.prior.period)
+        return tuple(period // math.gcd(period, factor) for factor in self.setting.factors)
+
+    @property
+    def bytes_per_sample(self) -> float:
+        return 56 + self.prior.bytes_per_patch / self.prior.given.stride**2
+
+    def apply(self, coarse: Array) -> Array:
+        acquisition = self.setting.acquisition(coarse.shape)
+        variances = (np.geomspace(*ERRORS, self.rounds) ** 2).tolist()
+        averaged = math.ceil(_AVERAGED * self.rounds)
+        inside = tuple(slice(self._margin, self._margin + n) for n in acquisition.fine_shape)
+
+        def agree(estimate: Array, variance: float) -> Array:
+            damping = _DAMPING * self.setting.noise**2 / variance
+            return acquisition.data_step(estimate, coarse, damping)
+
+        estimate = previous = agree(acquisition.interpolate(coarse), variances[0])
+        result = np.zeros_like(estimate)
+        for number, variance in enumerate(track(variances, "restoring")):
+            canvas = self._canvas(estimate)
+            denoise = self.prior.fit(canvas, self._grid(canvas.shape, number), variance)
+            for _ in range(self.prior.given.steps):
+                ahead = estimate + _MOMENTUM * (estimate - previous)
+                previous, estimate = estimate, agree(denoise(self._canvas(ahead))[inside], variance)
+            if number >= self.rounds - averaged:
+                result += estimate
+            del denoise  # or two rounds' tables would be held at once
+        return result / averaged
+
+    @property
+    def _margin(self) -> int:
+        """Patches overhang the image, and kernels read whole vectors a few rows past them."""
+        return self.prior.given.patch_size + self.prior.reach + 8
+
+    def _canvas(self, estimate: Array) -> Array:
+        return np.pad(estimate, self._margin, "symmetric")
+
+    def _grid(self, shape: Shape, number: int) -> Patches:
+        """The patches that touch the image. Successive rounds go through every shift of them."""
+        side, stride = self.prior.given.patch_size, self.prior.given.stride
+        first = self._margin - side + 1
+        shifts = number % stride, (number + number // stride) % stride
+        rows, columns = (
+            np.arange(first + shift, length - self._margin, stride)
+            for length, shift in zip(shape, shifts, strict=True)
+        )
+        return Patches(shape, (side, side), np.add.outer(rows * shape[1], columns).ravel())

@@ -1,0 +1,150 @@
+"""What users can set in `hcsr`, `csr` and `two-layer`. Intensities have white at 1."""
+
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Literal
+
+from sparsr._core.errors import SparsrError
+from sparsr._core.simd import LANES
+from sparsr.coding.inputs import check_amount, check_count
+from sparsr.methods.iterative.matching import WIDEST_WINDOW
+
+_STRONGEST = 1e6
+_BOUNDS = {
+    "patch_size": (3, LANES),
+    "clusters": (1, 1024),
+    "samples": (1, 10**7),
+    "rounds": (1, 1000),
+    "steps": (1, 1000),
+    "window": (2, WIDEST_WINDOW),
+    "matches": (1, 256),
+    "cell": (1, 96),
+    "atoms": (1, 1024),
+    "profiles": (1, 1024),
+}
+
+
+@dataclass(frozen=True)
+class Common:
+    """What the three methods share.
+
+    Attributes:
+        patch_size: The side of a patch.
+        clusters: How many clusters of patches are learned.
+        samples: The most patches drawn for training. The more detailed two fifths are used.
+        rounds: How often the patches are clustered and matched anew.
+        steps: Turns of the prior and the data step in each round.
+        stride: The distance between patches.
+        penalty: The weight of sparsity.
+        coupling: The weight of what ties similar patches together; 0 turns it off.
+    """
+
+    patch_size: int = 6
+    clusters: int = 64
+    samples: int = 450_000
+    rounds: int = 24
+    steps: int = 6
+    stride: int = 3
+    penalty: float = 0.3
+    coupling: float = 1.0
+
+    def __post_init__(self) -> None:
+        bounds = _BOUNDS | {"stride": (1, self.patch_size)}
+        for name, value in asdict(self).items():
+            if name in bounds:
+                least, most = bounds[name]
+                check_count(value, name, least)
+            else:
+                most = _STRONGEST
+                check_amount(value, name)
+            if value > most:
+                raise SparsrError(f"{name} must be at most {most}, not {value!r}")
+
+
+@dataclass(frozen=True)
+class MatchingParameters(Common):
+    """The parameters of `csr`, and of `hcsr` once its preset has filled them in.
+
+    Attributes:
+        window: The side of the square in which similar patches are sought.
+        matches: How many of them are kept.
+        similarity: The distance at which a match's weight falls to 1/e: a root mean square
+            beyond the best match's, or under `preset=paper` a Euclidean length, as in Eq. 8.
+    """
+
+    window: int = 40
+    matches: int = 15
+    similarity: float = 0.048
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.matches >= self.window**2:
+            raise SparsrError(f"a window of {self.window} cannot hold {self.matches} matches")
+        if self.similarity < 1 / _STRONGEST:
+            raise SparsrError(f"similarity must be at least {1 / _STRONGEST:g}")
+
+
+_PRESETS = {
+    "tuned": MatchingParameters(),
+    "paper": MatchingParameters(
+        rounds=4,
+        steps=12,
+        stride=2,
+        penalty=0.0025,
+        coupling=0.05,
+        window=32,
+        matches=10,
+        similarity=0.5,
+    ),
+}
+
+
+@dataclass(frozen=True)
+class HcsrParameters:
+    """`MatchingParameters`, in which None stands for the value of the preset.
+
+    `paper` is Eq. 7-13 as written: its lambda is twice `penalty`, its gamma is `coupling` and
+    its sigma is `similarity`. `tuned` weighs each coefficient by what the matches say of it.
+    """
+
+    preset: Literal["tuned", "paper"] = "tuned"
+    patch_size: int = Common.patch_size
+    clusters: int = Common.clusters
+    samples: int = Common.samples
+    rounds: int | None = None
+    steps: int | None = None
+    stride: int | None = None
+    penalty: float | None = None
+    coupling: float | None = None
+    window: int | None = None
+    matches: int | None = None
+    similarity: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.preset not in tuple(_PRESETS):
+            raise SparsrError(f"preset must be {' or '.join(_PRESETS)}, not {self.preset!r}")
+        self.filled()
+
+    def filled(self) -> MatchingParameters:
+        values = {field.name: getattr(self, field.name) for field in fields(MatchingParameters)}
+        given = {name: value for name, value in values.items() if value is not None}
+        return replace(_PRESETS[self.preset], **given)
+
+
+@dataclass(frozen=True)
+class TwoLayerParameters(Common):
+    """The parameters of `two-layer`.
+
+    Attributes:
+        atoms: The size of the first dictionary, which codes patches.
+        profiles: The size of the second, which codes how a group's coefficients spread.
+        cell: The side of the squares within which a cluster's patches form a group.
+    """
+
+    samples: int = 30_000
+    rounds: int = 9
+    steps: int = 8
+    penalty: float = 0.05
+    coupling: float = 0.4
+    atoms: int = 72
+    profiles: int = 32
+    cell: int = 12
