@@ -6,32 +6,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sparsr._core.errors import SparsrError
 from sparsr._core.progress import reporting_to, track
 from sparsr._core.threads import parallel_stream, thread_count
 from sparsr._core.types import Array, Shape
 from sparsr.api.grid import Span, length, within
+from sparsr.api.memory import USUAL_BLOCK_BYTES
 from sparsr.api.pipeline import Pipeline, Restoring
+from sparsr.api.restorers import unheard
 from sparsr.tiling import Tiling, padded
 
-PROCESS_BYTES = 350e6  # Python, the libraries, compiled kernels and a model
-USUAL_BLOCK_BYTES = 600e6
-_USUAL_WORKING_BYTES = 4e9
 _MOST_OUTPUT_PIXELS = {2: 2**22, 3: 2**24}
 _LONGEST_UNEVEN = 512  # the data step at a factor that is not whole is cubic in an axis's length
-
-
-def working_bytes(limit: int | None, input_bytes: int, output_bytes: int) -> float:
-    """What a limit leaves for blocks. The input counts twice, as readers hold a copy of it."""
-    if limit is None:
-        return _USUAL_WORKING_BYTES
-    if input_bytes + output_bytes > limit:
-        raise SparsrError(
-            f"the input and the result alone take {(input_bytes + output_bytes) / 1e6:,.1f} MB, "
-            f"which is over the memory limit of {limit / 1e6:,.1f} MB"
-        )
-    spare = limit - input_bytes - output_bytes
-    return max(0.8 * (spare - PROCESS_BYTES - input_bytes), min(spare / 4, 32e6))
 
 
 def tiling_for(pipeline: Pipeline, region: Sequence[Span], samples: int, memory: float) -> Tiling:
@@ -62,7 +47,7 @@ def run(
         spans = list(map(_part, region, core, pipeline.halo, pipeline.alignment))
         pairs = list(zip(spans, region, strict=True))
         block = source[(*frame, *(within(span.source, all_.source) for span, all_ in pairs))]
-        with reporting_to(None if len(tasks) == 1 else lambda *step: None):
+        with reporting_to(None if len(tasks) == 1 else unheard):
             result = pipeline.apply(block, spans)
         kept = result[tuple(within(span.kept, span.output) for span in spans)]
         out[(*frame, *(within(span.kept, all_.kept) for span, all_ in pairs))] = kept
@@ -77,7 +62,7 @@ def run(
     side_by_side = min(room, len(tasks) // 2) >= thread_count()
     results = parallel_stream(fill, tasks) if side_by_side else map(fill, tasks)
     if len(tasks) > 1:
-        results = track(results, "restoring", len(tasks))
+        results = track(results, "Restoring blocks", len(tasks))
     total, count = np.sum(list(results), axis=0)
     return math.sqrt(total / count) if count else None
 

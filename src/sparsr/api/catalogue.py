@@ -28,9 +28,13 @@ class Member:
         return f"{self.path.parent.name}/{self.path.stem}"
 
 
-@cache
 def members(family: str, method: str) -> tuple[Member, ...]:
-    paths = sorted((FOLDER / family).glob(f"{method}-*.npz"))
+    return _members(FOLDER / family, method)
+
+
+@cache
+def _members(folder: Path, method: str) -> tuple[Member, ...]:
+    paths = sorted(folder.glob(f"{method}-*.npz"))
     found = (Member(path, Model.load(path, header_only=True)) for path in paths)
     return tuple(member for member in found if member.header.method == method)
 

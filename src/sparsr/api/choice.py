@@ -1,7 +1,7 @@
 """Which model restores an input, at which whole factors, and in how many passes."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -16,7 +16,7 @@ from sparsr.api.grid import times
 from sparsr.api.parameters import method_parameters, parsed
 from sparsr.api.restorers import Along, Averaged, Chained, Unlearned
 from sparsr.api.training import learn
-from sparsr.methods import DEFAULT_METHOD, find_method
+from sparsr.methods import DEFAULT_METHOD
 from sparsr.methods.base import Method, Quality, Restorer, Setting
 from sparsr.model import Model
 
@@ -36,7 +36,7 @@ class Need:
         factors: Per axis, each at least 1 and not necessarily whole.
         noise: A deviation as a share of white.
         across: The axis across a volume's slices.
-        sample: Gives a part of the input to learn from, with white at 1.
+        sample: A part of the input to learn from, with white at 1.
     """
 
     method: Method[Any]
@@ -48,7 +48,7 @@ class Need:
     blurs: tuple[Blur, ...]
     noise: float
     across: int | None
-    sample: Callable[[], Array]
+    sample: Array
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,13 @@ class Choice:
 
 
 def choose(need: Need) -> Choice:
+    need = replace(need, factors=tuple(f if whole(f) > 1 else 1.0 for f in need.factors))
     enlarged = [axis for axis, factor in enumerate(need.factors) if factor > 1]
     if not enlarged:
         ones = (1,) * len(need.factors)
-        return Choice(Unlearned(Setting(ones, Blur())), ones, None, ("no axis is enlarged",))
+        return Choice(
+            Unlearned(Setting(ones, Blur())), ones, None, ("no axis is enlarged enough to restore",)
+        )
     if need.model:
         return _given(need, need.model)
     if need.method.train is None:
@@ -75,9 +78,7 @@ def choose(need: Need) -> Choice:
 
 def whole(factor: float) -> int:
     """The whole factor at which to restore, given a free choice."""
-    if factor == 1 or (factor % 1 == 0 and factor <= MOST_RESTORED):
-        return int(factor)
-    return min(max(math.ceil(factor / _SLACK), math.floor(factor), 2), MOST_RESTORED)
+    return min(math.ceil(factor / _SLACK), MOST_RESTORED)
 
 
 def _given(need: Need, model: Model) -> Choice:
@@ -125,7 +126,8 @@ def _distance(need: Need, member: Member) -> tuple[float, ...]:
     return (
         shortfall,
         math.prod(factors),
-        _disagreements(need, model),
+        len(_disagreements(need, model)),
+        _variations(need, model),
         (need.noise > 0) != (model.noise > 0),
         abs(math.log(model.noise / need.noise)) if both_noisy else model.noise,
         abs(np.subtract(*responses)),
@@ -133,9 +135,17 @@ def _distance(need: Need, member: Member) -> tuple[float, ...]:
     )
 
 
-def _disagreements(need: Need, model: Model) -> int:
+def _disagreements(need: Need, model: Model) -> list[str]:
+    """The parameters that the user set otherwise than the model was trained with."""
     given = need.parameters.items()
-    return sum(parsed(model.parameters.get(name)) != parsed(value) for name, value in given)
+    return [name for name, value in given if parsed(model.parameters.get(name)) != parsed(value)]
+
+
+def _variations(need: Need, model: Model) -> int:
+    """In how many named choices, such as a preset, the model departs from the defaults."""
+    defaults = method_parameters(need.method, need.parameters)
+    stored = model.parameters.items()
+    return sum(isinstance(v, str) and v != getattr(defaults, name, v) for name, v in stored)
 
 
 def _without_model(need: Need) -> Choice:
@@ -161,7 +171,7 @@ def _self_taught(need: Need) -> Choice:
 
 def _lessons(need: Need) -> list[Array]:
     """The sample's sharp planes. For a thick axis, either of their axes can stand in for it."""
-    sample = need.sample()
+    sample = need.sample
     if sample.ndim == 2:
         return [sample]
     placements = _placements(need, 2)
@@ -193,17 +203,21 @@ def _running(need: Need, factors: Shape, model: Model | None, name: str | None) 
     """The method at `factors`, laid on the input's axes."""
     parameters = method_parameters(need.method, need.parameters, model)
     prepare = _prepared if name != "self" else _prepared.__wrapped__
-    inner = prepare(need.method.name, _setting(need, factors), model, parameters, need.quality)
+    inner = prepare(need.method, _setting(need, factors), model, parameters, need.quality)
     laid = [Along(inner, axes, len(need.factors)) for axes in _laid(need, factors)]
     restorer = laid[0] if len(laid) == 1 else Averaged(*laid)
-    return Choice(restorer, _spread(need, factors) or (), name)
+    notes = [
+        f"the model was trained with another {parameter}: setting it steers restoring only"
+        for parameter in (_disagreements(need, model) if model else [])
+    ]
+    return Choice(restorer, _spread(need, factors) or (), name, tuple(notes))
 
 
 @lru_cache(maxsize=4)
 def _prepared(
-    method: str, setting: Setting, model: Model | None, parameters: Any, quality: Quality
+    method: Method[Any], setting: Setting, model: Model | None, parameters: Any, quality: Quality
 ) -> Restorer:
-    return find_method(method).prepare(setting, model, parameters, quality)
+    return method.prepare(setting, model, parameters, quality)
 
 
 def _setting(need: Need, factors: Shape) -> Setting:

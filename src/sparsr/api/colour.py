@@ -10,8 +10,8 @@ from sparsr.acquisition import Acquisition
 from sparsr.api.intensity import filled
 
 RED, GREEN, BLUE = np.float32(0.299), np.float32(0.587), np.float32(0.114)  # as in JPEG
-WITH_CHROMA = ("RGB", "RGBA", "CMYK")
-WITH_ALPHA = ("LA", "RGBA")
+WITH_CHROMA = ("RGB", "RGBA", "CMYK", "CMYKA")
+WITH_ALPHA = ("LA", "RGBA", "CMYKA")
 _FAINT = 0.03  # below this opacity, a stored colour means little
 _PREMULTIPLYING_ROUNDS = 3
 
@@ -20,6 +20,11 @@ def luma(planes: Sequence[Array], colour: str | None) -> Array:
     if colour not in WITH_CHROMA:
         return planes[0]
     return RED * planes[0] + GREEN * planes[1] + BLUE * planes[2]
+
+
+def noise_in_luma(colour: str | None) -> float:
+    """The deviation that luma has when each colour has independent noise of deviation 1."""
+    return float(np.linalg.norm([RED, GREEN, BLUE])) if colour in WITH_CHROMA else 1.0
 
 
 def recombined(light: Array, red: Array, blue: Array) -> list[Array]:

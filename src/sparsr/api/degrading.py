@@ -20,7 +20,7 @@ from sparsr.api.layout import (
     stacked,
     with_spatial_shape,
 )
-from sparsr.api.options import PerAxis, deviation, per_axis
+from sparsr.api.options import PerAxis, deviation
 
 
 def degrade(
@@ -41,7 +41,7 @@ def degrade(
     array([[2.5, 4.5]])
     """
     source = as_image(image, channel_axis)
-    factors = spread(source, per_axis("scale", scale), "scale")
+    factors = spread(source, scale, "scale")
     if not all(1 <= factor <= MOST_FACTOR for factor in factors):
         raise SparsrError(
             f"factors to degrade by are from 1 to {MOST_FACTOR}, not {times(factors)}"
@@ -61,7 +61,7 @@ def degrade(
                 plane += share * generator.standard_normal(plane.shape, np.float32)
             coarse[frame][..., index] = in_units(plane, levels, dtype)
     grid = Grid(tuple(Line(axis.fine, 1 / axis.factor, axis.coarse) for axis in acquisition.axes))
-    return like(image, replace(grid.holding(source, pixels), thickness=None))
+    return like(image, grid.holding(source, pixels))
 
 
 def _acquired(planes: list[Array], acquisition: Acquisition, *, has_alpha: bool) -> list[Array]:

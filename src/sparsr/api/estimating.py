@@ -7,11 +7,9 @@ from typing import Any
 from sparsr._core.threads import thread_count
 from sparsr._core.types import Shape
 from sparsr.acquisition import Blur
-from sparsr.api import blocks
 from sparsr.api.catalogue import requested
 from sparsr.api.choice import whole
-from sparsr.api.grid import check_output_size
-from sparsr.api.layout import with_spatial_shape
+from sparsr.api.memory import PROCESS_BYTES, USUAL_BLOCK_BYTES, checked_output
 from sparsr.api.options import Options
 from sparsr.api.parameters import method_parameters
 from sparsr.api.planning import Job, describe
@@ -52,16 +50,14 @@ def estimate(header: Any, options: Options, *, channel_axis: int | None = None) 
     (8000, 12000)
     """
     image, job = describe(header, options, channel_axis)
-    check_output_size(image, job.grid)
-    shape = with_spatial_shape(image, job.grid.output_shape)
-    sizes = image.pixels.nbytes, math.prod(shape) * job.dtype.itemsize
-    room = blocks.working_bytes(options.memory_limit, *sizes)
+    shape, room = checked_output(image, job)
+    held = image.pixels.nbytes + math.prod(shape) * job.dtype.itemsize
     threads = options.threads or thread_count()
     planes = math.prod(n for n, axis in zip(shape, image.axes, strict=True) if axis not in "XYZS")
     samples = math.prod(job.grid.coarse_shape) * math.prod(map(whole, job.grid.gains))
-    working = min(samples * _WORKING_BYTES_PER_SAMPLE, threads * blocks.USUAL_BLOCK_BYTES, room)
+    working = min(samples * _WORKING_BYTES_PER_SAMPLE, threads * USUAL_BLOCK_BYTES, room)
     seconds = planes * samples / 1e6 * _seconds_per_million(job) / threads**0.8
-    memory = int(blocks.PROCESS_BYTES + sum(sizes) + working)
+    memory = int(PROCESS_BYTES + held + working)
     return Estimate(shape, seconds, memory, job_record(image, job))
 
 

@@ -8,12 +8,11 @@ import numpy as np
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array, Shape
 from sparsr.acquisition import Axis, Blur
-from sparsr.api.layout import spatial_shape, with_spatial_shape
-from sparsr.api.options import Options, PerAxis
+from sparsr.api.layout import spatial_shape
+from sparsr.api.options import Options, PerAxis, per_axis
 from sparsr.image import Image
 
 MOST_FACTOR = 64
-MOST_OUTPUT_SAMPLES = 2**32
 DEFAULT_FACTOR = 2.0
 THICK = 1.5  # a spacing this many times the finest is restored by default
 _ROUNDING = 1e-4  # headers round spacings, so a factor this near a whole number is that number
@@ -131,7 +130,9 @@ class Grid:
         to_source = np.eye(4)
         for axis, line in enumerate(self.lines):
             to_source[axis, axis], to_source[axis, 3] = 1 / line.factor, line.origin
-        return replace(source, pixels=pixels, affine=source.affine @ to_source)
+        across = slice_axis(source)
+        thickness = source.thickness if across is None or self.factors[across] == 1 else None
+        return replace(source, pixels=pixels, affine=source.affine @ to_source, thickness=thickness)
 
 
 def length(extent: slice) -> int:
@@ -159,24 +160,16 @@ def output_grid(image: Image, options: Options, model_factors: Shape = ()) -> Gr
     return Grid(tuple(map(Line.scaled, spatial_shape(image), map(_snapped, factors))))
 
 
-def check_output_size(image: Image, grid: Grid) -> None:
-    shape = with_spatial_shape(image, grid.output_shape)
-    if math.prod(shape) > MOST_OUTPUT_SAMPLES:
-        raise SparsrError(
-            f"the result would be {times(shape)}, past the limit of {MOST_OUTPUT_SAMPLES:,} samples"
-        )
-
-
 def spread(
     image: Image, value: PerAxis, name: str, neutral: tuple[float, ...] = (1.0, 1.0, 1.0)
 ) -> tuple[float, ...]:
     """A value per spatial axis. One number serves them all, but for the depth of a lone slice."""
-    count = len(image.spatial_axes)
-    if isinstance(value, int | float):
+    count, value = len(image.spatial_axes), per_axis(name, value)
+    if not isinstance(value, tuple):
         return tuple(value if axis in _extended(image) else neutral[axis] for axis in range(count))
     if len(value) != count:
         raise SparsrError(f"{name} has {len(value)} values, and the image {count} spatial axes")
-    return tuple(value)
+    return value
 
 
 def slice_axis(image: Image) -> int | None:
@@ -217,7 +210,7 @@ def _default_factors(image: Image, model_factors: Shape) -> tuple[float, ...]:
     if max(ratios) < THICK - _ROUNDING:
         raise SparsrError(
             f"the volume has no thick axis (its spacing is {times(spacing)}): "
-            "give --scale or --spacing"
+            "give a scale or a spacing (--scale, --spacing)"
         )
     return tuple(ratio if ratio >= THICK - _ROUNDING else 1.0 for ratio in ratios)
 

@@ -65,6 +65,14 @@ def find_white(pixels: Array, kind: str) -> float:
     return float(np.percentile(values[values >= min(values.mean(), values.max())], 99.9))
 
 
+def grey_level(pixels: Array) -> float | None:
+    """The step between grey levels, if the pixels are 8-bit ones, however they are stored now."""
+    if pixels.dtype == np.uint8:
+        return 1.0
+    steps = np.diff(np.unique(glimpse(pixels)))
+    return float(steps.min()) if len(steps) and steps.sum() < 256 * steps.min() else None
+
+
 def normalised(pixels: Array, white: float) -> Array:
     """A new C-contiguous float32 array. Wide types are divided first, as they may not fit."""
     wide = np.promote_types(pixels.dtype, np.float32)

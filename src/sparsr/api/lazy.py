@@ -7,7 +7,6 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
-from dask.graph_manipulation import bind
 
 from sparsr._core.threads import using_threads
 from sparsr._core.types import Array, Shape
@@ -15,6 +14,7 @@ from sparsr.api import blocks
 from sparsr.api.grid import Line, Span, length
 from sparsr.api.intensity import has_negatives, type_range
 from sparsr.api.layout import stacked, unstacked
+from sparsr.api.memory import working_bytes
 from sparsr.api.pipeline import Restoring
 from sparsr.api.planning import Job, Plan, plan, samples_of
 from sparsr.image import Image
@@ -35,8 +35,7 @@ def _channel(source: Any, job: Job) -> Any:
     dimensions = len(job.grid.lines)
     first = source.ndim - dimensions - 1
     planned = dask.delayed(_plan)(dask.delayed(job, traverse=False), samples_of(source, dimensions))
-    # Otherwise idle workers would read the whole input into memory while the plan is being made.
-    source = bind(source, planned).rechunk({source.ndim - 1: -1})
+    source = source.rechunk({source.ndim - 1: -1})
     regions = [
         _regions(line, source.chunks[axis], _OVERLAP[dimensions])
         for axis, line in enumerate(job.grid.lines, first)
@@ -49,7 +48,7 @@ def _channel(source: Any, job: Job) -> Any:
         _chunk,
         planned,
         regions=_Regions(regions),
-        memory=blocks.working_bytes(job.options.memory_limit, 0, 0),
+        memory=working_bytes(job.options.memory_limit),
         threads=job.options.threads or 1,
         chunks=(*source.chunks[:first], *kept, source.chunks[-1]),
         meta=np.empty((0,) * source.ndim, job.dtype),

@@ -13,8 +13,8 @@ from sparsr.api.grid import ANTIALIAS, Span
 
 _PREFILTER_REACH = 7
 _PREFILTER_ROUNDS = 12
-_MENDING_ROUNDS = 6
-_NEGLIGIBLE = 3e-4  # an RMS error of 70 dB below white
+_MENDING_ROUNDS = 8
+_NEGLIGIBLE = 5e-4  # an RMS error of 66 dB below white
 
 
 def shrunk(plane: Array, spans: Sequence[Span]) -> Array:
@@ -61,6 +61,15 @@ def _prefilter(axis: Axis) -> Band:
     return Band.mirrored(columns, weights, axis.coarse)
 
 
+def smoothed(plane: Array, share: float) -> Array:
+    """Move each sample by `share` of the way to a binomial mean of its neighbours."""
+    for index, length in enumerate(plane.shape if share else ()):
+        columns = np.arange(length)[:, None] + np.arange(-1, 2)
+        weights = np.array([share / 4, 1 - share / 2, share / 4])
+        plane = Band.mirrored(columns, weights, length).apply(plane, index)
+    return plane
+
+
 def mended(fine: Array, acquisition: Acquisition, lowest: float, highest: float) -> Array:
     """Nearly the nearest image within the bounds whose acquisition is that of `fine`.
 
@@ -73,7 +82,9 @@ def mended(fine: Array, acquisition: Acquisition, lowest: float, highest: float)
         residual = target - acquisition.forward(result)
         if np.mean(np.square(residual)) < _NEGLIGIBLE**2:
             break
-        previous, dual = dual, ahead + acquisition.solve(residual)
+        # Clipped samples do not follow a step, so cells that hold them take a longer one.
+        free = np.clip(acquisition.forward((result > lowest) & (result < highest)), 0.5, 1)
+        previous, dual = dual, ahead + acquisition.solve(residual) / free
         ahead = dual + np.float32((step + 1) / (step + 3)) * (dual - previous)
         result = acquisition.adjoint(ahead)
         result += fine

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from sparsr.methods.base import Quality
     from sparsr.model import Model
 
-PerAxis: TypeAlias = float | Sequence[float]
+PerAxis: TypeAlias = float | Sequence[float] | str
 QUALITIES = ("fast", "balanced", "best")
 
 

@@ -64,6 +64,7 @@ class Restoring:
         choice: What restores luma and lone channels. None interpolates them.
         is_exact: Whether the result is to give the input back, as it is when there is no noise.
         mends: Whether enough of the input lies at its limits for clipping to spoil that.
+        chroma_smoothing: From 0 to 1, for chroma that is noisy.
         opaque: The alpha of an opaque pixel, in the input's units.
     """
 
@@ -76,13 +77,17 @@ class Restoring:
     choice: Choice | None = None
     is_exact: bool = False
     mends: bool = False
+    chroma_smoothing: float = 0.0
 
     @property
     def halo(self) -> Shape:
         inner = self.choice.restorer.halo if self.choice else (0,) * len(self.blurs)
         own = DATA_STEP_HALO if self._is_resampled or self.mends else 0
+        rim = int(self.chroma_smoothing > 0)
         pairs = zip(inner, self.grid.gains, strict=True)
-        return tuple(max(halo + own, DATA_STEP_HALO) if gain > 1 else halo for halo, gain in pairs)
+        return tuple(
+            max(halo + own, DATA_STEP_HALO) if gain > 1 else max(halo, rim) for halo, gain in pairs
+        )
 
     @property
     def alignment(self) -> Shape:
@@ -142,7 +147,8 @@ class Restoring:
         return [normalised(block[..., index], own.white) for index, own in enumerate(levels)]
 
     def _visible(self, block: Array) -> list[Array]:
-        planes = self._normalised(block)
+        """The planes as they are seen: weighted by alpha, and NaN where they are not finite."""
+        planes = [np.where(np.isinf(plane), np.nan, plane) for plane in self._normalised(block)]
         if self.colour in colour.WITH_ALPHA:
             return [*(plane * planes[-1] for plane in planes[:-1]), planes[-1]]
         return planes
@@ -184,7 +190,7 @@ class Restoring:
     def _chroma(self, coarse: Array, acquisition: Acquisition) -> Array:
         if self.is_exact:
             return linear.consistent_interpolation(coarse, acquisition)
-        return acquisition.interpolate(coarse)
+        return acquisition.interpolate(linear.smoothed(coarse, self.chroma_smoothing))
 
 
 def _is_constant(block: Array) -> bool:

@@ -12,8 +12,8 @@ from sparsr.api import colour, linear
 from sparsr.api.assumptions import Profile, assumed_profile
 from sparsr.api.catalogue import FAMILIES, SELF, requested
 from sparsr.api.choice import Need, choose
-from sparsr.api.grid import Grid, Line, output_grid, slice_axis, times
-from sparsr.api.intensity import Levels, find_white, glimpse, levels_for, type_range
+from sparsr.api.grid import Grid, Line, Span, output_grid, slice_axis, times
+from sparsr.api.intensity import Levels, find_white, glimpse, grey_level, levels_for, type_range
 from sparsr.api.layout import as_image, result_dtype
 from sparsr.api.options import Options
 from sparsr.api.parameters import method_parameters
@@ -27,6 +27,7 @@ _SAMPLE_SIDE = {2: 2048, 3: 320}
 _JPEG_BLOCK = 8
 _AT_A_LIMIT = 0.01  # of white
 _SELDOM = 0.01  # clipping so small a share of the samples costs little agreement
+_CHROMA_DETAIL = 0.02  # of white: the deviation of the finest colour detail in photographs
 _DEFAULT_FAMILIES = {"photo": ("photo",), "scan": ("brain",), "microscopy": FAMILIES}
 
 
@@ -82,37 +83,41 @@ def plan(job: Job, samples: list[Array], has_negatives: bool) -> Plan:
         return Plan(pipeline)
     white = pipeline.levels.white
     spans = [line.whole() for line in map(Line.scaled, sample.shape, job.grid.factors)]
-
-    def light() -> Array:
-        return linear.shrunk(colour.luma(pipeline.planes(sample), job.colour), spans)
-
+    planes = [linear.shrunk(plane, spans) for plane in pipeline.planes(sample)]
+    light = colour.luma(planes, job.colour)
     if job.options.noise == "auto":
-        noise = _estimated_noise(job, light(), sample.dtype, white)
+        level = grey_level(sample[..., 0]) if _is_picture(job) else None
+        found = _estimated_noise(job, light, level / white if level else None)
+        noise, share = replace(found, deviation=found.deviation * white), found.deviation
     else:
-        kept = [sampling(s.shrinking()).weights for s in spans if s.line.factor < 1]
-        gain = math.prod(math.sqrt(np.square(weights).sum(axis=1).mean()) for weights in kept)
-        noise = Noise(float(job.options.noise) / white * gain, "stated")
-    choice = choose(
-        Need(
-            job.method,
-            job.model,
-            _families(job),
-            job.options.parameters,
-            job.options.quality,
-            job.grid.gains,
-            job.profile.blurs,
-            float(f"{noise.deviation:.4g}"),  # so that rounding in the input's units cannot show
-            job.across,
-            light,
-        )
+        noise = Noise(float(job.options.noise), "stated")
+        share = noise.deviation / white * _noise_left(job, spans)
+    choice = choose(_need(job, light, share))
+    is_exact = share == 0 and job.method.train is not None
+    pipeline = replace(
+        pipeline,
+        choice=choice,
+        is_exact=is_exact,
+        mends=is_exact and _is_often_at_a_limit(sample, pipeline.levels),
+        chroma_smoothing=_chroma_smoothing(job, planes, light) if share else 0.0,
     )
-    notes = choice.notes
-    if choice.factors != job.grid.gains:
-        notes += (f"restored at {times(choice.factors)}, and resampled to {times(job.grid.gains)}",)
-    is_exact = noise.deviation == 0 and job.method.train is not None
-    mends = is_exact and _is_often_at_a_limit(sample, pipeline.levels)
-    pipeline = replace(pipeline, choice=choice, is_exact=is_exact, mends=mends)
-    return Plan(pipeline, replace(noise, deviation=noise.deviation * white), notes)
+    resampling = f"restored at {times(choice.factors)}, and resampled to {times(job.grid.gains)}"
+    return Plan(pipeline, noise, choice.notes + (resampling,) * (choice.factors != job.grid.gains))
+
+
+def _need(job: Job, light: Array, noise: float) -> Need:
+    return Need(
+        method=job.method,
+        model=job.model,
+        families=_families(job),
+        parameters=job.options.parameters,
+        quality=job.options.quality,
+        factors=job.grid.gains,
+        blurs=job.profile.blurs,
+        noise=float(f"{noise:.4g}"),  # so that rounding in the input's units cannot show
+        across=job.across,
+        sample=light,
+    )
 
 
 def _interpolating(job: Job, sample: Array, has_negatives: bool) -> Restoring:
@@ -126,11 +131,29 @@ def _interpolating(job: Job, sample: Array, has_negatives: bool) -> Restoring:
     return Restoring(job.grid, job.profile.blurs, levels, job.dtype, job.colour, opaque)
 
 
-def _estimated_noise(job: Job, light: Array, dtype: np.dtype[Any], white: float) -> Noise:
-    planes = light[None] if job.across is None else np.moveaxis(light, job.across, 0)
-    if job.kind == "scan":
-        return scan_noise(planes)
-    return picture_noise(planes, 1 / white if dtype == np.uint8 else None)
+def _estimated_noise(job: Job, plane: Array, level: float | None = None) -> Noise:
+    planes = plane[None] if job.across is None else np.moveaxis(plane, job.across, 0)
+    return picture_noise(planes, level) if _is_picture(job) else scan_noise(planes)
+
+
+def _is_picture(job: Job) -> bool:
+    """Pictures are often clean, or compressed. An instrument's own samples are always noisy."""
+    return job.kind == "photo" or job.colour is not None
+
+
+def _noise_left(job: Job, spans: list[Span]) -> float:
+    """The share of white noise that survives taking luma, and shrinking the axes that need it."""
+    kept = [sampling(span.shrinking()).weights for span in spans if span.line.factor < 1]
+    share = math.prod(math.sqrt(np.square(weights).sum(axis=1).mean()) for weights in kept)
+    return share * colour.noise_in_luma(job.colour)
+
+
+def _chroma_smoothing(job: Job, planes: list[Array], light: Array) -> float:
+    """Wiener's weight for the finest chroma: the share of its variance that is noise."""
+    if job.colour not in colour.WITH_CHROMA or job.method.train is None:
+        return 0.0
+    variance = _estimated_noise(job, planes[2] - light).deviation ** 2
+    return variance / (variance + _CHROMA_DETAIL**2)
 
 
 def _families(job: Job) -> tuple[str, ...]:
@@ -142,9 +165,10 @@ def _families(job: Job) -> tuple[str, ...]:
 
 
 def _middle(shape: Shape) -> tuple[slice, ...]:
+    """Whole JPEG blocks are cut from either end, so that their grid can still be found."""
     side = _SAMPLE_SIDE[2 if min(shape) == 1 else len(shape)]
     starts = (max(n - side, 0) // (2 * _JPEG_BLOCK) * _JPEG_BLOCK for n in shape)
-    return tuple(slice(start, start + side) for start in starts)
+    return tuple(slice(start, n - start) for start, n in zip(starts, shape, strict=True))
 
 
 def _contrast(sample: Array) -> float:

@@ -5,11 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsr._core.progress import reporting_to, track
 from sparsr._core.threads import parallel_stream
 from sparsr._core.types import Array, Shape
 from sparsr.methods.base import Restorer, Setting
 
 DATA_STEP_HALO = 6
+
+
+def unheard(label: str, done: int, total: int) -> None:
+    """Takes the progress of a part, where that of the whole is reported."""
 
 
 @dataclass(frozen=True)
@@ -37,10 +42,15 @@ class Along:
         order = [*others, *self.axes]
         turned = np.ascontiguousarray(coarse.transpose(order))
         if others and len(turned) > 1:
-            fine = np.stack(list(parallel_stream(self.inner.apply, turned)))
+            planes = track(parallel_stream(self._quietly, turned), "Restoring planes", len(turned))
+            fine = np.stack(list(planes))
         else:
             fine = self.inner.apply(turned[0])[None] if others else self.inner.apply(turned)
         return fine.transpose(np.argsort(order))
+
+    def _quietly(self, plane: Array) -> Array:
+        with reporting_to(unheard):
+            return self.inner.apply(plane)
 
     def _placed(self, values: Shape, elsewhere: int) -> Shape:
         found = dict(zip(self.axes, values, strict=True))

@@ -38,7 +38,7 @@ def train(
     progress: Progress | None = None,
     **parameters: Any,
 ) -> Model:
-    """Learn to undo `degrade(image, scale, blur=blur, noise=noise)` on sharp arrays or `Image`s.
+    """Learn to undo `degrade(image, scale, blur=blur, noise=noise)` on a list of arrays or `Image`s.
 
     One factor, or two, train a 2-D model, on pictures and on the slices of volumes. Three train a
     model for volumes, such as (1, 1, 4) for thick slices. Factors are whole. Colour is learned in
@@ -48,7 +48,7 @@ def train(
     method_parameters(found, parameters)
     factors, noise = _whole_factors(scale), deviation(noise)
     white = None if data_range is None else positive("data_range", data_range)
-    is_single = isinstance(images, Image) or getattr(images, "ndim", 0) == 2
+    is_single = isinstance(images, Image) or hasattr(images, "ndim")
     by_planes = len(factors) not in found.dimensions
     arrays, whites, profile = [], [], None if blur is None else Blur.parse(blur)
     for given in [images] if is_single else images:
@@ -56,7 +56,7 @@ def train(
         profile = profile or default_blur(image, factors if len(factors) == 3 else (1, 1, 1))
         for light, own_white in _lights(image, white):
             arrays += _examples(light, factors, by_planes=by_planes)
-            whites.append(own_white)
+            whites.append(own_white / colour.noise_in_luma(image.colour))
     if profile is None or not arrays:
         raise SparsrError("there are no images to train on")
     if by_planes:

@@ -11,9 +11,9 @@ from sparsr._core.errors import SparsrError
 from sparsr._core.progress import Progress, reporting_to
 from sparsr._core.threads import using_threads
 from sparsr.api import blocks
-from sparsr.api.grid import check_output_size
 from sparsr.api.intensity import has_negatives
-from sparsr.api.layout import is_lazy, like, stacked, with_spatial_shape
+from sparsr.api.layout import is_lazy, like, stacked
+from sparsr.api.memory import checked_output
 from sparsr.api.options import Options, PerAxis
 from sparsr.api.planning import Job, describe, plan, samples_of
 from sparsr.api.record import run_record
@@ -129,14 +129,8 @@ def _run(image: Image, job: Job, progress: Progress | None, *, checks: bool) -> 
     start = time.perf_counter()
     if is_lazy(image.pixels):
         raise SparsrError("only upscale takes a Dask array: compute it first")
-    check_output_size(image, job.grid)
-    shape = with_spatial_shape(image, job.grid.output_shape)
-    size = int(np.prod(shape)) * job.dtype.itemsize
-    memory = blocks.working_bytes(job.options.memory_limit, image.pixels.nbytes, size)
-    try:
-        pixels = np.empty(shape, job.dtype)
-    except MemoryError as error:
-        raise SparsrError(f"the result, of {size / 1e9:.1f} GB, does not fit in memory") from error
+    shape, memory = checked_output(image, job)
+    pixels = np.empty(shape, job.dtype)
     region = [line.whole() for line in job.grid.lines]
     plans, errors = [], []
     with using_threads(job.options.threads), reporting_to(progress):

@@ -1,0 +1,84 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+from scipy import ndimage, signal
+from skimage import data
+
+import sparsr
+from sparsr.noise import picture_noise, scan_noise
+
+
+def grey_levels(picture):
+    return picture_noise(np.float32(picture)[None] / 255, 1 / 255).deviation * 255
+
+
+@pytest.fixture(scope="module")
+def clean():
+    return sparsr.degrade(data.camera(), 2)[:251, :245]
+
+
+@pytest.mark.parametrize("name", ["camera", "brick", "grass", "gravel", "coins", "text"])
+@pytest.mark.parametrize("scale", [2, 3, 4])
+def test_a_shrunken_photograph_is_clean(name, scale):
+    assert grey_levels(sparsr.degrade(getattr(data, name)()[:288, :288], scale)) == 0
+
+
+def test_graphics_are_clean():
+    page = Image.new("L", (200, 200), 255)
+    for top in range(0, 200, 9):
+        ImageDraw.Draw(page).text((top % 7, top), "sparse dictionaries " * 3)
+    for picture in (np.asarray(page), data.checkerboard(), 255 * data.horse(), np.zeros((5, 5))):
+        assert grey_levels(picture) == 0
+
+
+@pytest.mark.parametrize("deviation", [2, 5, 10, 25])
+def test_grain_is_measured(clean, deviation):
+    noisy = np.random.default_rng(0).normal(clean, deviation).clip(0, 255).round()
+    assert grey_levels(noisy) == pytest.approx(deviation, rel=0.12)
+    assert grey_levels(np.pad(noisy, 40)) == pytest.approx(deviation, rel=0.12)
+
+
+@pytest.mark.parametrize("quality", [30, 50, 75, 90])
+@pytest.mark.parametrize("turns", range(4))
+def test_jpeg_is_recognised_in_any_orientation(clean, quality, turns):
+    file = io.BytesIO()
+    Image.fromarray(clean).save(file, "JPEG", quality=quality)
+    decoded = np.float32(Image.open(file))
+    found = picture_noise(np.rot90(decoded, turns)[None] / 255, 1 / 255)
+    assert abs(int(found.reason.removeprefix("JPEG at quality")) - quality) <= 1
+    assert 255 * found.deviation == pytest.approx(np.std(decoded - clean), rel=0.3)
+
+
+def test_jpeg_is_recognised_in_colour_and_as_floats(double):
+    file = io.BytesIO()
+    Image.fromarray(data.astronaut()[:128, 150:300]).save(file, "JPEG", quality=70)
+    pixels = np.asarray(Image.open(file))
+    for picture in (pixels, pixels / 255):
+        result = sparsr.api.restore(picture, sparsr.api.Options(), channel_axis=-1)
+        assert result.record["noise_reason"] == "JPEG at quality 70"
+
+
+@pytest.fixture(scope="module")
+def head():
+    """Slices of two tissues with soft borders, in air."""
+    field = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(6, 128, 128)), (0, 4, 4))
+    inside = np.hypot(*np.ogrid[-64:64, -64:64]) < 52
+    return ndimage.gaussian_filter(np.where(field > 0, 0.9, 0.5) * inside, (0, 0.8, 0.8)), inside
+
+
+@pytest.mark.parametrize("deviation", [0.01, 0.02, 0.05])
+@pytest.mark.parametrize("kind", ["plain", "stripped", "zero-filled"])
+def test_rician_noise_is_measured_in_tissue(head, kind, deviation):
+    tissue, inside = head
+    real, imaginary = np.random.default_rng(1).normal(0, deviation, (2, *tissue.shape))
+    scan = tissue + real + 1j * imaginary
+    if kind == "zero-filled":
+        scan = signal.resample(signal.resample(scan, 256, axis=1), 256, axis=2)
+    scan = np.abs(scan) * (inside if kind == "stripped" else 1)
+    assert scan_noise(np.float32(scan)).deviation == pytest.approx(deviation, rel=0.15)
+
+
+def test_a_clean_scan_has_next_to_no_noise(head):
+    assert scan_noise(np.float32(head[0])).deviation < 0.002
