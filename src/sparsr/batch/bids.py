@@ -60,7 +60,10 @@ def job_for(root: Path, source: Source, folder: Path, suffix: str | None) -> Job
     entities = entities | {"res": "high"} | last | {"desc": mark}
     stem = "_".join([*(f"{key}-{value}" for key, value in entities.items()), kind])
     output = folder / source.name.with_name(stem + (suffix or io.split_name(source.path)[1]))
-    inherited = _inherited_fields(root, source)
+    try:
+        inherited = _inherited_fields(root, source)
+    except SparsrError as error:
+        return Job(source, output, problem=str(error))
     sidecar = {"SkullStripped": False, "Sources": [f"bids:{_LINK}:{source.name.as_posix()}"]}
     sidecar |= {key: inherited[key] for key in _KEPT_FIELDS if key in inherited}
     if isinstance(thickness := inherited.get("SliceThickness"), int | float) and thickness > 0:
@@ -127,7 +130,7 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
-        raise SparsrError(f"{path}: not a readable JSON object") from error
+        raise SparsrError(f"{path.name} is not a readable JSON object") from error
 
 
 def _text(fields: Mapping[str, Any]) -> str:

@@ -15,12 +15,14 @@ class Job:
     Attributes:
         resumable: Whether the result gets a receipt, by which a later run knows it.
         sidecar: The BIDS fields that come from the input, if the result gets a sidecar.
+        problem: Why the job must fail, if planning has shown that already.
     """
 
     source: Source
     output: Path
     resumable: bool = True
     sidecar: dict[str, Any] | None = None
+    problem: str | None = None
 
     @property
     def sidecar_name(self) -> str:

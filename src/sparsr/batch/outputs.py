@@ -46,6 +46,8 @@ class Output:
 
     def write(self, image: Image, record: dict[str, Any]) -> None:
         output = self._job.output
+        if output.is_dir():
+            io.check_output(image, output, overwrite=True)  # it may have gained files since
         try:
             output.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(prefix=_prefix(output), dir=output.parent) as name:

@@ -93,12 +93,15 @@ def _single(source: Source, output: Path, passed_over: dict[Path, str]) -> Plan:
 def _names_a_file(
     output: str, inputs: Sequence[str], sources: list[Source], selection: Selection
 ) -> bool:
-    """Whether `-o` is the result itself. For one DICOM series, a bare name is its new series."""
+    """Whether `-o` is the result itself.
+
+    For one DICOM series, a bare name is its new series, unless that folder holds other things.
+    """
     path, suffix = Path(output), io.split_name(output)[1]
     is_lone = len(sources) == 1 and not is_pattern(inputs[0]) and sources[0].path == Path(inputs[0])
     is_dicom = is_lone and (sources[0].path.is_dir() or io.is_dicom(sources[0].path))
-    if is_dicom and not path.suffix and selection.suffix in (None, ".dcm"):
-        return True
+    if is_dicom and not path.suffix and selection.suffix in (None, ".dcm") and path.name:
+        return not path.is_dir() or all(map(io.is_dicom, path.iterdir()))
     if output.endswith(("/", os.sep)) or (path.is_dir() and not suffix):
         return False
     if suffix and selection.suffix not in (None, suffix.lower()):

@@ -1,27 +1,35 @@
 """Carrying out a plan, here or on a cluster."""
 
+import math
 from collections.abc import Generator
 from contextlib import closing
+from dataclasses import replace
+from itertools import groupby
 
+from sparsr import api
+from sparsr._core.errors import SparsrError
 from sparsr._core.files import atomic_path
 from sparsr._core.progress import track
+from sparsr._core.threads import parallel_stream, thread_count, using_threads
 from sparsr.batch.jobs import Job, Plan
 from sparsr.batch.outputs import sweep
 from sparsr.batch.task import Outcome, Task
 
+_SMALL_SECONDS = 1.0  # Ctrl-C waits for the images that are under way
+_SMALL_SAMPLES = 2**22
+
 
 def run(plan: Plan, task: Task, scheduler: str | None = None) -> Generator[tuple[Job, Outcome]]:
     """Yield each job as it ends. After a fatal outcome, the others are not started."""
-    outcomes: Generator[tuple[Job, Outcome]]
-    if scheduler is None or task.dry_run:
-        outcomes = ((job, task(job)) for job in plan.jobs)
+    if task.dry_run:
+        yield from ((job, task(job)) for job in plan.jobs)
+        return
+    if scheduler is None:
+        outcomes = _on_this_machine(task, plan.jobs)
     else:
         from sparsr.batch.cluster import on_cluster
 
         outcomes = on_cluster(task, plan.jobs, scheduler)
-    if task.dry_run:
-        yield from outcomes
-        return
     _write_documents(plan, overwrite=task.overwrite)
     sweep(plan.jobs)
     count = len(plan.jobs)
@@ -33,6 +41,32 @@ def run(plan: Plan, task: Task, scheduler: str | None = None) -> Generator[tuple
                     return
     finally:
         sweep(plan.jobs)
+
+
+def _on_this_machine(task: Task, jobs: list[Job]) -> Generator[tuple[Job, Outcome]]:
+    """A large image keeps every thread busy. Small ones do not, so each takes a thread of its own.
+
+    The first job runs alone: it imports and compiles what the others need.
+    """
+    alone = replace(task, options=replace(task.options, threads=1))
+    with using_threads(task.options.threads):
+        can_share = 1 < thread_count() < len(jobs) and task.options.max_memory is None
+        yield jobs[0], task(jobs[0])
+        for is_small, group in groupby(jobs[1:], lambda job: can_share and _is_small(job, alone)):
+            if is_small:
+                yield from parallel_stream(lambda job: (job, alone(job)), group)
+            else:
+                yield from ((job, task(job)) for job in group)
+
+
+def _is_small(job: Job, task: Task) -> bool:
+    if job.source.path.is_dir():
+        return False
+    try:
+        estimate = api.estimate(job.source.inspect(labels=task.options.labels), task.options)
+    except SparsrError:
+        return True  # it will fail at once
+    return estimate.seconds < _SMALL_SECONDS and math.prod(estimate.shape) < _SMALL_SAMPLES
 
 
 def _write_documents(plan: Plan, *, overwrite: bool) -> None:

@@ -2,10 +2,11 @@
 
 import errno
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from sparsr import api
+from sparsr import api, io
+from sparsr._core.errors import SparsrError
 from sparsr._core.failures import describe_error
 from sparsr.batch.jobs import Job
 from sparsr.batch.outputs import Output
@@ -54,12 +55,15 @@ class Task:
             return failure(job, error)
 
     def _perform(self, job: Job) -> Outcome:
+        if job.problem:
+            raise SparsrError(job.problem)
         start, labels = time.perf_counter(), self.options.labels
         header = job.source.inspect(labels=labels)
         request = request_for(job, header, self.options) if job.resumable else None
         output = Output(job, request, overwrite=self.overwrite)
         if record := output.finished_record():
-            return Outcome("skipped", record, preview=self._preview_from_files(job))
+            pictures = self._preview_from_files(job, record) if self.previews else None
+            return Outcome("skipped", record, preview=pictures)
         estimate = api.estimate(header, self.options)
         lost = output.check(header, estimate.shape)
         if self.dry_run:
@@ -71,20 +75,20 @@ class Task:
         record["notes"] = [*image.notes, *record["notes"], *lost]
         output.write(result.image, record)
         seconds = time.perf_counter() - start
-        return Outcome("done", record, seconds=seconds, preview=self._preview(image, result.image))
+        pictures = self._preview(image, result.image, record) if self.previews else None
+        return Outcome("done", record, seconds=seconds, preview=pictures)
 
-    def _preview_from_files(self, job: Job) -> "Preview | None":
-        if not self.previews:
-            return None
-        sources = job.source, replace(job.source, path=job.output, series=None)
-        return self._preview(*(source.load(labels=self.options.labels) for source in sources))
+    def _preview_from_files(self, job: Job, record: dict[str, Any]) -> "Preview":
+        before = job.source.load(labels=self.options.labels)
+        after = io.load(job.output, labels=self.options.labels)
+        if (after.axes, [*after.shape]) != (before.axes, record["output_shape"]):
+            after = api.restore(before, self.options).image  # its format has laid it out anew
+        return self._preview(before, after, record)
 
-    def _preview(self, before: Image, after: Image) -> "Preview | None":
-        if not self.previews:
-            return None
+    def _preview(self, before: Image, after: Image, record: dict[str, Any]) -> "Preview":
         from sparsr.report.preview import preview
 
-        return preview(before, after, self.previews, labels=self.options.labels)
+        return preview(before, after.pixels, record["factors"], self.previews)
 
 
 def failure(job: Job, error: BaseException) -> Outcome:

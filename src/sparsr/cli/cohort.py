@@ -52,7 +52,7 @@ def carry_out(plan: Plan, task: Task, scheduler: str | None, *, as_json: bool) -
 
 
 class _Teller:
-    """Of many inputs, each gets a line, and its assumptions if they differ from the last one's."""
+    """Of many inputs, each gets a line, and those assumptions that differ from the last."""
 
     def __init__(self) -> None:
         self._last: list[tuple[str, str]] = []
@@ -67,9 +67,8 @@ class _Teller:
             say_table([*assumed, *measured], indent=2)
             return
         say(f"{line}  {wording.brief(outcome.record)}".rstrip())
-        if assumed[1:] != self._last:
-            say_table(assumed, indent=2)
-            self._last = assumed[1:]
+        say_table([f for f in assumed if f not in self._last or f[0] == "Note"], indent=2)
+        self._last = assumed
 
 
 def _cost(outcome: Outcome) -> str:
@@ -95,7 +94,7 @@ def _say_passed_over(reasons: dict[Path, str], most: int | None) -> None:
 def _say_totals(outcomes: list[Outcome]) -> None:
     if len(outcomes) == 1:
         return
-    counts = Counter(outcome.status for outcome in outcomes)
+    counts = Counter[str](outcome.status for outcome in outcomes)
     parts = [f"{counts[status]} {words}" for status, words in _STATUSES.items() if status in counts]
     line = f"{len(outcomes)} images: {', '.join(parts)}."
     if "planned" in counts:

@@ -11,9 +11,11 @@ import typer
 
 from sparsr import __version__
 from sparsr._core.failures import describe_error
+from sparsr.cli.bench import bench
 from sparsr.cli.degrade import degrade
 from sparsr.cli.info import info
 from sparsr.cli.score import score
+from sparsr.cli.segment import segment
 from sparsr.cli.terminal import say, warn
 from sparsr.cli.train import train
 from sparsr.cli.upscale import upscale
@@ -27,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (upscale, train, degrade, score, info):
+for command in (upscale, train, degrade, score, segment, bench, info):
     app.command()(command)
 
 

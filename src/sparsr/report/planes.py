@@ -30,16 +30,17 @@ class Plane:
     ends: str = ""
 
 
-def planes(before: Image, after: Image, longest: int, *, labels: bool = False) -> list[Plane]:
+def planes(before: Image, after: Array, factors: Sequence[float], longest: int) -> list[Plane]:
     """The three central planes of a volume, or a picture and, if it is large, a close-up.
 
-    No plane has more than `longest` samples a side. Of a series, the first member is shown.
+    `after` has the axes and the centre of `before`, on a grid `factors` times finer. No plane has
+    more than `longest` samples a side. Of a series, the first member is shown.
     """
-    pair = _Pair(before, after, labels)
+    pair = _Pair(before, after, factors)
     if len(pair.shape) == 3 and min(pair.shape) > 1:
-        return [pair.plane(*view, longest) for view in _volume_views(after)]
+        return [pair.plane(*view, longest) for view in _volume_views(pair.after)]
     sides = sorted(np.argsort(pair.shape, kind="stable")[-2:])
-    down, across = sorted(sides, key=lambda axis: pair.letters[axis] == "X")
+    down, across = sorted(sides, key=lambda axis: pair.after.axes[axis] == "X")
     whole = {down: range(pair.shape[down]), across: range(pair.shape[across])}
     overview = pair.plane("Whole image", whole, "", longest)
     if max(pair.shape) <= 2 * _CLOSE_UP:
@@ -80,11 +81,11 @@ def _most_changed(overview: Plane, whole: dict[int, range]) -> dict[int, range]:
 class _Pair:
     """An input and its result, sampled at the result's indices."""
 
-    def __init__(self, before: Image, after: Image, labels: bool) -> None:
-        self.before, self.after, self.labels = _first_member(before), _first_member(after), labels
-        self.shape = self.after.pixels.shape[:-1]
-        self.letters = self.after.axes
-        self.to_input = np.linalg.solve(before.affine, after.affine)
+    def __init__(self, before: Image, after: Array, factors: Sequence[float]) -> None:
+        self.before = _first_member(before)
+        self.after = _first_member(replace(before, pixels=after))
+        self.shape = self.after.shape[:-1]
+        self.factors = factors
 
     def plane(self, title: str, spans: dict[int, range], ends: str, longest: int) -> Plane:
         """The plane over two `spans` of indices, down then across, midway along any other axis."""
@@ -93,17 +94,23 @@ class _Pair:
         for axis, span in spans.items():
             count = max(round(len(span) / thinning), 1)
             indices[axis] = np.linspace(span[0], span[-1], count).round().astype(int)
-        positions = [self.to_input[a, a] * i + self.to_input[a, 3] for a, i in enumerate(indices)]
-        if self.labels:
+        positions = [self._in_input(axis, index) for axis, index in enumerate(indices)]
+        if self.before.metadata.get("labels"):
             positions = [np.round(position) for position in positions]
         before = _interpolated(self.before.pixels, positions)
         after = self.after.pixels[np.ix_(*indices)].astype(np.float32)
-        height, width = (len(span) * self.after.spacing[axis] for axis, span in spans.items())
+        height, width = (
+            len(s) * self.before.spacing[a] / self.factors[a] for a, s in spans.items()
+        )
         before, after = (
             _visible(np.moveaxis(cut, list(spans), (0, 1)), image)
             for cut, image in ((before, self.before), (after, self.after))
         )
         return Plane(title, before, after, width / height, ends)
+
+    def _in_input(self, axis: int, indices: Array) -> Array:
+        from_centre = (indices - (self.shape[axis] - 1) / 2) / self.factors[axis]
+        return from_centre + (self.before.shape[axis] - 1) / 2
 
 
 def _first_member(image: Image) -> Image:
@@ -130,7 +137,7 @@ def _visible(cut: Array, image: Image) -> Array:
     """Grey or RGB as the eye would see it, in the image's units; what is transparent is black."""
     cut = cut.reshape(*cut.shape[:2], -1)
     full = np.iinfo(image.pixels.dtype).max if image.pixels.dtype.kind in "iu" else 1
-    if image.colour == "CMYK":
+    if image.colour in ("CMYK", "CMYKA"):
         return (full - cut[..., :3]) * (1 - cut[..., 3:4] / full)
     if image.colour in ("LA", "RGBA"):
         return cut[..., :-1] * (cut[..., -1:] / full)

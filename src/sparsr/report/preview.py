@@ -1,5 +1,6 @@
 """The pictures that a report shows of one input. They hold pixels, and nothing of its header."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from sparsr.image import Image
 from sparsr.report.page import embed
 from sparsr.report.planes import planes
 
-DETAIL_RANGE = 0.15  # the share of white at which the map of added detail saturates
+DETAIL_RANGE = 0.1  # the share of white at which the map of added detail saturates
 DETAIL_COLOURS = ((90, 190, 255), (12, 14, 18), (255, 170, 60))  # darker, unchanged, brighter
 
 
@@ -34,31 +35,31 @@ class Preview:
     detail: float
 
 
-def preview(before: Image, after: Image, cohort: int = 1, *, labels: bool = False) -> Preview:
+def preview(before: Image, after: Array, factors: Sequence[float], cohort: int = 1) -> Preview:
     """The larger the `cohort`, the smaller each picture, so that the page stays quick to open."""
     side, quality = (900, 95) if cohort <= 20 else (448, 85) if cohort <= 100 else (256, 75)
-    found = planes(before, after, 2 * side, labels=labels)
-    black, white = _window(after, [plane.after for plane in found])
+    found = planes(before, after, factors, 2 * side)
+    black, white = _window(before, [plane.after for plane in found])
 
     def picture(shares: Array) -> str:
-        pixels = (np.nan_to_num(shares).clip(0, 1) * 255).round().astype(np.uint8)
+        pixels = (np.nan_to_num(shares) * 255).round().astype(np.uint8)
         shrunk = PIL.Image.fromarray(pixels if pixels.shape[-1] == 3 else pixels[..., 0])
         shrunk.thumbnail((side, side))
         return embed(np.asarray(shrunk), quality)
 
     views, squares = [], []
     for plane in found:
-        old, new = ((pixels - black) / (white - black) for pixels in (plane.before, plane.after))
-        detail = np.nan_to_num((new - old).mean(axis=-1), posinf=0, neginf=0)
-        pictures = map(picture, (old, new, _coloured(detail)))
-        views.append(View(plane.title, *pictures, aspect=plane.aspect, ends=plane.ends))
+        old, new = (np.interp(cut, (black, white), (0, 1)) for cut in (plane.before, plane.after))
+        detail = np.nan_to_num((new - old).mean(axis=-1))
+        pictures = picture(old), picture(new), picture(_coloured(detail))
+        views.append(View(plane.title, *pictures, plane.aspect, plane.ends))
         squares.append(np.mean(detail**2))
     return Preview(tuple(views), float(np.sqrt(np.mean(squares))))
 
 
 def _window(image: Image, shown: list[Array]) -> tuple[float, float]:
     """The values drawn as black and white."""
-    if image.kind == "photo" and image.pixels.dtype == np.uint8:
+    if image.kind == "photo" and image.dtype == np.uint8 and not image.metadata.get("labels"):
         return 0, 255
     values = np.concatenate([pixels[np.isfinite(pixels)] for pixels in shown])
     black, white = np.percentile(values, [0.1, 99.8]) if values.size else (0, 0)

@@ -34,11 +34,11 @@ class Entry:
     error: str | None = None
 
     def measure(self, name: str) -> float | None:
-        """The enlargement over all axes, or the noise, misfit or detail as a share of white."""
+        """The largest factor, or the noise, misfit or detail as a share of white."""
         if self.preview is None:
             return None
         if name == "factor":
-            return float(np.prod(self.record["factors"]))
+            return max(self.record["factors"])
         if name == "detail":
             return self.preview.detail
         value = self.record["agreement_rms" if name == "misfit" else name]

@@ -7,6 +7,15 @@ viewer.addEventListener("input", ({ target }) => {
   for (const slider of viewer.querySelectorAll("input")) slider.value = target.value;
 });
 
+viewer.addEventListener("click", ({ target }) => {
+  if (!target.matches("figure button")) return;
+  for (const figure of viewer.querySelectorAll("figure")) {
+    if (figure.dataset.view === target.closest("figure").dataset.view) {
+      figure.classList.toggle("enlarged");
+    }
+  }
+});
+
 function show(row) {
   cohort.querySelector("[aria-current]")?.removeAttribute("aria-current");
   row.setAttribute("aria-current", "true");
