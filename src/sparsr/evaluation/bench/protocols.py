@@ -65,7 +65,7 @@ _ALL = (
         (Condition(3, "gaussian:1.5:6"),),
         measures.whole,
         (*_LEARNED, "hcsr:preset=paper", "cascade"),
-        ablations=("hcsr:model=photo",),
+        ablations=("hcsr:model=photo", "hcsr:coupling=0", "hcsr:preset=paper:coupling=0"),
         read_training=cases.picture,
     ),
     Protocol(
@@ -77,6 +77,14 @@ _ALL = (
         _NOISY_SLICES,
         measures.head_and_whole,
         ("adaptive", *_LEARNED, "cascade:model=brain"),
+        ablations=(
+            "romp:prune=true",
+            "romp:coder=omp",
+            "romp:coder=oomp",
+            "romp:update=primitive-simco",
+            "romp:update=ksvd",
+            "romp:data_step=false",
+        ),
         read_training=cases.training_slices,
     ),
     Protocol(
@@ -87,7 +95,7 @@ _ALL = (
         cases.tumour_slice,
         _NOISY_SLICES,
         measures.tumour,
-        ("original", "adaptive", "srkf", "romp", "hcsr", "cascade:model=brain"),
+        ("original", "adaptive", *_LEARNED, "cascade:model=brain"),
         read_training=cases.training_slices,
     ),
     Protocol(
