@@ -86,6 +86,8 @@ def _mirror(inputs: Sequence[str], output: str | None, selection: Selection) -> 
 
 
 def _single(source: Source, output: Path, passed_over: dict[Path, str]) -> Plan:
+    if output.is_symlink() and output.is_dir():
+        output = output.resolve()  # a new series belongs where the link points
     report = output.with_name(io.split_name(output)[0] + "-report.html")
     return Plan([Job(source, output, resumable=False)], report, passed_over)
 
