@@ -26,6 +26,7 @@ _WHITE_ENOUGH = 1.5  # the most that middle frequencies may exceed high ones by,
 
 # A scan's high frequencies over its middle ones, in variance, when it is filtered or zero-filled.
 _FILTERED, _EMPTIED = 0.25, 0.02
+_FAINTEST_IN_SCANS = 0.0025
 _FINE_ENOUGH = 100  # pixels across a slice, for some of its patches to lie within one tissue
 
 # ITU-T T.81, table K.1, which libjpeg scales by its quality setting.
@@ -58,11 +59,14 @@ class Noise:
 NONE_FOUND = Noise(0.0, "none found")
 
 
-def picture_noise(planes: Array, grey_level: float | None = None) -> Noise:
+def picture_noise(
+    planes: Array, grey_level: float | None = None, table: Array | None = None
+) -> Noise:
     """The noise of a picture's luma, (planes, rows, columns) with white at 1. Exactly 0 if clean.
 
     Given the size of one 8-bit `grey_level`, JPEG compression counts as noise, at the RMS error
-    that its quantisation is expected to cause.
+    that its quantisation is expected to cause. It is recognised from the pixels, and failing that
+    from the file's quantisation `table`, if there is one.
 
     >>> ramp = np.linspace(0.2, 0.8, 96) * np.ones((1, 96, 1))
     >>> picture_noise(ramp).deviation
@@ -71,7 +75,7 @@ def picture_noise(planes: Array, grey_level: float | None = None) -> Noise:
     0.02
     """
     grain = _grain(planes)
-    compression = _compression(planes, grey_level) if grey_level else NONE_FOUND
+    compression = _compression(planes, grey_level, table) if grey_level else NONE_FOUND
     return max(grain, compression, key=lambda noise: noise.deviation)
 
 
@@ -88,7 +92,9 @@ def scan_noise(planes: Array) -> Noise:
         return NONE_FOUND
     spectrum = _flat_spectrum(np.square(patches @ _cosines()))
     variance = _scan_variance(spectrum, has_flat_tissue=min(planes.shape[1:]) >= _FINE_ENOUGH)
-    return Noise(math.sqrt(variance), "estimated in tissue") if variance > 1e-8 else NONE_FOUND
+    if variance < _FAINTEST_IN_SCANS**2:
+        return NONE_FOUND
+    return Noise(math.sqrt(variance), "estimated in tissue")
 
 
 def _flat_spectrum(power: Array) -> Array:
@@ -132,25 +138,37 @@ def _grain(planes: Array) -> Noise:
     return Noise(math.sqrt(min(high, (high + middle) / 2)), "estimated")
 
 
-def _compression(planes: Array, grey_level: float) -> Noise:
+def _compression(planes: Array, grey_level: float, table: Array | None) -> Noise:
     """JPEG's error. A picture that was flipped since has its blocks counted from the far end."""
-    origins = itertools.product(*({0, n % _SIDE} for n in planes.shape[1:]))
-    for top, left in sorted(origins):
+    origins = sorted(itertools.product(*({0, n % _SIDE} for n in planes.shape[1:])))
+    candidates = []
+    for top, left in origins:
         blocks = _patches(planes[:, top:, left:], 600, _SIDE)
-        magnitudes = np.abs(blocks @ _cosines()) / np.float32(grey_level)
-        if fitted := _fitted_table(magnitudes):
-            quality, steps = fitted
-            # A coefficient that survives is off by a uniform share of its step. Those rounded
-            # to zero are off by less, the fewer survive; that law is fitted to photographs.
-            surviving = ((magnitudes > steps / 2).sum(axis=0) + 0.003) / len(blocks)
-            surviving[0] = 1
-            variance = np.mean(steps**2 / 12 * surviving**0.42)
-            return Noise(math.sqrt(variance) * grey_level, f"JPEG at quality {quality}")
-    return NONE_FOUND
+        candidates.append(np.abs(blocks @ _cosines()) / np.float32(grey_level))
+        if (fitted := _fitted_table(candidates[-1])) is not None:
+            return _quantisation_noise(candidates[-1], fitted, grey_level)
+    if table is None or not len(candidates[0]):
+        return NONE_FOUND
+    nearest = _misfits(np.maximum(np.ravel(table), 1), _RING > 0).argmin()
+    return _quantisation_noise(candidates[0], int(nearest), grey_level)
 
 
-def _fitted_table(magnitudes: Array) -> tuple[int, Array] | None:
-    """The quality and steps of the standard table nearest to the coefficients' periods, if any."""
+def _quantisation_noise(magnitudes: Array, table: int, grey_level: float) -> Noise:
+    """A coefficient that survives is off by a uniform share of its step.
+
+    Those rounded to zero are off by less, the fewer survive; that law is fitted to photographs.
+    """
+    quality, steps = (column[table] for column in _tables())
+    if quality >= _HARMLESS_QUALITY:
+        return NONE_FOUND
+    surviving = ((magnitudes > steps / 2).sum(axis=0) + 0.003) / len(magnitudes)
+    surviving[0] = 1
+    variance = np.mean(steps**2 / 12 * surviving**0.42)
+    return Noise(math.sqrt(variance) * grey_level, f"JPEG at quality {quality}")
+
+
+def _fitted_table(magnitudes: Array) -> int | None:
+    """Which of the standard tables is nearest to the coefficients' periods, if they have any."""
     bins = np.minimum(np.rint(magnitudes).astype(np.intp), _MAGNITUDES - 1)
     bins += _MAGNITUDES * np.arange(_SIDE**2)
     counts = np.bincount(bins.ravel(), minlength=_MAGNITUDES * _SIDE**2).astype(np.float32)
@@ -158,15 +176,19 @@ def _fitted_table(magnitudes: Array) -> tuple[int, Array] | None:
     periodic = (evidence.max(axis=1) > _CONVINCING) & (_RING > 0)
     if periodic.sum() < 3:
         return None
-    periods = _STEPS[evidence.argmax(axis=1)]
-    qualities, tables = _tables()
-    misfits = np.abs(np.log(tables[:, periodic] / periods[periodic])).mean(axis=1)
-    best = misfits.argmin()
+    misfits = _misfits(_STEPS[evidence.argmax(axis=1)], periodic)
+    best = int(misfits.argmin())
+    # Drawings repeat their values too, but their periods seldom resemble a table, and they keep
+    # the small coefficients that quantising would have rounded to zero.
+    present = magnitudes[:, 1:] > 1.5
+    too_small = present & (magnitudes[:, 1:] < _tables()[1][best, 1:] / 3)
     tolerance = 0.35 if periodic.sum() >= 6 else 0.1
-    # Drawings repeat their values too, but not with periods that resemble a table.
-    if misfits[best] > tolerance or qualities[best] >= _HARMLESS_QUALITY:
-        return None
-    return int(qualities[best]), tables[best]
+    return best if misfits[best] < tolerance and too_small.sum() < present.sum() / 3 else None
+
+
+def _misfits(periods: Array, known: Array) -> Array:
+    """How far each standard table is from the known periods, as a mean log ratio."""
+    return np.abs(np.log(_tables()[1][:, known] / periods[known])).mean(axis=1)
 
 
 @cache

@@ -125,3 +125,12 @@ def test_the_record_measures_the_agreement_in_the_inputs_units(texture):
     error = np.sqrt(np.mean((sparsr.degrade(result.image, 3) - coarse) ** 2))
     assert record["agreement_rms"] == pytest.approx(error, rel=1e-3)
     assert (record["noise"], record["noise_estimated"]) == (20, False)
+
+
+def test_a_2d_method_learns_a_thick_axis_from_both_planes_that_hold_it(texture):
+    options = {"method": "zeyde", "atoms": 16, "rounds": 2}
+    model = sparsr.train([texture(20, 20, 30)], (1, 1, 3), **options)
+    assert model.factors == (3, 1)
+    assert sparsr.upscale(texture(5, 6, 7), (3, 1, 1), model=model).shape == (15, 6, 7)
+    with pytest.raises(SparsrError, match="2-D"):
+        sparsr.train([texture(20, 20, 30)], (2, 2, 2), **options)

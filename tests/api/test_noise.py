@@ -7,6 +7,7 @@ from scipy import ndimage, signal
 from skimage import data
 
 import sparsr
+from sparsr.api import Options, restore
 from sparsr.noise import picture_noise, scan_noise
 
 
@@ -56,7 +57,7 @@ def test_jpeg_is_recognised_in_colour_and_as_floats(double):
     Image.fromarray(data.astronaut()[:128, 150:300]).save(file, "JPEG", quality=70)
     pixels = np.asarray(Image.open(file))
     for picture in (pixels, pixels / 255):
-        result = sparsr.api.restore(picture, sparsr.api.Options(), channel_axis=-1)
+        result = restore(picture, Options(), channel_axis=-1)
         assert result.record["noise_reason"] == "JPEG at quality 70"
 
 
@@ -80,5 +81,17 @@ def test_rician_noise_is_measured_in_tissue(head, kind, deviation):
     assert scan_noise(np.float32(scan)).deviation == pytest.approx(deviation, rel=0.15)
 
 
-def test_a_clean_scan_has_next_to_no_noise(head):
-    assert scan_noise(np.float32(head[0])).deviation < 0.002
+def test_a_clean_scan_has_no_noise(head):
+    assert scan_noise(np.float32(head[0])).deviation == 0
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_repeating_drawing_is_not_taken_for_jpeg(seed):
+    motif = 17 * np.random.default_rng(seed).integers(16, size=(4, 4)).repeat(2, 0).repeat(2, 1)
+    assert grey_levels(np.tile(motif, (4, 4))) == 0
+
+
+def test_the_files_table_serves_when_the_pixels_show_too_little(double, tmp_path):
+    Image.fromarray(data.camera()[100:108, 200:208]).save(tmp_path / "tiny.jpg", quality=60)
+    result = restore(sparsr.load(tmp_path / "tiny.jpg"), Options())
+    assert result.record["noise_reason"] == "JPEG at quality 60"

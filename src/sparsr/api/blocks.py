@@ -46,11 +46,11 @@ def run(
         frame, core = task
         spans = list(map(_part, region, core, pipeline.halo, pipeline.alignment))
         pairs = list(zip(spans, region, strict=True))
-        block = source[(*frame, *(within(span.source, all_.source) for span, all_ in pairs))]
+        block = source[frame][tuple(within(span.source, outer.source) for span, outer in pairs)]
         with reporting_to(None if len(tasks) == 1 else unheard):
             result = pipeline.apply(block, spans)
         kept = result[tuple(within(span.kept, span.output) for span in spans)]
-        out[(*frame, *(within(span.kept, all_.kept) for span, all_ in pairs))] = kept
+        out[frame][tuple(within(span.kept, outer.kept) for span, outer in pairs)] = kept
         if checks and isinstance(pipeline, Restoring):
             return pipeline.disagreement(block, result, spans)
         return 0.0, 0

@@ -14,6 +14,7 @@ from sparsr.acquisition import Blur
 from sparsr.api.catalogue import Member, load_model, members
 from sparsr.api.grid import times
 from sparsr.api.parameters import method_parameters, parsed
+from sparsr.api.placement import laid, placements, working_factors
 from sparsr.api.restorers import Along, Averaged, Chained, Unlearned
 from sparsr.api.training import learn
 from sparsr.methods import DEFAULT_METHOD
@@ -84,7 +85,7 @@ def whole(factor: float) -> int:
 def _given(need: Need, model: Model) -> Choice:
     accepted = {tuple(map(rounded, need.factors)) for rounded in (whole, math.ceil)}
     if need.method.train is None or not any(
-        _spread(need, model.factors) == factors for factors in accepted
+        working_factors(need.factors, model.factors) == factors for factors in accepted
     ):
         raise SparsrError(
             f"the model enlarges by {times(model.factors)}, not by {times(need.factors)}"
@@ -107,7 +108,7 @@ def _bundled(need: Need) -> Choice | None:
 
 def _fits(need: Need, model: Model) -> bool:
     """The default method works at any bundled factor; the papers' methods at their own."""
-    factors = _spread(need, model.factors)
+    factors = working_factors(need.factors, model.factors)
     if need.method.name == DEFAULT_METHOD:
         return factors is not None
     return factors == tuple(map(whole, need.factors))
@@ -116,13 +117,15 @@ def _fits(need: Need, model: Model) -> bool:
 def _distance(need: Need, member: Member) -> tuple[float, ...]:
     """How ill a member suits: by factor, then the user's parameters, then noise, then blur."""
     model = member.header
-    factors = _spread(need, model.factors) or ()
+    factors = working_factors(need.factors, model.factors) or ()
     shortfall = sum(
         max(whole(want) - has, 0) for want, has in zip(need.factors, factors, strict=True)
     )
     both_noisy = need.noise > 0 and model.noise > 0
     setting = _setting(need, model.factors)
-    responses = (blur.response(max(factors)) for blur in (setting.blur, Blur.parse(model.blur)))
+    wanted, trained = (
+        blur.response(max(factors)) for blur in (setting.blur, Blur.parse(model.blur))
+    )
     return (
         shortfall,
         math.prod(factors),
@@ -130,7 +133,7 @@ def _distance(need: Need, member: Member) -> tuple[float, ...]:
         _variations(need, model),
         (need.noise > 0) != (model.noise > 0),
         abs(math.log(model.noise / need.noise)) if both_noisy else model.noise,
-        abs(np.subtract(*responses)),
+        abs(wanted - trained),
         -model.dimensions,
     )
 
@@ -174,9 +177,9 @@ def _lessons(need: Need) -> list[Array]:
     sample = need.sample
     if sample.ndim == 2:
         return [sample]
-    placements = _placements(need, 2)
-    is_thick = len(placements) == 2
-    normal = placements[0][0] if is_thick else 3 - sum(placements[0])
+    axes = placements(need.factors, 2)
+    is_thick = len(axes) == 2
+    normal = axes[0][0] if is_thick else 3 - sum(axes[0])
     planes = np.moveaxis(sample, normal, 0)[:: math.ceil(sample.size / _MOST_SELF_SAMPLES)]
     turned = [plane.T for plane in planes] if is_thick else []
     return [np.ascontiguousarray(plane) for plane in (*planes, *turned)]
@@ -202,15 +205,16 @@ def _in_passes(need: Need) -> Choice:
 def _running(need: Need, factors: Shape, model: Model | None, name: str | None) -> Choice:
     """The method at `factors`, laid on the input's axes."""
     parameters = method_parameters(need.method, need.parameters, model)
+    # A model learned from one input is never asked for again, so it is not kept.
     prepare = _prepared if name != "self" else _prepared.__wrapped__
     inner = prepare(need.method, _setting(need, factors), model, parameters, need.quality)
-    laid = [Along(inner, axes, len(need.factors)) for axes in _laid(need, factors)]
-    restorer = laid[0] if len(laid) == 1 else Averaged(*laid)
+    parts = [Along(inner, axes, len(need.factors)) for axes in laid(need.factors, factors)]
+    restorer = parts[0] if len(parts) == 1 else Averaged(*parts)
     notes = [
         f"the model was trained with another {parameter}: setting it steers restoring only"
         for parameter in (_disagreements(need, model) if model else [])
     ]
-    return Choice(restorer, _spread(need, factors) or (), name, tuple(notes))
+    return Choice(restorer, working_factors(need.factors, factors) or (), name, tuple(notes))
 
 
 @lru_cache(maxsize=4)
@@ -228,35 +232,4 @@ def _setting(need: Need, factors: Shape) -> Setting:
 
 
 def _plane_factors(need: Need) -> Shape:
-    return tuple(whole(need.factors[axis]) for axis in _placements(need, 2)[0])
-
-
-def _placements(need: Need, dimensions: int) -> list[tuple[int, ...]]:
-    """The axes on which a method of so many dimensions runs, the most enlarged first.
-
-    A 2-D method serves one thick axis in both planes that hold it.
-    """
-    order = tuple(sorted(range(len(need.factors)), key=lambda axis: -need.factors[axis]))
-    if dimensions == len(order):
-        return [order]
-    if dimensions != 2 or need.factors[order[2]] > 1:
-        return []
-    return [order[:2]] if need.factors[order[1]] > 1 else [order[:2], order[::2]]
-
-
-def _laid(need: Need, factors: Shape) -> list[tuple[int, ...]]:
-    """The placements, each ordered so that the largest of `factors` meets the largest need."""
-    ranks = np.argsort(np.argsort(np.negative(factors), kind="stable"))
-    if len(set(factors)) == 1:
-        return [tuple(sorted(axes)) for axes in _placements(need, len(factors))]
-    return [tuple(axes[rank] for rank in ranks) for axes in _placements(need, len(factors))]
-
-
-def _spread(need: Need, factors: Shape) -> Shape | None:
-    """A model's factors on the input's axes, or None if it enlarges other axes than are needed."""
-    for axes in _laid(need, factors):
-        found = dict(zip(axes, factors, strict=True))
-        spread = tuple(found.get(axis, 1) for axis in range(len(need.factors)))
-        if all((has > 1) == (want > 1) for has, want in zip(spread, need.factors, strict=True)):
-            return spread
-    return None
+    return tuple(whole(need.factors[axis]) for axis in placements(need.factors, 2)[0])

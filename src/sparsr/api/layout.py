@@ -61,7 +61,7 @@ def unstacked(image: Image, stack: Array) -> Array:
     """The inverse of `stacked`."""
     axes = image.axes + "".join(letter for letter in "CS" if letter not in image.axes)
     pixels = stack.transpose(tuple(np.argsort(_stack_order(axes))))
-    return pixels[(..., *[0] * (len(axes) - len(image.axes)))]
+    return pixels.squeeze(tuple(range(len(image.axes), len(axes))))
 
 
 def _stack_order(axes: str) -> list[int]:

@@ -105,10 +105,9 @@ class Restoring:
         shape = (*(length(span.output) for span in spans), block.shape[-1])
         if _is_constant(block):
             return np.broadcast_to(block[(0,) * len(spans)].astype(self.dtype), shape)
-        holes = ~np.isfinite(block) if block.dtype.kind == "f" else np.False_
         planes = [linear.shrunk(plane, spans) for plane in self.planes(block)]
         result = self._enlarged(planes, self.acquisition(spans))
-        if holes.any():
+        if block.dtype.kind == "f" and (holes := ~np.isfinite(block)).any():
             np.copyto(result, labels.nearest(block, spans), where=labels.nearest(holes, spans))
         return result
 

@@ -44,6 +44,7 @@ class Job:
     kind: str
     colour: str | None
     across: int | None
+    jpeg_table: Array | None
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def describe(given: Any, options: Options, channel_axis: int | None = None) -> t
     grid = output_grid(image, options, model.factors if model else ())
     profile = assumed_profile(image, grid.factors, options, model)
     dtype = image.pixels.dtype if options.labels else result_dtype(given, image)
-    facts = image.kind, image.colour, slice_axis(image)
+    facts = image.kind, image.colour, slice_axis(image), image.metadata.get("jpeg_luma_table")
     return image, Job(options, method, model, grid, profile, dtype, *facts)
 
 
@@ -70,7 +71,7 @@ def samples_of(channel: Array, dimensions: int) -> list[Array]:
     """The middle of the first, the middle and the last frame of (*series, *space, sample)."""
     series, space = channel.shape[: -dimensions - 1], channel.shape[-dimensions - 1 : -1]
     frames = dict.fromkeys(tuple(int(at * (n - 1)) for n in series) for at in (0, 0.5, 1))
-    return [channel[(*frame, *_middle(space))] for frame in frames]
+    return [channel[frame][_middle(space)] for frame in frames]
 
 
 def plan(job: Job, samples: list[Array], has_negatives: bool) -> Plan:
@@ -86,7 +87,8 @@ def plan(job: Job, samples: list[Array], has_negatives: bool) -> Plan:
     planes = [linear.shrunk(plane, spans) for plane in pipeline.planes(sample)]
     light = colour.luma(planes, job.colour)
     if job.options.noise == "auto":
-        level = grey_level(sample[..., 0]) if _is_picture(job) else None
+        on_its_grid = _is_picture(job) and min(job.grid.factors) >= 1
+        level = grey_level(sample[..., 0]) if on_its_grid else None
         found = _estimated_noise(job, light, level / white if level else None)
         noise, share = replace(found, deviation=found.deviation * white), found.deviation
     else:
@@ -133,7 +135,7 @@ def _interpolating(job: Job, sample: Array, has_negatives: bool) -> Restoring:
 
 def _estimated_noise(job: Job, plane: Array, level: float | None = None) -> Noise:
     planes = plane[None] if job.across is None else np.moveaxis(plane, job.across, 0)
-    return picture_noise(planes, level) if _is_picture(job) else scan_noise(planes)
+    return picture_noise(planes, level, job.jpeg_table) if _is_picture(job) else scan_noise(planes)
 
 
 def _is_picture(job: Job) -> bool:

@@ -18,6 +18,7 @@ from sparsr.api.intensity import find_white, finite, normalised
 from sparsr.api.layout import as_image, stacked
 from sparsr.api.options import PerAxis, deviation, per_axis, positive
 from sparsr.api.parameters import method_parameters
+from sparsr.api.placement import placements
 from sparsr.image import Image
 from sparsr.methods import DEFAULT_METHOD, find_method
 from sparsr.methods.base import Method, Setting
@@ -38,7 +39,7 @@ def train(
     progress: Progress | None = None,
     **parameters: Any,
 ) -> Model:
-    """Learn to undo `degrade(image, scale, blur=blur, noise=noise)` on a list of arrays or `Image`s.
+    """Learn to undo `degrade(image, scale, blur=blur, noise=noise)` on a list of sharp images.
 
     One factor, or two, train a 2-D model, on pictures and on the slices of volumes. Three train a
     model for volumes, such as (1, 1, 4) for thick slices. Factors are whole. Colour is learned in
@@ -114,13 +115,11 @@ def _examples(light: Array, factors: Shape, *, by_planes: bool) -> list[Array]:
     if light.ndim == len(factors) and not by_planes:
         return [light]
     if by_planes:
-        order = np.argsort(np.negative(factors), kind="stable")
-        if factors[order[2]] > 1:
+        if not (planes := placements(factors, 2)):
             raise SparsrError(
                 "this method is 2-D: train it with one factor, or with a 1 among three"
             )
-        stacks = [light.transpose(order[[2, 0, 1]])]
-        stacks += [light.transpose(order[[1, 0, 2]])] if factors[order[1]] == 1 else []
+        stacks = [light.transpose(3 - sum(axes), *axes) for axes in planes]
     else:
         # The planes across a thick axis are the sharp ones, and that axis is the shortest.
         normals = [axis for axis, n in enumerate(light.shape) if n < 2 * min(light.shape)]
