@@ -57,6 +57,8 @@ def test_other_files_are_listed_and_companions_are_not(tree):
         (["in/a.png", "-o", "in/../in/a.png", "--overwrite"], "is an input"),
         (["in", "-o", "out.png"], "names a folder"),
         (["in", "-o", "in/a.png/out"], "not a folder"),
+        ([""], "is empty"),
+        (["in/one/b.png", "-o", ""], "is empty"),
         (["in/*.tif"], "no file matches"),
         (["in", "--format", "pdf"], "no .pdf files"),
         (["in", "--participant-label", "01"], "BIDS"),
@@ -91,6 +93,10 @@ def test_one_file_leaves_only_its_result(tree):
     assert sorted(contents(tree / "one")) == ["b.png", "b_sr.png"]
     assert upscale("in/one/b.png").refuses("--overwrite")
     assert upscale("in/one/b.png", "--overwrite").status == 0
+
+
+def test_a_forgotten_o_gets_a_hint(tree):
+    assert upscale("in/one/b.png", "big.png").refuses("put -o before it")
 
 
 def test_a_dry_run_estimates_and_writes_nothing(tree):

@@ -1,7 +1,11 @@
+import io
 import json
+import logging
 import re
 import subprocess
 import sys
+import warnings
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numba
@@ -14,6 +18,7 @@ from skimage.metrics import peak_signal_noise_ratio
 from sparsr import Model, __version__, load
 from sparsr import upscale as upscale_in_python
 from sparsr._core.progress import reporting_to, track
+from sparsr.cli import main
 from sparsr.cli.bars import Bars
 from sparsr.cli.program import app
 from sparsr.cli.terminal import showing_progress
@@ -133,6 +138,24 @@ def test_names_are_neither_markup_nor_control_codes():
     shown = r"[bold]\x1b[2J\n\udcff.png"
     assert sparsr("info", name).refuses(shown)
     assert shown in upscale(write_picture(Path(name)), "--report").out
+
+
+def test_an_ascii_terminal_survives_any_name():
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "ascii")) as out:
+        assert main(["info", str(write_picture(Path("é.png")))]) == 0
+    assert out.buffer.getvalue().startswith(rb"\xe9.png")
+
+
+def test_libraries_are_kept_quiet(monkeypatch, caplog, recwarn):
+    def talkative(path):
+        logging.getLogger("library").error("Traceback")
+        warnings.warn("a patient's name", stacklevel=1)
+        return load(path)
+
+    monkeypatch.setattr("sparsr.io.load", talkative)
+    assert sparsr("score", "a.png", "a.png").status == 0
+    assert not caplog.records
+    assert not recwarn.list
 
 
 def test_a_fault_in_sparsr_is_one_line_unless_debugging(monkeypatch):

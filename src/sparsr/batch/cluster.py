@@ -45,7 +45,8 @@ def _outcome(future: Any, job: Job, address: str) -> Outcome:
         return failure(job, SparsrError(cause))
     except Exception as error:
         # A task returns its own errors, so this one is the cluster's.
-        raise SparsrError(f"{address}: the cluster failed: {error}") from error
+        cause = str(error).partition("\n")[0]
+        raise SparsrError(f"{address}: the cluster failed; run again to resume: {cause}") from error
 
 
 def _for_workers(task: Task) -> Task:

@@ -28,6 +28,8 @@ class Selection:
 
 def make_plan(inputs: Sequence[str], output: str | None, selection: Selection) -> Plan:
     """`output` is a file for one input, a folder for several, or None for beside each input."""
+    if "" in (*inputs, output):  # as an unset shell variable gives; it would mean this folder
+        raise SparsrError("an input or -o is empty")
     if selection.suffix and io.split_name(selection.suffix)[1] != selection.suffix:
         raise SparsrError(
             f"sparsr writes no {selection.suffix} files; choose such as png, tif, nii.gz or dcm"
@@ -81,6 +83,8 @@ def _mirror(inputs: Sequence[str], output: str | None, selection: Selection) -> 
     jobs = [Job(source, _result_path(source, folder, selection)) for source in found.sources]
     if folder is None and count == 1 and first.path == Path(inputs[0]):
         return _single(first, jobs[0].output, found.passed_over)
+    if folder is None and count == len(inputs) == 2 and not os.path.lexists(jobs[1].source.path):
+        jobs[1] = replace(jobs[1], problem="no such file; to name the result, put -o before it")
     folder = folder or _shared_folder([job.output for job in jobs])
     return Plan(jobs, folder / REPORT, found.passed_over)
 

@@ -22,6 +22,7 @@ class _Bar:
     done: int = 0
     total: int = 0
     start: float = field(default_factory=time.monotonic)
+    age_at_step: float = 0.0
 
     @property
     def age(self) -> float:
@@ -31,7 +32,8 @@ class _Bar:
         steps = f"{self.done}/{self.total}" if self.total else ""
         left = ""
         if self.done and self.total:
-            left = f"{timedelta(seconds=round(self.age * (self.total / self.done - 1)))} left"
+            seconds = max(self.age_at_step * self.total / self.done - self.age, 0)
+            left = f"{timedelta(seconds=round(seconds))} left"
         bar = ProgressBar(self.total or None, self.done, width=30)
         return Text(printable(self.label)), bar, steps, left
 
@@ -46,7 +48,7 @@ class Bars:
         labels = [bar.label for bar in self._nested]
         depth = labels.index(label) if label in labels else len(labels)
         bar = self._nested[depth] if done and label in labels else _Bar(label)
-        bar.done, bar.total = done, total
+        bar.done, bar.total, bar.age_at_step = done, total, bar.age
         self._nested = self._nested[:depth] + ([] if 0 < total <= done else [bar])
 
     def live(self) -> Live:

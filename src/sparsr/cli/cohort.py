@@ -58,6 +58,8 @@ class _Teller:
         self._last: list[tuple[str, str]] = []
 
     def tell(self, job: Job, outcome: Outcome, *, is_alone: bool) -> None:
+        if outcome.status == "failed" and not is_alone:
+            say(f"{job.source}  (failed)")
         if outcome.status == "failed" or (outcome.status == "skipped" and not is_alone):
             return
         line = f"{job.source} -> {job.output}  ({_cost(outcome)})"

@@ -16,7 +16,9 @@ def degrade(
     ],
     scale: Annotated[
         str,
-        typer.Option(metavar="FACTOR", help="One factor, or one for each axis, as in 1,1,4."),
+        typer.Option(
+            "--scale", "-s", metavar="FACTOR", help="One factor, or one for each axis, as in 1,1,4."
+        ),
     ],
     blur: arguments.Blur = None,
     noise: arguments.Noise = 0,

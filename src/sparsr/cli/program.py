@@ -1,10 +1,13 @@
 """The list of commands, and how any of them ends."""
 
+import io
+import logging
 import os
 import signal
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Annotated
 
 import typer
@@ -55,9 +58,10 @@ def sparsr(
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. SPARSR_DEBUG=1 lets tracebacks through."""
     is_debugging = bool(os.environ.get("SPARSR_DEBUG"))
-    quiet = warnings.catch_warnings(action=None if is_debugging else "ignore")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with quiet, _stopping_cleanly():
+        with nullcontext() if is_debugging else _silencing_libraries(), _stopping_cleanly():
             command = typer.main.get_command(app)
             status = command.main(arguments, "sparsr", standalone_mode=False) or 0
     except typer.TyperException as error:
@@ -71,6 +75,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if status == _INTERRUPTED:
         warn("sparsr: interrupted; finished results are kept")
     return status
+
+
+@contextmanager
+def _silencing_libraries() -> Iterator[None]:
+    """Their warnings and logs hold tracebacks, and can quote a file's header."""
+    logging.disable()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 @contextmanager

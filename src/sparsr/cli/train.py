@@ -24,7 +24,12 @@ def train(
     ],
     scale: Annotated[
         str,
-        typer.Option(metavar="FACTOR", help="A whole factor, or three for volumes, as in 1,1,4."),
+        typer.Option(
+            "--scale",
+            "-s",
+            metavar="FACTOR",
+            help="A whole factor, or three for volumes, as in 1,1,4.",
+        ),
     ],
     method: Annotated[str, typer.Option(metavar="NAME", help="What to train.")] = DEFAULT_METHOD,
     blur: arguments.Blur = None,

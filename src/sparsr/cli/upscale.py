@@ -33,6 +33,7 @@ def upscale(
             "FACTOR",
             "One factor, or one for each axis, as in 1,1,4. By default a picture is doubled and "
             "a thick-slice scan is made isotropic.",
+            *("--scale", "-s"),
         ),
     ] = None,
     spacing: Annotated[

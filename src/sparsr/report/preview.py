@@ -11,7 +11,7 @@ from sparsr.image import Image
 from sparsr.report.page import embed
 from sparsr.report.planes import planes
 
-DETAIL_RANGE = 0.1  # the share of white at which the map of added detail saturates
+DETAIL_RANGE = 0.15  # the share of white at which the map of added detail saturates
 DETAIL_COLOURS = ((90, 190, 255), (12, 14, 18), (255, 170, 60))  # darker, unchanged, brighter
 
 
