@@ -1,0 +1,118 @@
+"""Learning how a stage sees its cells: principal axes of each view, and the tree of keys."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsr._core.types import Array, Shape
+from sparsr.methods.cascade.layout import Layout
+from sparsr.methods.cascade.stage import Coder
+from sparsr.methods.cascade.tree import learn_tree
+from sparsr.methods.cascade.windows import Patches, bell, symmetries
+
+
+class Axes(NamedTuple):
+    """How many principal axes to keep, under a bell of `spread` times the patch's side."""
+
+    count: int
+    spread: float
+
+
+FEATURES = {
+    2: {
+        "input": Axes(48, 0.2),
+        "estimate": Axes(40, 0.26),
+        "matches": Axes(16, 0.26),
+        "misfit": Axes(12, 0.26),
+    },
+    3: {
+        "input": Axes(64, 0.25),
+        "estimate": Axes(64, 0.3),
+        "matches": Axes(16, 0.35),
+        "misfit": Axes(16, 0.35),
+    },
+}
+KEYS = {
+    2: {"input": Axes(16, 0.13), "estimate": Axes(12, 0.18)},
+    3: {"input": Axes(24, 0.2), "estimate": Axes(24, 0.25)},
+}
+_KEY_WHITENING = 0.2  # the power of its variance by which each axis of a key is divided
+_KEPT_SHARE = 0.12
+_MOST_FOR_AXES = 20_000
+
+
+class Glimpse(NamedTuple):
+    """Some cells of one example: each view's patches, and the contrast that halves their keys."""
+
+    patches: list[Array]
+    contrast: Array
+
+
+def glimpse(
+    views: list[Patches], errors: Patches, contrast: float, rng: np.random.Generator
+) -> tuple[Array, Glimpse]:
+    """A random share of an example's cells, with the size of each one's error."""
+    which = np.flatnonzero(rng.random(len(errors.starts)) < _KEPT_SHARE)
+    found = Glimpse([view.read(which) for view in views], np.full(len(which), contrast, "f4"))
+    return np.linalg.norm(errors.read(which), axis=1), found
+
+
+def learn_coder(
+    layout: Layout,
+    glimpses: Iterable[tuple[Array, Glimpse]],
+    branches: tuple[int, int],
+    rng: np.random.Generator,
+) -> Coder:
+    """Cells are drawn in proportion to their error, so that atoms go where they are needed."""
+    errors, seen = zip(*glimpses, strict=True)
+    chances = np.concatenate(errors).astype(float) + 1e-30
+    chosen = rng.choice(len(chances), len(chances), p=chances / chances.sum())
+    patches = [
+        np.concatenate(view)[chosen] for view in zip(*(s.patches for s in seen), strict=True)
+    ]
+    bases = tuple(
+        _feature_basis(rows, name, layout) for name, rows in zip(layout.views, patches, strict=True)
+    )
+    key_basis, turnings = _key_basis(patches[0], layout)
+    keys = patches[0] @ key_basis
+    contrast = np.concatenate([s.contrast for s in seen])[chosen]
+    keys /= (np.linalg.norm(keys, axis=1) + contrast)[:, None]
+    return Coder(layout, key_basis, bases, learn_tree(keys, turnings, *branches, rng))
+
+
+def _feature_basis(patches: Array, name: str, layout: Layout) -> Array:
+    """Whitened, so that one 8-bit scale suits all of a leaf's map."""
+    axes, variances = _principal(patches, name, layout, FEATURES[len(layout.factors)][name])
+    return (axes / np.sqrt(variances)).astype(np.float32)
+
+
+def _key_basis(patches: Array, layout: Layout) -> tuple[Array, Array]:
+    """A basis under which a key is about as long as its patch's deviation, and how keys turn."""
+    name, shape = next(iter(layout.views.items()))
+    wanted = KEYS[len(shape)][name]
+    axes, variances = _principal(patches, name, layout, wanted)
+    gains = variances**-_KEY_WHITENING
+    mean_square = variances.sum() / np.sum(bell(shape, wanted.spread) ** 2)
+    basis = axes * gains * np.sqrt(mean_square / np.sum(variances * gains**2))
+    turnings = np.linalg.pinv(basis) @ basis[np.argsort(symmetries(shape, layout.factors))]
+    return basis.astype(np.float32), turnings.astype(np.float32)
+
+
+def _principal(patches: Array, name: str, layout: Layout, wanted: Axes) -> tuple[Array, Array]:
+    """An even number of axes (size, count) of the patches in every turn, and their variances."""
+    shape = layout.views[name]
+    weighing = _weighing(shape, wanted.spread, centred=name in KEYS[len(shape)])
+    rows = patches[:_MOST_FOR_AXES] @ weighing.astype(np.float32)
+    moment = (rows.T @ rows).astype(float) / len(rows)
+    turned = [moment[np.ix_(turn, turn)] for turn in symmetries(shape, layout.factors)]
+    variances, axes = np.linalg.eigh(np.mean(turned, axis=0))
+    kept = slice(-1, -1 - min(wanted.count, len(moment) - 1) // 2 * 2, -1)
+    return weighing @ axes[:, kept], np.maximum(variances[kept], 1e-6 * variances[-1] + 1e-12)
+
+
+def _weighing(shape: Shape, spread: float, *, centred: bool) -> Array:
+    """The matrix that takes a patch's weighted mean away, if `centred`, and applies the bell."""
+    weights = bell(shape, spread).ravel()
+    mean = weights**2 / np.sum(weights**2)
+    return (np.eye(len(weights)) - centred * mean[:, None]) * weights

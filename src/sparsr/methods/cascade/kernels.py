@@ -1,0 +1,110 @@
+"""The cascade's inner loops. Patches are flat offsets, so they serve any dimension."""
+
+import numpy as np
+
+from sparsr._core.jit import kernel, subkernel
+from sparsr._core.products import TILE_COLUMNS, multiply
+from sparsr._core.simd import LANES, best_tag, load, splat, splat_at, store, tagged, total
+from sparsr._core.types import Array
+
+BATCH = 16  # patches in flight, few enough to stay in the first-level cache
+MOST_BRANCHES = 1024
+_TAG_MASK = MOST_BRANCHES - 1
+
+
+@kernel
+def gather(
+    source: Array, starts: Array, offsets: Array, turns: Array, rows: Array, column: int
+) -> None:
+    """`rows[i, column:] = source[starts[i] + offsets[turns[i]]]`."""
+    for i in range(len(starts)):
+        start, turn = starts[i], turns[i]
+        for j in range(offsets.shape[1]):
+            rows[i, np.uintp(column + j)] = source[start + offsets[turn, j]]
+
+
+@kernel
+def project(
+    source: Array,
+    starts: Array,
+    offsets: Array,
+    turns: Array,
+    basis: Array,
+    rows: Array,
+    out: Array,
+) -> None:
+    """`out[i] = source[starts[i] + offsets[turns[i]]] @ basis`. `rows` is scratch for a batch."""
+    for first in range(0, len(starts), BATCH):
+        batch = starts[first : first + BATCH]
+        gather(source, batch, offsets, turns[first:], rows, np.intp(0))
+        multiply(rows, basis, out[first:], len(batch))
+
+
+@kernel
+def spread(
+    codes: Array, basis: Array, starts: Array, offsets: Array, turns: Array, rows: Array, out: Array
+) -> None:
+    """`out[starts[i] + offsets[turns[i]]] += codes[i] @ basis`: the adjoint of `project`."""
+    for first in range(0, len(starts), BATCH):
+        count = min(BATCH, len(starts) - first)
+        multiply(codes[first:], basis, rows, count)
+        for i in range(count):
+            start, turn = starts[first + i], turns[first + i]
+            for j in range(offsets.shape[1]):
+                out[start + offsets[turn, j]] += rows[i, j]
+
+
+@kernel
+def squash(keys: Array, contrast: float) -> None:
+    """`k / (|k| + contrast)` for each row, in place."""
+    width = keys.shape[1]
+    for start in range(0, keys.size, width):
+        squares = splat(0.0)
+        for at in range(start, start + width, LANES):
+            squares += load(keys, at) * load(keys, at)
+        gain = splat(1 / (np.sqrt(total(squares)) + np.float32(contrast)))
+        for at in range(start, start + width, LANES):
+            store(keys, at, load(keys, at) * gain)
+
+
+@subkernel
+def _tile(rows: Array, row: int, matrices: Array, matrix: int, column: int) -> tuple:
+    """32 entries of `rows[row] @ matrices[matrix]`, in four chains of sums. The depth is even."""
+    depth, width = matrices.shape[1:]
+    low = high = next_low = next_high = splat(0.0)
+    at, source = matrix * depth * width + column, row * rows.shape[1]
+    for k in range(0, depth, 2):
+        first, second = splat_at(rows, source + k), splat_at(rows, source + k + 1)
+        low += first * load(matrices, at)
+        high += first * load(matrices, at + LANES)
+        next_low += second * load(matrices, at + width)
+        next_high += second * load(matrices, at + width + LANES)
+        at += 2 * width
+    return low + next_low, high + next_high
+
+
+@kernel
+def descend(keys: Array, atoms: Array, bonus: Array, branches: int, nodes: Array) -> None:
+    """Move each node to the child j of greatest `|key @ atoms[node, :, j]| + bonus[node, j]`."""
+    width = atoms.shape[2]
+    for i in range(len(nodes)):
+        node, best = nodes[i], splat(0.0)
+        for column in range(0, width, TILE_COLUMNS):
+            low, high = _tile(keys, i, atoms, node, column)
+            low = abs(low) + load(bonus, node * width + column)
+            high = abs(high) + load(bonus, node * width + column + LANES)
+            best = max(best, tagged(low, column, _TAG_MASK))
+            best = max(best, tagged(high, column + LANES, _TAG_MASK))
+        nodes[i] = node * branches + min(best_tag(best, _TAG_MASK), branches - 1)
+
+
+@kernel
+def regress(features: Array, leaves: Array, maps: Array, scales: Array, out: Array) -> None:
+    """`out[i] = scales[leaf] * features[i] @ maps[leaf]`, with `leaf = leaves[i]`."""
+    width = maps.shape[2]
+    for i in range(len(leaves)):
+        scale = splat(scales[leaves[i]])
+        for column in range(0, width, TILE_COLUMNS):
+            low, high = _tile(features, i, maps, leaves[i], column)
+            store(out, i * width + column, scale * low)
+            store(out, i * width + column + LANES, scale * high)

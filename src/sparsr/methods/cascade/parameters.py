@@ -1,0 +1,56 @@
+"""What can be chosen when a cascade is trained."""
+
+from dataclasses import dataclass
+
+from sparsr._core.errors import SparsrError
+
+_RANGES = {
+    "stages": (1, 32),
+    "parents": (1, 64),
+    "children": (1, 64),
+    "samples": (1000, 10**9),
+    "passes": (1, 32),
+    "stride": (1, 2),
+    "reach": (0, 8),
+    "shrink": (1, 8),
+    "noise_spread": (1, 16),
+    "jpeg": (0, 1),
+}
+
+
+@dataclass(frozen=True)
+class CascadeParameters:
+    """Few or small training images lower the first four by themselves.
+
+    Attributes:
+        stages: How many to learn. Quality `fast` runs one, `balanced` four and `best` all.
+        parents: Atoms in a stage's first layer.
+        children: Atoms under each parent.
+        samples: Patches that each stage learns from.
+        passes: The refits among which a stage's samples are shared.
+        stride: Samples between patches, along axes that are not enlarged.
+        reach: How far to look for matches, in input samples. 0 turns collaboration off.
+        shrink: Training images are shrunk by random factors up to this.
+        noise_spread: The training noise varies by this factor, up and down.
+        rician: Whether that noise is a magnitude image's, as in MRI.
+        jpeg: The share of examples that are JPEG-compressed in place of being made noisy.
+        unsure_profile: Acquire examples with box and Gaussian profiles, whatever the stated blur.
+    """
+
+    stages: int = 8
+    parents: int = 16
+    children: int = 16
+    samples: int = 6_000_000
+    passes: int = 4
+    stride: int = 2
+    reach: float = 4.0
+    shrink: float = 2.0
+    noise_spread: float = 1.0
+    rician: bool = False
+    jpeg: float = 0.0
+    unsure_profile: bool = False
+
+    def __post_init__(self) -> None:
+        for name, (least, most) in _RANGES.items():
+            if not least <= (value := getattr(self, name)) <= most:
+                raise SparsrError(f"{name} must be from {least} to {most}, not {value}")
