@@ -1,6 +1,7 @@
 """EXIF: honouring the orientation, and carrying over what still holds."""
 
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import PIL.Image
@@ -32,15 +33,19 @@ DESCRIPTIVE_TAGS = (
     Base.XPKeywords,
     Base.XPSubject,
 )
+_SUBJECT_AREA, _SUBJECT_LOCATION = 0x9214, 0xA214
 # Maker notes hold previews and positions, at offsets that do not survive a move.
-_STALE_CAMERA_TAGS = (Base.MakerNote, Base.SubjectLocation, 0x9214, 0xA214, IFD.Interop)
+_STALE_CAMERA_TAGS = (Base.MakerNote, _SUBJECT_AREA, _SUBJECT_LOCATION, IFD.Interop)
 _FOCAL_PLANE_TAGS = (Base.FocalPlaneXResolution, Base.FocalPlaneYResolution)
 
 
-def split(exif: PIL.Image.Exif) -> tuple[int, bytes | None]:
-    """Return the orientation, 1 to 8, and the EXIF block to carry over, if any."""
-    orientation = exif.get(Base.Orientation)
-    orientation = int(orientation) if orientation in range(1, 9) else 1
+def orientation_of(stated: Any) -> int:
+    """Return the orientation, 1 to 8, that a tag's value means."""
+    return int(stated) if stated in range(1, 9) else 1
+
+
+def carried(exif: PIL.Image.Exif) -> bytes | None:
+    """Return the EXIF block to carry over, if anything in it still holds."""
     kept = PIL.Image.Exif()
     kept.update({tag: exif[tag] for tag in DESCRIPTIVE_TAGS if _is_writable(tag, exif.get(tag))})
     camera = {
@@ -50,7 +55,7 @@ def split(exif: PIL.Image.Exif) -> tuple[int, bytes | None]:
     }
     if camera:
         kept[IFD.Exif] = camera
-    return orientation, kept.tobytes() if kept else None
+    return kept.tobytes() if kept else None
 
 
 def _is_writable(tag: int, value: object) -> bool:

@@ -1,15 +1,19 @@
-"""Writing GIF."""
+"""Writing GIF, and telling whether one is whole."""
 
+from contextlib import suppress
+from math import ceil
 from pathlib import Path
 
 import numpy as np
 import PIL.Image
 
 from sparsr.image import Image
+from sparsr.io.base import Refusal
 from sparsr.io.frames import Capacity, mode_of, save_frames
 
 _CAPACITY = Capacity("GIF", ("L", "LA", "RGB", "RGBA"), 65_535, animated=True)
 _TRANSPARENT = 255
+_PALETTE_SAMPLES = 65_536
 
 
 def check(image: Image) -> None:
@@ -29,9 +33,46 @@ def _indexed(picture: PIL.Image.Image) -> PIL.Image.Image:
     if picture.mode == "L":
         return picture
     alpha = "A" in picture.mode
-    indexed = picture.convert("RGB").quantize(256 - alpha, kmeans=1)
+    indexed = _quantised(picture.convert("RGB"), 256 - alpha)
     if alpha:
-        indexed.putpalette([*(indexed.getpalette() or []), *[0] * 768][:768])
+        indexed.putpalette(bytes(indexed.getpalette() or []).ljust(3 * 256, b"\0"))
         hidden = np.asarray(picture.getchannel("A")) < 128
         indexed.paste(_TRANSPARENT, mask=PIL.Image.fromarray(hidden))
     return indexed
+
+
+def _quantised(picture: PIL.Image.Image, colours: int) -> PIL.Image.Image:
+    """Dithering moves the error to the finest detail, so that the result shrinks to the input."""
+    if picture.getcolors(colours):
+        # Pillow's quantisers merge near colours even when there is room for them all.
+        packed = np.asarray(picture.convert("RGBX")).view("u4")[..., 0]
+        palette, indices = np.unique(packed, return_inverse=True)
+        indexed = PIL.Image.fromarray(indices.reshape(packed.shape).astype(np.uint8))
+        indexed.putpalette(palette.view(np.uint8).reshape(-1, 4)[:, :3].tobytes())
+        return indexed
+    share = min(1, (_PALETTE_SAMPLES / (picture.width * picture.height)) ** 0.5)
+    size = ceil(share * picture.width), ceil(share * picture.height)
+    sample = picture.resize(size, PIL.Image.Resampling.NEAREST)
+    return picture.quantize(palette=sample.quantize(colours, PIL.Image.Quantize.MAXCOVERAGE))
+
+
+def check_end(path: Path) -> None:
+    """Walk a GIF's blocks to its trailer. Pillow takes a file cut between frames as whole."""
+    data = path.read_bytes()
+    place = 13 + _table_bytes(data[10])
+    with suppress(IndexError):
+        while (introducer := data[place : place + 1]) not in (b";", b""):
+            if introducer not in b"!,":
+                place += 1
+                continue
+            place += 2 if introducer == b"!" else 11 + _table_bytes(data[place + 9])
+            while data[place]:
+                place += data[place] + 1
+            place += 1
+        if introducer:
+            return
+    raise Refusal("truncated or damaged: the GIF has no end")
+
+
+def _table_bytes(flags: int) -> int:
+    return 6 << (flags & 7) if flags & 0x80 else 0

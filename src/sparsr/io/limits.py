@@ -8,7 +8,7 @@ from sparsr.io.base import Refusal
 
 MAX_INPUT_SAMPLES = 2_000_000_000
 MAX_INPUT_PLANE = 500_000_000
-MAX_OUTPUT_SAMPLES = 8_000_000_000
+MAX_OUTPUT_SAMPLES = 2**32
 
 # Deflate reaches 8,256 pixels a byte on a blank 1-bit picture. A large image that claims more has
 # a damaged header, and decoders that pad missing data would fill memory with it.

@@ -14,7 +14,7 @@ from PIL.ExifTags import Base
 
 from sparsr._core.types import Array
 from sparsr.image import Image
-from sparsr.io import exif, png
+from sparsr.io import exif, gif, png
 from sparsr.io.base import Parsed, Refusal, Request, blank
 from sparsr.io.geometry import upright_affine
 
@@ -27,36 +27,59 @@ def parse(request: Request) -> Parsed:
     with _open(path) as picture:
         name = _NAMES[str(picture.format)]
         frames = 1 if name == "JPEG" else getattr(picture, "n_frames", 1)
-        indexed = request.labels and picture.mode == "P" and frames == 1 and name == "PNG"
-        mode, dtype = "P" if indexed else _mode(picture), np.dtype(np.uint8)
-        metadata = _jpeg_metadata(picture) if name == "JPEG" else {}
-        decode: Callable[[], Array] = partial(_decode, path, mode, frames)
-        if name == "PNG":
-            header = png.read_header(path, indexed)
-            picture.info |= header.info
-            metadata = header.metadata
-            if frames == 1 and not indexed:
-                mode, dtype, decode = header.mode, header.dtype, partial(png.decode, path)
-            elif header.dtype != dtype:
-                raise Refusal("a 16-bit animated PNG is not read; save the frames as a TIFF stack")
-        # The base method, because PNG's own decodes the pixels to look for EXIF behind them.
-        tags = PIL.Image.Image.getexif(picture)
-        orientation, metadata["exif"] = exif.split(tags)
-        metadata["lossy"] = True if name == "WebP" and _is_lossy_webp(path) else None
-        metadata["icc"] = picture.info.get("icc_profile") or None
-        metadata["dpi"] = exif.upright_pair(_dpi(picture, tags), orientation)
-        metadata["aspect"] = exif.upright_pair(picture.info.get("aspect"), orientation)
-        if frames > 1:
-            # Pillow learns a frame's duration as it decodes it, so `decode` fills this list.
-            metadata |= {"durations": [], "loop": picture.info.get("loop")}
-            decode = partial(_decode, path, mode, frames, metadata["durations"])
+        mode, dtype, decode, metadata = _samples(picture, request, frames)
+        orientation, described = _description(picture)
         sizes = {"T": frames, "Y": picture.height, "X": picture.width, "S": len(mode)}
     axes = "".join(letter for letter, size in sizes.items() if size > 1 or letter in "YX")
     turn = partial(exif.upright, axes=axes, orientation=orientation)
     pixels = turn(blank(tuple(sizes[letter] for letter in axes), dtype))
     colour = mode if "S" in axes else None
-    image = Image(pixels, axes, upright_affine(axes), colour=colour, metadata=metadata)
+    image = Image(pixels, axes, upright_affine(axes), colour=colour, metadata=metadata | described)
     return Parsed(image, lambda: np.require(turn(decode()), requirements="CW"), name, (path,))
+
+
+def _samples(
+    picture: PIL.Image.Image, request: Request, frames: int
+) -> tuple[str, Any, Callable[[], Array], dict[str, Any]]:
+    """Return the mode and type of the pixels, the way to decode them, and the format's metadata."""
+    path, mode, metadata = request.path, _mode(picture), dict[str, Any]()
+    if picture.format == "PNG":
+        indexed = request.labels and picture.mode == "P" and frames == 1
+        header = png.read_header(path, indexed)
+        picture.info |= header.info
+        metadata = header.metadata
+        if indexed:
+            mode = "P"
+        elif frames == 1:
+            return header.mode, header.dtype, partial(png.decode, path), metadata
+        elif header.dtype != np.uint8:
+            raise Refusal("a 16-bit animated PNG is not read; save the frames as a TIFF stack")
+    elif picture.format == "GIF":
+        gif.check_end(path)
+    elif picture.format == "WEBP":
+        metadata = {"lossy": _is_lossy_webp(path) or None}
+    elif picture.format != "BMP":
+        metadata = _jpeg_metadata(picture)
+    if frames > 1:
+        # Pillow learns a frame's duration as it decodes it, so `_decode` fills this list.
+        metadata |= {"durations": [], "loop": picture.info.get("loop")}
+    return mode, np.uint8, partial(_decode, path, mode, frames, metadata.get("durations")), metadata
+
+
+def _description(picture: PIL.Image.Image) -> tuple[int, dict[str, Any]]:
+    """Return the orientation, and the profile, EXIF and print size of the upright picture."""
+    metadata: dict[str, Any] = {"icc": picture.info.get("icc_profile") or None}
+    try:
+        # The base method, because PNG's own decodes the pixels to look for EXIF behind them.
+        tags = PIL.Image.Image.getexif(picture)
+        metadata["exif"] = exif.carried(tags)
+    except Exception:
+        tags = PIL.Image.Exif()
+        metadata["notes"] = ["the EXIF data is damaged, and is left out"]
+    orientation = exif.orientation_of(tags.get(Base.Orientation))
+    metadata["dpi"] = exif.upright_pair(_dpi(picture, tags), orientation)
+    metadata["aspect"] = exif.upright_pair(picture.info.get("aspect"), orientation)
+    return orientation, metadata
 
 
 def _open(path: Path) -> PIL.Image.Image:

@@ -67,7 +67,8 @@ def decode(path: Path) -> Array:
 
 
 def check(image: Image) -> None:
-    _CAPACITY.frames(image)
+    if len(_CAPACITY.frames(image)) > 1 and image.dtype != np.uint8:
+        raise Refusal("few programs read a 16-bit animated PNG; write .tif")
 
 
 def write(image: Image, path: Path) -> None:

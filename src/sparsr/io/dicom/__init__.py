@@ -1,5 +1,6 @@
 """DICOM. Recognising its files needs no library, so pydicom is imported only past that point."""
 
+import re
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -8,6 +9,7 @@ from sparsr._core.types import Shape
 from sparsr.io.base import reported
 
 DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
+_PREAMBLE_BYTES = 132
 # Files from before the preamble begin with an element of group 2 or 8 that has a low number.
 _BARE_STARTS = tuple(bytes((group, 0, element, 0)) for group in (2, 8) for element in (0, 1, 5, 8))
 
@@ -52,10 +54,12 @@ def is_dicom(path: str | PathLike[str]) -> bool:
         return True
     try:
         with path.open("rb") as file:
-            start = file.read(132)
+            start = file.read(_PREAMBLE_BYTES)
     except OSError:
         return False
-    return start[128:] == b"DICM" or (start.startswith(_BARE_STARTS) and path.suffix != ".img")
+    return start[128:] == b"DICM" or (
+        start.startswith(_BARE_STARTS) and path.suffix.lower() != ".img"
+    )
 
 
 def list_series(path: str | PathLike[str], *, recursive: bool = False) -> list[Series]:
@@ -73,8 +77,20 @@ def dicom_files(path: Path, recursive: bool) -> list[Path]:
     """Return the DICOM files at a path, less hidden ones such as macOS's `._` companions."""
     if not path.is_dir():
         return [path] if is_dicom(path) else []
-    return sorted(
+    files = [
         file
-        for file in (path.rglob("*") if recursive else path.iterdir())
-        if not any(part.startswith(".") for part in file.relative_to(path).parts) and is_dicom(file)
-    )
+        for file in sorted(path.rglob("*") if recursive else path.iterdir())
+        if file.is_file() and not any(part.startswith(".") for part in file.relative_to(path).parts)
+    ]
+    found = set(filter(is_dicom, files))
+    # A slice cut off within its preamble is known only by being named like the others.
+    patterns = set(map(_pattern, found))
+    return [
+        file
+        for file in files
+        if file in found or (_pattern(file) in patterns and file.stat().st_size < _PREAMBLE_BYTES)
+    ]
+
+
+def _pattern(file: Path) -> Path:
+    return file.with_name(re.sub(r"\d+", "0", file.name))

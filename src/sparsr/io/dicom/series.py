@@ -14,13 +14,12 @@ from sparsr.io.dicom.stack import Stack, stack_of
 
 _SAME_DIRECTION = 2e-3
 _PLANES = ("sagittal", "coronal", "axial")
-_DAMAGED = "damaged"
 
 Found = tuple[Series, Stack | None]
 
 
 def gather(files: Iterable[Path]) -> list[Found]:
-    """Return the series in these files. Those that cannot be parsed are listed last, as one."""
+    """Return the series in these files, each with its stack or else with its problem."""
     frames: list[Frame] = []
     damaged: list[Path] = []
     for file in files:
@@ -38,13 +37,18 @@ def gather(files: Iterable[Path]) -> list[Found]:
         found.append(
             _described(f"{number}-{seen[number]}" if totals[number] > 1 else f"{number}", group)
         )
-    if damaged:
-        others = f", as are {len(damaged) - 1} more files" if damaged[1:] else ""
-        problem = f"{damaged[0].name} is truncated or damaged{others}"
-        found.append(
-            (Series(_DAMAGED, tuple((file, 0) for file in damaged), problem=problem), None)
-        )
-    return found
+    return _with_damaged(found, damaged) if damaged else found
+
+
+def _with_damaged(found: list[Found], damaged: list[Path]) -> list[Found]:
+    """A damaged file beside a lone series may be its last slice, which leaves no gap to notice."""
+    others = f", as are {len(damaged) - 1} more files" if damaged[1:] else ""
+    problem = f"{damaged[0].name} is truncated or damaged{others}"
+    frames = tuple((file, 0) for file in damaged)
+    if len(found) == 1:
+        series = found[0][0]
+        return [(Series(series.key, series.frames + frames, problem=problem), None)]
+    return [*found, (Series("damaged", frames, problem=problem), None)]
 
 
 def chosen(request: Request) -> tuple[Series, Stack]:
@@ -70,9 +74,6 @@ def _matching(found: list[Found], key: str | int | None) -> list[Found]:
         if found and not matches:
             raise Refusal(f"has no series {key}; it has {keys}")
         return matches
-    # A damaged file may be the last slice of the one series, which would leave no gap to notice.
-    if found and found[-1][0].key == _DAMAGED:
-        return found[-1:]
     if len(found) > 1:
         raise Refusal(f"holds {len(found)} series ({keys}); choose one with --series")
     return found

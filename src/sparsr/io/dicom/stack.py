@@ -10,8 +10,8 @@ from sparsr.io.dicom.frames import Frame
 from sparsr.io.geometry import LPS_TO_RAS
 
 _SAME_PLACE_MM = 0.02
-# Positions written to one decimal stray by a tenth of a thin slice's spacing.
 _STRAY_OF_SPACING = 0.15
+# Some scanners write positions to one decimal.
 _ROUNDING_MM = 0.1
 
 
@@ -96,7 +96,7 @@ def _fitted_line(positions: Array, normal: Array) -> tuple[Array, Array]:
     centre = positions.mean(axis=0)
     step = index @ (positions - centre) / (index @ index)
     stray = np.abs(positions - centre - np.outer(index, step)).max()
-    if stray > _STRAY_OF_SPACING * usual:
+    if stray > max(_STRAY_OF_SPACING * usual, 0.6 * _ROUNDING_MM):
         raise Refusal(f"its slices are unevenly spaced, up to {stray:.3g} mm off a regular grid")
     along = normal * (step @ normal)
     # A slant that rounding explains is dropped; a tilted gantry's is kept.

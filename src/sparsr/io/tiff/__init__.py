@@ -17,6 +17,7 @@ class Storage:
         flavour: `ome`, `imagej`, `shaped` (tifffile's own) or `plain`.
         description: What the flavour's description said that outlasts resampling.
         planar: Whether the colour samples lay in separate planes.
+        channels: The photometric and extra-sample tags, if a pixel's samples are no plain colour.
         premultiplied: Whether colour was multiplied by alpha.
         white_is_zero: Whether larger values were darker.
         colormap: The display table of a stack, or the palette of a label map.
@@ -25,6 +26,7 @@ class Storage:
     flavour: str = "plain"
     description: dict[str, Any] = field(default_factory=dict)
     planar: bool = False
+    channels: tuple[int, tuple[int, ...]] | None = None
     premultiplied: bool = False
     white_is_zero: bool = False
     colormap: Array | None = None

@@ -12,6 +12,7 @@ import tifffile
 
 from sparsr.io.base import Refusal, Request
 
+_DESCRIPTION = 270
 _UNDESCRIBED = ("generic", "uniform")
 
 
@@ -53,12 +54,24 @@ def _check_directories(tiff: Any) -> None:
     """tifffile stops at a broken link between pages, which would drop the rest unnoticed."""
     if not len(tiff.pages):
         raise Refusal("truncated or damaged: it has no page")
+    if _DESCRIPTION in _listed_tags(tiff) and _DESCRIPTION not in tiff.pages.first.tags:
+        raise Refusal("truncated or damaged: its description of the axes is cut off")
     if tiff.is_scanimage or tiff.is_lsm or tiff.is_ndpi:
         return
     tiff.filehandle.seek(tiff.pages.next_page_offset)
     link = tiff.filehandle.read(tiff.tiff.offsetsize)
     if len(link) < tiff.tiff.offsetsize or struct.unpack(tiff.tiff.offsetformat, link)[0]:
         raise Refusal(f"truncated or damaged after page {len(tiff.pages)}")
+
+
+def _listed_tags(tiff: Any) -> list[int]:
+    """Return the tags in the first directory, with those that tifffile could not read."""
+    layout, file = tiff.tiff, tiff.filehandle
+    file.seek(tiff.pages.first.offset)
+    [count] = struct.unpack(layout.tagnoformat, file.read(layout.tagnosize))
+    return [
+        struct.unpack_from(tiff.byteorder + "H", file.read(layout.tagsize))[0] for _ in range(count)
+    ]
 
 
 def _companions(tiff: Any, path: Path) -> list[Path]:

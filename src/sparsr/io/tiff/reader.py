@@ -84,22 +84,21 @@ def _layout(part: Any, flavour: str, labels: bool) -> _Layout:
     axes, pixels = part.axes, blank(part.shape, np.uint8 if page.dtype == bool else page.dtype)
     if not {"X", "Y"} <= set(axes):
         raise Refusal("holds no image with rows and columns")
-    if "S" in axes and mode is None:
-        axes = axes.replace("S", "Q" if "C" in axes else "C")
-    elif "S" in axes:
-        axes, pixels = axes.replace("S", "") + "S", np.moveaxis(pixels, axes.index("S"), -1)
+    if "S" in axes:
+        pixels = np.moveaxis(pixels, axes.index("S"), -1)
+        axes = axes.replace("S", "") + ("S" if mode else "Q" if "C" in axes else "C")
     # A stack's palette only colours the display: its indices are the measurements.
     colormap = page.colormap if mode == "L" else None
     if page.photometric == PHOTOMETRIC.PALETTE and flavour not in _NAMES and not labels:
         mode, colormap, axes = "RGB", None, axes + "S"
         pixels = blank((*pixels.shape, 3), samples.palette_of(page).dtype)
-    orientation = page.tags.valueof("Orientation")
-    orientation = int(orientation) if orientation in range(1, 9) and flavour not in _NAMES else 1
+    orientation = 1 if flavour in _NAMES else exif.orientation_of(page.tags.valueof("Orientation"))
     storage = Storage(
         flavour,
-        planar=page.axes.startswith("S") and mode is not None,
+        planar=page.axes.startswith("S"),
+        channels=None if mode else (page.photometric, page.extrasamples),
         premultiplied=mode is not None and EXTRASAMPLE.ASSOCALPHA in page.extrasamples,
-        white_is_zero=page.photometric == PHOTOMETRIC.MINISWHITE,
+        white_is_zero=mode is not None and page.photometric == PHOTOMETRIC.MINISWHITE,
         colormap=colormap,
     )
     shape = exif.upright(pixels, axes, orientation).shape
@@ -137,7 +136,7 @@ def _picture_metadata(contents: Contents, orientation: int) -> dict[str, Any]:
         if contents.flavour == "shaped":
             tags.pop(Base.ImageDescription, None)
         tags.pop(Base.Software, None)
-        metadata["exif"] = exif.split(tags)[1]
+        metadata["exif"] = exif.carried(tags)
     return metadata
 
 
@@ -159,7 +158,7 @@ def _decode_part(part: Any, layout: _Layout, labels: bool) -> Array:
     stored = part.asarray(maxworkers=1)
     if stored.shape != part.shape:
         raise Refusal("truncated or damaged: it has fewer samples than it states")
-    if layout.colour and "S" in part.axes:
+    if "S" in part.axes:
         stored = np.moveaxis(stored, part.axes.index("S"), -1)
     pixels = samples.plain(stored, part.keyframe, layout.storage, layout.colour, labels)
     return exif.upright(pixels, layout.axes, layout.orientation)

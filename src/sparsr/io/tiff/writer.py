@@ -63,6 +63,8 @@ def write(image: Image, path: Path) -> None:
 
 def _prepared(part: Image, storage: Storage, flavour: str) -> tuple[Array, dict[str, Any]]:
     """Return one image's samples as they are stored, and tifffile's options for them."""
+    if storage.channels:
+        part = replace(part, axes=part.axes[:-1] + "S")
     pixels, axes = _ordered(part, flavour)
     pixels = samples.as_stored(pixels, storage, part.colour, bool(part.metadata.get("labels")))
     options = _colour_options(part, storage)
@@ -108,7 +110,6 @@ def _ordered(part: Image, flavour: str) -> tuple[Array, str]:
     if ends_in_plane and (flavour in ("plain", "shaped") or (flavour == "ome" and named)):
         return part.pixels, part.axes
     if flavour == "plain" or (flavour == "shaped" and part.kind != "scan"):
-        # Interleaved channels become planes, which every reader takes as channels.
         plane = [part.axes.index(letter) for letter in "YXS" if letter in part.axes]
         order = [index for index in range(len(part.axes)) if index not in plane] + plane
         return part.pixels.transpose(order), "".join(part.axes[index] for index in order)
@@ -127,6 +128,8 @@ def _colour_options(image: Image, storage: Storage) -> dict[str, Any]:
         "photometric": _PHOTOMETRIC[mode.removesuffix("A")],
         "iccprofile": image.metadata.get("icc"),
     }
+    if storage.channels:
+        options["photometric"], options["extrasamples"] = storage.channels
     if storage.white_is_zero:
         options["photometric"] = "miniswhite"
     if mode.endswith("A"):
