@@ -79,7 +79,7 @@ def small(scratch, method):
 def cluster(scratch, method):
     from distributed import LocalCluster
 
-    folder = crops(scratch / "cluster", 64, 512)
+    folder = crops(scratch / "cluster", 100, 512)
 
     def with_workers(count):
         loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
@@ -87,7 +87,7 @@ def cluster(scratch, method):
             flags = ("--method", method, "--scheduler", local.scheduler_address)
             return seconds(lambda: command(folder, *flags), 1)
 
-    compare("64 PNGs of 512x512 on one worker", with_workers(1), "on two", with_workers(2))
+    compare("100 PNGs of 512x512 on one worker", with_workers(1), "on two", with_workers(2))
 
 
 def main():

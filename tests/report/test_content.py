@@ -69,8 +69,8 @@ def test_failures_and_outliers_come_first():
     rows = ranked([*usual, *odd, Entry("broken", "", error="empty")])
     assert [(row.entry.name, row.remarks) for row in rows[:4]] == [
         ("broken", []),
-        ("unfaithful", ["agrees unusually poorly"]),
-        ("noisy", ["unusually noisy"]),
+        ("unfaithful", ["poor agreement"]),
+        ("noisy", ["noisy"]),
         ("usual0", []),
     ]
     assert not any(row.remarks for row in rows[3:])

@@ -1,6 +1,6 @@
 """The options that several commands share, and how their text is read."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -44,7 +44,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, for
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace existing results.")]
 
 
-def parse_settings(pairs: list[str] | None) -> dict[str, str]:
+def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
     """The pairs of `--set`, by name.
 
     >>> parse_settings(["n-atoms=64"])

@@ -1,5 +1,7 @@
 """The list of commands, and how any of them ends."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -58,6 +60,8 @@ def sparsr(
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. SPARSR_DEBUG=1 lets tracebacks through."""
     is_debugging = bool(os.environ.get("SPARSR_DEBUG"))
+    if arguments is None:
+        _spare_the_collector()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -75,6 +79,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if status == _INTERRUPTED:
         warn("sparsr: interrupted; finished results are kept")
     return status
+
+
+def _spare_the_collector() -> None:
+    """Scanning the objects that Numba imports, again and again, is a third of a short run."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
 
 
 @contextmanager

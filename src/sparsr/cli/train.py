@@ -43,27 +43,28 @@ def train(
     """Learn a model from sharp images, for `upscale --model`."""
     from sparsr import api
     from sparsr._core.progress import track
+    from sparsr.api.options import per_axis
     from sparsr.batch import find_sources
     from sparsr.report.wording import duration
 
     start, parameters = time.perf_counter(), arguments.parse_settings(settings)
-    options = api.Options(scale, method=method, blur=blur, parameters=parameters)  # type: ignore[arg-type]
-    api.check(options)
-    if options.scale is None or output.suffix.lower() != ".npz":
+    factors = per_axis("scale", scale)
+    api.check(api.Options(method=method, blur=blur, parameters=parameters))
+    if output.suffix.lower() != ".npz":
         raise SparsrError(f"{output}: a model's name ends in .npz")
     sources = find_sources(inputs).sources
     check_free(output, [source.path for source in sources], overwrite)
     with showing_progress():
         model = api.train(
             (source.load() for source in track(sources, "Reading")),
-            options.scale,
+            factors,
             method=method,
             blur=blur,
             noise=noise,
             data_range=data_range,
             rng=seed,
             threads=threads,
-            **parameters,  # type: ignore[arg-type]
+            **parameters,
         )
     model.save(output)
     say(f"{output}  (from {len(sources)} images, in {duration(time.perf_counter() - start)})")

@@ -1,6 +1,6 @@
 """`sparsr upscale`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -46,7 +46,9 @@ def upscale(
         str | None,
         _text("NAME|FILE", "photo, brain, self to learn from the input, or a trained model."),
     ] = None,
-    quality: Annotated[str, _text("fast|balanced|best", "Trade time for detail.")] = "balanced",
+    quality: Annotated[
+        Literal["fast", "balanced", "best"], _text("fast|balanced|best", "Trade time for detail.")
+    ] = "balanced",
     blur: arguments.Blur = None,
     thickness: Annotated[
         float | None, _text("MM", "The slices' thickness, in place of --blur.")
@@ -88,16 +90,17 @@ def upscale(
     Running the same command on many inputs again does only what is unfinished.
     """
     from sparsr import api
+    from sparsr.api.options import per_axis
     from sparsr.batch.planning import Selection, make_plan
     from sparsr.batch.task import Task
     from sparsr.cli.cohort import carry_out
 
     options = api.Options(
-        scale=scale,  # type: ignore[arg-type]
-        spacing=spacing,  # type: ignore[arg-type]
+        scale=None if scale is None else per_axis("scale", scale),
+        spacing=None if spacing is None else per_axis("spacing", spacing),
         method=method,
         model=model,
-        quality=quality,  # type: ignore[arg-type]
+        quality=quality,
         blur=blur,
         thickness=thickness,
         noise=noise,

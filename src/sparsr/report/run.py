@@ -16,10 +16,10 @@ _FLOOR = 0.002  # shares of white are compared by ratio, but not when both are t
 _LEAST_SPREAD = 0.15  # of logarithms: in a uniform cohort, an outlier is still 1.7 times off
 # For each measure, what a low and a high value are called; a close agreement is no fault.
 _REMARKS = {
-    "factor": ("unusually small factor", "unusually large factor"),
-    "noise": ("unusually little noise", "unusually noisy"),
-    "misfit": (None, "agrees unusually poorly"),
-    "detail": ("unusually little detail added", "unusually much detail added"),
+    "factor": ("small factor", "large factor"),
+    "noise": ("little noise", "noisy"),
+    "misfit": (None, "poor agreement"),
+    "detail": ("little added", "much added"),
 }
 
 
