@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import nibabel
@@ -76,6 +77,11 @@ def test_another_data_set_is_never_written_into(raw):
     before = contents(raw)
     assert upscale(raw, "-o", raw, "--overwrite").refuses("holds another BIDS data set")
     assert contents(raw) == before
+
+
+def test_two_data_sets_do_not_share_a_derivative(raw):
+    upscale(raw, "-o", "out")
+    assert upscale(shutil.copytree(raw, "other"), "-o", "out").refuses("derived from ../raw")
 
 
 def test_a_damaged_sidecar_fails_its_scan_alone(raw):

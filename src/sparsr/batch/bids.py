@@ -14,7 +14,6 @@ from sparsr.batch.sources import Found, Source
 
 DESCRIPTION = "dataset_description.json"
 SUFFIXES = (".nii", ".nii.gz")
-_LINK = "raw"
 _LABEL_MAPS = ("mask", "defacemask", "dseg")
 # Only these fields are carried over, so none that describes a person or the old grid can be.
 _KEPT_FIELDS = (
@@ -64,7 +63,7 @@ def job_for(root: Path, source: Source, folder: Path, suffix: str | None) -> Job
         inherited = _inherited_fields(root, source)
     except SparsrError as error:
         return Job(source, output, problem=str(error))
-    sidecar = {"SkullStripped": False, "Sources": [f"bids:{_LINK}:{source.name.as_posix()}"]}
+    sidecar = {"SkullStripped": False, "Sources": [f"bids:raw:{source.name.as_posix()}"]}
     sidecar |= {key: inherited[key] for key in _KEPT_FIELDS if key in inherited}
     if isinstance(thickness := inherited.get("SliceThickness"), int | float) and thickness > 0:
         source = replace(source, thickness=thickness)
@@ -82,8 +81,9 @@ def description(root: Path, folder: Path) -> str:
     link = Path(os.path.relpath(root.resolve(), folder.resolve())).as_posix()
     if is_dataset(folder):
         match _read(folder / DESCRIPTION):
-            case {"GeneratedBy": [{"Name": "sparsr"}, *_]}:
-                pass
+            case {"GeneratedBy": [{"Name": "sparsr"}, *_], "DatasetLinks": {"raw": str(old)}}:
+                if old != link and is_dataset(folder / old):
+                    raise SparsrError(f"{folder}: is derived from {old}; choose a new folder")
             case _:
                 raise SparsrError(f"{folder}: holds another BIDS data set; choose a new folder")
     return _text(
@@ -92,7 +92,7 @@ def description(root: Path, folder: Path) -> str:
             "BIDSVersion": "1.10.0",
             "DatasetType": "derivative",
             "GeneratedBy": [{"Name": "sparsr", "Version": __version__}],
-            "DatasetLinks": {_LINK: link},
+            "DatasetLinks": {"raw": link},
         }
     )
 
