@@ -53,7 +53,8 @@ class Dictionary:
     def correlations(self, unit: Array) -> Array:
         """The float32 products of `unit_rows` with the unit atoms, as wide as `columns`."""
         out = aligned_zeros(padded(len(unit), TILE_ROWS), self.columns.shape[1])
-        _correlate(single(unit), self.columns, out)
+        unit = single(unit)
+        parallel_map(lambda s: _correlate(unit[s], self.columns, out[s]), spans(len(unit), 512))
         return out[: len(unit)]
 
 

@@ -2,6 +2,7 @@
 
 Signals (n, d) and atoms (m, d) are rows, of any lengths, and the codes (n, m) are sparse. Atoms
 are chosen in float32. If either input is float64, the coefficients are then fitted in float64.
+A code ends early where further atoms are too nearly dependent for float32 to tell apart.
 """
 
 from collections.abc import Callable

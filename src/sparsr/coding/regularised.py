@@ -45,12 +45,12 @@ def pursue_regularised(
                     support[count] = atom
                     if extend(factor, count, gram, support, 0.0):
                         forward(factor, count, np.float64(correlations[atom]), halfway)
-                        error -= halfway[count] ** 2
                         count += 1
-            added = count
-            count = solve_soundly(factor, added, halfway, unit[i], columns, support, code)
-            if count == before or count < added:
+            count = solve_soundly(factor, count, halfway, unit[i], columns, support, code)
+            if count <= before:
                 break
+            for row in range(before, count):
+                error -= halfway[row] ** 2
         if prune and count > sparsity:
             _keep_largest(support, code, count, sparsity)
             count = sparsity

@@ -1,6 +1,6 @@
-"""The passes over all the atoms, in which the solvers spend their time.
+"""The passes along rows in which solvers and updates spend their time. Float32 goes by vectors.
 
-Float32 rows are as wide as `Dictionary.columns` and go by vectors. Float64 rows have any width.
+`subtract_rows` and `argmax` need float32 rows to be as wide as `Dictionary.columns`.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from numba.extending import overload
 
 from sparsr._core.argmax import greatest, position
 from sparsr._core.jit import Function, subkernel
-from sparsr._core.simd import LANES, load, splat, store
+from sparsr._core.simd import LANES, load, splat, store, total
 from sparsr._core.types import Array
 
 
@@ -76,10 +76,35 @@ def argmax(scores: Array) -> int:
     return best
 
 
-@subkernel
+def _dot_vectors(left: Array, right: Array) -> float:
+    sums, whole = splat(0.0), len(left) - len(left) % LANES
+    for at in range(0, whole, LANES):
+        sums += load(left, at) * load(right, at)
+    product = total(sums)
+    for j in range(len(left) % LANES):
+        product += left[np.uintp(whole + j)] * right[np.uintp(whole + j)]
+    return product
+
+
+@_in_float32(_dot_vectors)
 def dot(left: Array, right: Array) -> float:
     """The inner product, in the arrays' own precision."""
-    product = left.dtype.type(0)
+    product = 0.0
     for j in range(len(left)):
         product += left[j] * right[j]
     return product
+
+
+def _add_vectors(row: Array, weight: float, other: Array) -> None:
+    whole = len(row) - len(row) % LANES
+    for at in range(0, whole, LANES):
+        store(row, at, load(row, at) + splat(weight) * load(other, at))
+    for j in range(len(row) % LANES):
+        row[np.uintp(whole + j)] += weight * other[np.uintp(whole + j)]
+
+
+@_in_float32(_add_vectors)
+def add_multiple(row: Array, weight: float, other: Array) -> None:
+    """`row += weight * other`."""
+    for j in range(len(row)):
+        row[j] += weight * other[j]

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from sparsr._core.errors import SparsrError, TooLittleData
 from sparsr._core.progress import track
-from sparsr._core.threads import using_threads
+from sparsr._core.threads import parallel_map, spans, using_threads
 from sparsr._core.types import Array
 from sparsr.coding import lasso, omp, oomp, romp
 from sparsr.coding.inputs import as_rows, check_count, unit_rows
@@ -30,7 +30,7 @@ UPDATES: dict[str, Update] = {
     "block": block_descent,
 }
 
-_FEWEST_USERS = 4
+_LEAST_ENERGY = 0.25  # of an atom's coefficients, over the median atom's
 _MOST_COHERENCE = 0.99
 
 
@@ -137,10 +137,16 @@ def _batches(signals: Array, sizes: list[int], rng: np.random.Generator) -> Iter
 
 def _renew(atoms: Array, state: Factorisation, errors: Array) -> None:
     """Replace idle and repeated atoms, in place, each by another of the worst-coded signals."""
-    users = np.bincount(state.codes.indices, minlength=len(atoms))
-    idle = users < min(_FEWEST_USERS, max(users.mean() / _FEWEST_USERS, 1))
-    later, earlier = np.nonzero(np.abs(atoms @ atoms.T) > _MOST_COHERENCE)
-    idle[later[(later > earlier) & ~idle[earlier]]] = True
+    energies = np.bincount(state.codes.indices, state.codes.data**2, len(atoms))
+    idle = energies <= _LEAST_ENERGY * np.median(energies)
+    used = atoms * ~idle[:, None]
+
+    def repeated(span: slice) -> Array:
+        coherence = np.abs(atoms[span] @ used[: span.stop].T)
+        coherence[:, span] = np.tril(coherence[:, span], -1)
+        return coherence.max(axis=1) > _MOST_COHERENCE
+
+    idle |= np.concatenate(parallel_map(repeated, spans(len(atoms), 256)))
     if stale := np.flatnonzero(idle).tolist():
         worst = np.argsort(errors)[::-1][: len(stale)]
         worst = worst[errors[worst] > 0]

@@ -12,6 +12,7 @@ from sparsr._core.jit import kernel
 from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array
 from sparsr.coding.inputs import as_rows
+from sparsr.coding.scans import add_multiple
 
 BLOCK = 4096
 _SAFE_EXPONENT = 20  # fourth powers of signals within 2^20 of 1 fit in float32
@@ -50,9 +51,9 @@ class Factorisation:
             signals, sparse.data = signals / scale, sparse.data / scale
         return cls(signals, atoms.astype(dtype), sparse, scale)
 
-    def residuals(self) -> Array:
-        """X - C A."""
-        out, codes = np.empty_like(self.signals), self.codes
+    def residuals(self, room: Array | None = None) -> Array:
+        """X - C A, written to the first columns of `room` if that is given."""
+        out, codes = np.empty_like(self.signals) if room is None else room, self.codes
 
         def fill(span: slice) -> None:
             pattern = codes.indptr[span.start :], codes.indices, codes.data
@@ -80,10 +81,8 @@ def _subtract(
     signals: Array, atoms: Array, starts: Array, indices: Array, values: Array, out: Array
 ) -> None:
     for i in range(len(signals)):
-        signal, residual = signals[i], out[i]
+        signal, residual = signals[i], out[i, : signals.shape[1]]
         for j in range(len(signal)):
             residual[j] = signal[j]
         for entry in range(starts[i], starts[i + 1]):
-            value, atom = values[entry], atoms[indices[entry]]
-            for j in range(len(signal)):
-                residual[j] -= value * atom[j]
+            add_multiple(residual, -values[entry], atoms[indices[entry]])

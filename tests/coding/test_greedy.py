@@ -1,0 +1,140 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
+from skimage import data
+from sklearn.linear_model import orthogonal_mp
+
+from sparsr.coding import Dictionary, omp, oomp, romp
+from sparsr.coding.regularised import comparable_run
+
+PURSUITS = pytest.mark.parametrize("solve", [omp, oomp, romp])
+
+
+def problem(count=100, atoms=70, dimension=20, seed=0):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(atoms, dimension))
+    return rng.normal(size=(count, dimension)), rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def fitted(signal, atoms, support):
+    code = np.zeros(len(atoms))
+    code[support] = np.linalg.lstsq(atoms[support].T, signal)[0]
+    return code
+
+
+def errors(signals, codes, atoms):
+    return np.sum((signals - codes @ atoms) ** 2, axis=-1)
+
+
+def best_comparable_subset(sizes):
+    indices = range(len(sizes))
+    subsets = (list(chosen) for n in indices for chosen in combinations(indices, n + 1))
+    comparable = (s for s in subsets if sizes[s].max() <= 2 * sizes[s].min())
+    return max(comparable, key=lambda s: np.sum(sizes[s] ** 2))
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("f4", 1e-4), ("f8", 1e-11)])
+def test_omp_equals_scikit_learn(dtype, tolerance):
+    signals, atoms = problem(500)
+    codes = omp(signals.astype(dtype), atoms.astype(dtype), 6)
+    assert codes.dtype == dtype
+    expected = orthogonal_mp(atoms.T, signals.T, n_nonzero_coefs=6).T
+    np.testing.assert_allclose(codes.toarray(), expected, atol=tolerance)
+
+
+def test_oomp_equals_a_search_over_every_extension():
+    signals, atoms = problem(10, 40)
+    for signal, code in zip(signals, oomp(signals, atoms, 5).toarray(), strict=True):
+        support = []
+        for _ in range(5):
+            left = [errors(signal, fitted(signal, atoms, [*support, j]), atoms) for j in range(40)]
+            support.append(np.argmin(left))
+        np.testing.assert_allclose(code, fitted(signal, atoms, support), atol=1e-10)
+
+
+@pytest.mark.parametrize("prune", [False, True])
+def test_romp_equals_the_algorithm_written_plainly(prune):
+    signals, atoms = problem(40)
+    for signal, code in zip(signals, romp(signals, atoms, 4, prune=prune).toarray(), strict=True):
+        support, expected = [], np.zeros(len(atoms))
+        for _ in range(4):
+            if len(support) < 8:
+                sizes = np.abs(atoms @ (signal - expected @ atoms))
+                leaders = np.argsort(-sizes)[:4]
+                support += list(leaders[best_comparable_subset(sizes[leaders])])
+                expected = fitted(signal, atoms, support)
+        if prune:
+            expected = fitted(signal, atoms, np.argsort(-np.abs(expected))[:4])
+        np.testing.assert_allclose(code, expected, atol=1e-10)
+
+
+@given(st.lists(st.integers(1, 20), min_size=1, max_size=9))
+def test_the_comparable_run_is_the_best_subset(numbers):
+    sizes = np.sort(np.array(numbers, float))[::-1]
+    run = sizes[slice(*comparable_run.py_func(sizes, len(sizes)))]
+    assert run[0] <= 2 * run[-1]
+    assert np.sum(run**2) == np.sum(sizes[best_comparable_subset(sizes)] ** 2)
+
+
+@PURSUITS
+def test_a_planted_code_is_recovered(solve):
+    rng, (_, atoms) = np.random.default_rng(1), problem(1, 256, 128)
+    planted = np.zeros((100, 256))
+    for code in planted:
+        code[rng.choice(256, 4, replace=False)] = rng.uniform(1, 2, 4) * rng.choice([-1, 1], 4)
+    np.testing.assert_allclose(solve(planted @ atoms, atoms, 4).toarray(), planted, atol=1e-10)
+
+
+@pytest.mark.parametrize("solve", [omp, oomp])
+def test_coding_stops_as_soon_as_the_error_is_within_tol(solve):
+    signals, atoms = problem()
+    signals[0] *= 1e-3
+    by_count = [errors(signals, solve(signals, atoms, count), atoms) for count in range(1, 21)]
+    needed = np.argmax(np.array([np.sum(signals**2, axis=1), *by_count]) <= 4, axis=0)
+    assert needed[0] == 0
+    np.testing.assert_array_equal(np.diff(solve(signals, atoms, 20, tol=4).indptr), needed)
+
+
+def test_unpruned_romp_meets_tol_with_fewer_atoms():
+    signals, atoms = problem()
+    early, full = (romp(signals, atoms, 6, tol=tol, prune=False) for tol in (8, None))
+    assert errors(signals, early, atoms).max() <= 8
+    assert early.nnz < full.nnz
+
+
+@PURSUITS
+def test_a_sparsity_above_the_dimension_fits_exactly(solve):
+    signals, atoms = problem(dimension=6)
+    codes = solve(signals, atoms, 10**12)
+    assert np.diff(codes.indptr).max() == 6
+    assert errors(signals, codes, atoms).max() < 1e-9
+
+
+@PURSUITS
+def test_zero_and_duplicate_atoms_are_passed_over(solve):
+    signals, atoms = problem(atoms=8)
+    codes = solve(signals, np.vstack([atoms, atoms, -atoms, 0 * atoms]), 20)
+    np.testing.assert_allclose(codes[:, :8].toarray(), signals @ np.linalg.pinv(atoms), atol=1e-9)
+    assert codes[:, 8:].nnz == 0
+
+
+@PURSUITS
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_long_supports_on_coherent_atoms_stay_accurate(solve, dtype):
+    patches = sliding_window_view(data.camera()[100:400, 150:450], (9, 9))[::11, ::11]
+    rows = patches.reshape(-1, 81).astype(dtype)
+    signals, atoms = rows[::2], rows[1::2]
+    short, long = (errors(signals, solve(signals, atoms, k), atoms) for k in (10, 81))
+    assert np.all(long <= short + 1e-4 * np.sum(signals**2, axis=1))
+
+
+@PURSUITS
+def test_the_lengths_of_atoms_only_scale_their_coefficients(solve):
+    signals, atoms = problem()
+    lengths = np.logspace(-200, 200, len(atoms))
+    scaled = solve(signals, atoms * lengths[:, None], 4).toarray() * lengths
+    np.testing.assert_allclose(scaled, solve(signals, Dictionary(atoms), 4).toarray(), atol=1e-10)
