@@ -95,7 +95,7 @@ def test_lesion_figures_tell_kept_from_erased_and_invented():
         result = healthy.truth + share * (case.truth - healthy.truth) + 0.01
         found = lesions.measure_lesions(result, case)
         assert found.pop("error_99.9") == pytest.approx(0.01, abs=1e-5)
-        assert list(found.values()) == pytest.approx([share] * 5, abs=1e-4)
+        assert list(found.values()) == pytest.approx([share] * 6, abs=1e-4)
     invented = case.truth.copy()
     invented[20:76, 20:76, 40] += 0.3
     assert lesions.measure_lesions(invented, case)["error_99.9"] > 0.29
@@ -167,3 +167,10 @@ def test_every_protocol_names_real_variants_and_both_rows_without_learning(proto
 def test_what_cannot_be_run_is_refused_by_name(run, protocol, images, methods, message):
     with pytest.raises(SparsrError, match=message):
         run(protocol, images(), *methods)
+
+
+@pytest.mark.parametrize("scale", [1.5, 2.9, 3.14, 7])
+def test_any_scale_runs_on_pictures_and_volumes(run, scale):
+    results = run(PROTOCOLS["general"].under(scale=scale), face() | scan((24, 24, 70)), "b-spline")
+    found = means(results, "psnr")
+    assert found["bicubic-step"] > found["bicubic"] == pytest.approx(found["b-spline"], abs=2)

@@ -68,7 +68,7 @@ def ssim(
             full=True,
         )
     margins = [_SSIM_RADIUS * (n > 2 * _SSIM_RADIUS) for n in reference.shape[-len(spatial) :]]
-    inner = (..., *(slice(margin, -margin or None) for margin in margins))
+    inner: tuple = (..., *(slice(margin, -margin or None) for margin in margins))
     return _mean(similarity[inner], counted[inner])
 
 

@@ -129,7 +129,8 @@ def _case(name: str, image: Image, grey: Callable[[Array], Array]) -> Case:
     coloured = image.colour in ("RGB", "RGBA")
     kept = [*image.spatial_axes, *([image.axes.index("S")] if coloured else [])]
     pixels = np.moveaxis(image.pixels, kept, range(len(kept)))
-    pixels = pixels[(..., *[0] * (pixels.ndim - len(kept)))]
+    while pixels.ndim > len(kept):
+        pixels = pixels[..., 0]
     white = nominal_white(replace(image, pixels=pixels))
     pixels = np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0) / np.float32(white)
     truth = grey(pixels[..., :3]) if coloured else pixels

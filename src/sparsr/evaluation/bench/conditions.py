@@ -4,6 +4,7 @@ import math
 import zlib
 from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import PurePath
 
 import numpy as np
 
@@ -57,7 +58,8 @@ class Condition:
         acquisition = Acquisition.shrinking(shape, factors, Blur.parse(self.blur))
         coarse = acquisition.forward(case.truth)
         if self.noise:
-            rng = np.random.default_rng(zlib.crc32(case.name.encode(errors="replace")))
+            seed = zlib.crc32(PurePath(case.name).name.encode(errors="replace"))
+            rng = np.random.default_rng(seed)
             real, imaginary = self.noise * rng.standard_normal((2, *coarse.shape), np.float32)
             coarse += real
             coarse = np.hypot(coarse, imaginary) if coarse.ndim == 3 else np.clip(coarse, 0, 1)

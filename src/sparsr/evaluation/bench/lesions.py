@@ -41,11 +41,13 @@ def plant(case: Case) -> Case:
 
 
 def measure_lesions(result: Array, case: Case) -> dict[str, float]:
-    """The share of each diameter's contrast that is left, and the worst errors away from them.
+    """The share of the contrast that is left, by diameter, and the worst errors elsewhere.
 
     Bright and dark spheres cancel any error that the tissue under them shares.
     """
     assert case.labels is not None
+    if not case.labels.any():
+        raise SparsrError(f"{case.name}: no planted lesion is left after cropping")
     error, signs = result - case.truth, np.sign(case.labels)
     kept = {
         f"contrast_{diameter}mm": 1 + float((error * signs)[inside].mean()) / _CONTRAST
@@ -54,7 +56,8 @@ def measure_lesions(result: Array, case: Case) -> dict[str, float]:
     }
     window = [2 * round(_MARGIN / step) + 1 for step in case.spacing]
     elsewhere = case.head & ~ndimage.maximum_filter(case.labels != 0, window)
-    return kept | {"error_99.9": float(np.percentile(np.abs(error[elsewhere]), 99.9))}
+    worst = float(np.percentile(np.abs(error[elsewhere]), 99.9))
+    return {"contrast": float(np.mean([*kept.values()])), **kept, "error_99.9": worst}
 
 
 def _sites(case: Case, spacing: Array) -> Array:

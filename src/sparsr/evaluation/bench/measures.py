@@ -23,6 +23,7 @@ FIGURES = {
     "ncut_dice": ("N-cut Dice", 3),
     "mips_auc": ("MIPS AUC", 3),
     "mips_dice": ("MIPS Dice", 3),
+    "contrast": ("Contrast kept", 3),
     **{f"contrast_{diameter}mm": (f"{diameter} mm", 3) for diameter in DIAMETERS},
     "error_99.9": ("Error elsewhere", 3),
     "seconds": ("Seconds", 3),

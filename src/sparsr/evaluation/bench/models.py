@@ -31,7 +31,8 @@ class Trainer:
             return None
         factors = tuple(map(whole, trial.factors))
         parameters = method_parameters(method, options.parameters)
-        recipe = __version__, self._digest, factors, condition.blur, condition.noise, parameters
+        blur = condition.blur if condition.stated else None
+        recipe = __version__, self._digest, factors, blur, condition.noise, parameters
         digest = hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
         path = self._folder / f"{method.name}-{digest}.npz"
         if path not in self._models:
@@ -42,7 +43,7 @@ class Trainer:
                 self._images,
                 factors,
                 method=method.name,
-                blur=condition.blur,
+                blur=blur,
                 noise=condition.noise,
                 data_range=1,
                 **options.parameters,

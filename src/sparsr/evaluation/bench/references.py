@@ -12,7 +12,7 @@ from sparsr.evaluation.bench.conditions import Trial
 _BICUBIC_ERROR = 0.07  # the deviation that the data step weighs the noise against
 _NL_MEANS_STRENGTH = 0.4
 
-ORIGINAL = "original"
+ORIGINAL = "original"  # the row of the image that was never degraded
 
 
 def bicubic_step(trial: Trial) -> Array:
@@ -40,5 +40,4 @@ REFERENCES: dict[str, Callable[[Trial], Array]] = {
     "bicubic-step": bicubic_step,
     "denoised-bicubic": denoised_bicubic,
     "b-spline": b_spline,
-    ORIGINAL: lambda trial: trial.case.truth,
 }

@@ -1,32 +1,27 @@
 """Running a protocol: every method on every image, under every condition."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
-
 from sparsr._core.errors import SparsrError
 from sparsr._core.progress import track
 from sparsr._core.threads import using_threads
 from sparsr._core.types import Array
-from sparsr.api import Options, restore
+from sparsr.evaluation.bench.attempts import attempt
 from sparsr.evaluation.bench.cases import MASK_SUFFIX, Case, Files, middle
 from sparsr.evaluation.bench.conditions import Trial
 from sparsr.evaluation.bench.crops import as_picture, detail
 from sparsr.evaluation.bench.models import Trainer
 from sparsr.evaluation.bench.protocols import Protocol
-from sparsr.evaluation.bench.references import ORIGINAL, REFERENCES
+from sparsr.evaluation.bench.references import ORIGINAL
 from sparsr.evaluation.bench.results import Record, Results
 from sparsr.evaluation.bench.variants import Variant
-from sparsr.image import Image
 
 Item = TypeVar("Item")
 
 _SHOWN_FILES = 6
-_WARM_UP_SIDE = 8
 # What a quick run keeps. Sides are by the number of dimensions.
 _QUICK_FILES = 3
 _QUICK_CONDITIONS = 2
@@ -103,7 +98,7 @@ def _compare(
         }
     for variant in track(variants, case.name):
         try:
-            result, model, times = _timed(variant, trial, trainer)
+            result, model, times = attempt(variant, trial, trainer)
         except SparsrError as error:
             raise SparsrError(f"{variant.name} on {case.name}: {error}") from error
         figures = protocol.measure(result, trial) | times
@@ -112,48 +107,6 @@ def _compare(
         )
         if is_shown:
             crops[variant.name] = as_picture(case, result, window)
-
-
-def _timed(
-    variant: Variant, trial: Trial, trainer: Trainer | None
-) -> tuple[Array, str, dict[str, float]]:
-    """The result, its model's name, and its times less training, loading and compiling."""
-    if variant.name == ORIGINAL:
-        return trial.case.truth, "", {}
-    options = variant.options and _options(variant.options, trial, trainer)
-    small = trial.case.cropped(middle(trial.case.truth.shape, _warm_up_side(trial)))
-    _restored(variant.name, options, trial.condition.trial(small))
-    start, cpu_start = time.perf_counter(), time.process_time()
-    result, model = _restored(variant.name, options, trial)
-    times = {"seconds": time.perf_counter() - start, "cpu_seconds": time.process_time() - cpu_start}
-    # Files of pictures cannot hold more than white, but those of scans can.
-    return np.clip(result, 0, 1 if result.ndim == 2 else None), model, times
-
-
-def _warm_up_side(trial: Trial) -> int:
-    return _WARM_UP_SIDE * int(trial.condition.scale + 1)
-
-
-def _options(options: Options, trial: Trial, trainer: Trainer | None) -> Options:
-    if trainer and options.model is None:
-        options = replace(options, model=trainer.model(options, trial))
-    if trial.condition.stated:
-        options = replace(
-            options, blur=trial.condition.blur, noise=trial.condition.noise, data_range=1
-        )
-    return replace(options, scale=trial.factors)
-
-
-def _restored(name: str, options: Options | None, trial: Trial) -> tuple[Array, str]:
-    if options is None:
-        return REFERENCES[name](trial), ""
-    dimensions = trial.coarse.ndim
-    spacing = np.ones(4)
-    spacing[:dimensions] = np.multiply(trial.case.spacing, trial.factors)
-    image = Image(trial.coarse, "XYZ"[:dimensions], np.diag(spacing), kind=trial.case.kind)
-    result = restore(image, options)
-    model = result.record["model"] or ""
-    return result.image.pixels, "trained" if model == "given" else model
 
 
 def _shown_case(trials: list[Trial], name: str, shown_files: list[str]) -> str | None:

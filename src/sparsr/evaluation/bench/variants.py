@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sparsr._core.errors import SparsrError
 from sparsr.api import Options, check
-from sparsr.evaluation.bench.references import REFERENCES
+from sparsr.evaluation.bench.references import ORIGINAL, REFERENCES
 from sparsr.methods import METHOD_NAMES
 
 _OPTIONS = ("model", "quality")
@@ -26,13 +26,13 @@ class Variant:
     @classmethod
     def parse(cls, text: str) -> "Variant":
         """`model` and `quality` are as in `sparsr.upscale`; other names are the method's."""
-        if text in REFERENCES:
+        if text in (*REFERENCES, ORIGINAL):
             return cls(text)
         method, *pairs = re.split(r":(?=[\w-]+=)", text)
         if method not in METHOD_NAMES:
             raise SparsrError(
                 f"{text!r} is not METHOD[:NAME=VALUE]... with one of {', '.join(METHOD_NAMES)}; "
-                f"nor one of {', '.join(REFERENCES)}"
+                f"nor one of {', '.join(REFERENCES)}, {ORIGINAL}"
             )
         split = (pair.split("=", 1) for pair in pairs)
         parameters = {name.replace("-", "_"): value for name, value in split}

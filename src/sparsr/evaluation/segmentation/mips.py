@@ -27,10 +27,8 @@ def mips(brain: Brain) -> tuple[Array, Array]:
 
 def _saliency(brain: Brain, smooth: Array) -> Array:
     """Centre-surround contrast at several scales, plus brightness above the brain's median."""
-    contrast = sum(
-        np.maximum(brain.smoothed(brain.pixels, r) - brain.smoothed(brain.pixels, 4 * r), 0)
-        for r in _CENTRES
-    )
+    pairs = ([brain.smoothed(brain.pixels, r) for r in (centre, 4 * centre)] for centre in _CENTRES)
+    contrast = np.sum([np.maximum(centre - surround, 0) for centre, surround in pairs], axis=0)
     abnormality = np.maximum(smooth - np.median(smooth[brain.mask]), 0)
     return _peaked(_peaked(contrast) + _peaked(abnormality))
 
