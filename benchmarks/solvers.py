@@ -144,6 +144,8 @@ def learners(count, size, *, with_scikit_learn):
         learn = partial(learn_dictionary, sparsity=sparsity, coder=coder, update=update)
         learn(signals[:500], 16)  # compile
         yield ours(task, f"{coder}, {update}", partial(learn, signals, size), score, 1)
+    brief = partial(learn_dictionary, signals, size, 8, rounds=8)
+    yield ours(task, "defaults, 8 rounds", brief, score, 1)
     options = {"K": size, "mode": 2, "lambda1": 0.15, "iter": steps, "batchsize": 512}
     peer = partial(spams().trainDL, signals.T, numThreads=1, verbose=False, **options)
     yield theirs(task, "SPAMS trainDL", lambda: peer().T, score, 1)

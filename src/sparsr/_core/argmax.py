@@ -4,10 +4,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from sparsr._core.jit import subkernel
-from sparsr._core.simd import LANES, _call, _vector, load, splat
+from sparsr._core.simd import LANES, _call, _vector, intrinsic, load, splat
 from sparsr._core.types import Array
 
 

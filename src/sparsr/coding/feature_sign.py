@@ -73,7 +73,7 @@ def feature_sign(
     """
     support, wide, small = scratch
     limits, values = wide[2], wide[3]
-    count, scale = np.intp(0), 0.0
+    count, scale = int(np.intp(0)), 0.0  # a literal 0 would compile the search twice
     for j in range(len(code)):
         limits[j] = penalty / 2
         scale = max(scale, abs(linear[j]))
@@ -104,8 +104,8 @@ def _search_all(
             shrink = min(1 / lengths[i], 1e308)
             for j in range(len(penalties)):
                 limits[j] = penalties[j] * shrink
-            problem = gram, diagonal, linear[i], limits
-            counts[i] = _search(problem, tolerance, supports[i], values[i], counts[i], wide, small)
+            problem, start = (gram, diagonal, linear[i], limits), int(np.intp(0))
+            counts[i] = _search(problem, tolerance, supports[i], values[i], start, wide, small)
 
 
 @subkernel
@@ -127,7 +127,7 @@ def _search(
     factored, settled = 0, count == 0
     for _ in range(_STEPS_PER_ATOM * len(support)):
         if settled:
-            subtract_rows(slopes, linear, gram, support, values, np.intp(count))
+            subtract_rows(slopes, linear, gram, support, values, count)
             for j in range(len(slopes)):
                 excess[j] = abs(slopes[j]) - limits[j]
             for i in range(count):
@@ -144,7 +144,7 @@ def _search(
             weights[row] = limits[atom]
             independent &= extend(factor, row, gram, support, diagonal[atom])
             forward(factor, row, linear[atom] - weights[row] * signs[row], halfway)
-        backward(factor, np.intp(count), halfway, target)
+        backward(factor, count, halfway, target)
         settled = True
         for i in range(count):
             settled &= target[i] * signs[i] > 0

@@ -46,7 +46,7 @@ def pursue(
             multiply(unit[i:], columns, scratch, min(TILE_SIGNALS, len(unit) - i))
         correlations = scratch[i % TILE_SIGNALS]
         top = _begin(correlations, outside, scores)
-        count, error = np.intp(0), 1.0
+        count, error = int(np.intp(0)), 1.0  # a literal 0 would compile the callees twice
         while error > enough[i] and top > FAINTEST**2:
             atom = position(scores, top)
             if outside[atom] < least_pivot(gram):

@@ -33,7 +33,7 @@ def pursue_regularised(
         if i % TILE_SIGNALS == 0:
             multiply(unit[i:], columns, scratch, min(TILE_SIGNALS, len(unit) - i))
         correlations, support, code = scratch[i % TILE_SIGNALS], supports[i], values[i]
-        count, error = np.intp(0), 1.0
+        count, error = int(np.intp(0)), 1.0  # a literal 0 would compile the callees twice
         for _ in range(sparsity):
             if error <= enough[i] or count >= min(2 * sparsity, capacity):
                 break

@@ -26,7 +26,8 @@ def _in_float32(vectorised: Callable[..., Any]) -> Callable[[Function], Function
             chosen = quick if arguments[0].dtype == types.float32 else plain
             return lambda *arguments: chosen(*arguments)
 
-        overload(general, jit_options={"_nrt": False}, strict=False)(choose)
+        options: Any = {"_nrt": False}
+        overload(general, jit_options=options, strict=False)(choose)
         return general
 
     return register
