@@ -218,6 +218,7 @@ BUILDERS = {
     "raw.mhd": itk_volume(False),
     "explicit.dcm": series(uid.ExplicitVRLittleEndian),
     "implicit.dcm": series(uid.ImplicitVRLittleEndian),
+    "deflated.dcm": series(uid.DeflatedExplicitVRLittleEndian),
     "jpeg.dcm": series(uid.JPEGLosslessSV1),
     "jpegls.dcm": series(uid.JPEGLSLossless),
     "j2k.dcm": series(uid.JPEG2000Lossless),

@@ -16,6 +16,13 @@ def needs(program):
     return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
 
 
+def errors_in(file):
+    found = subprocess.run(["dciodvfy", file], capture_output=True, check=False).stderr
+    lines = found.decode("latin-1").splitlines()
+    assert {"MRImage", "CTImage", "SCImage"} & set(lines)
+    return {line for line in lines if line.startswith("Error")}
+
+
 @pytest.fixture(params=["classic", "enhanced"])
 def source(request, scanner, tmp_path):
     if request.param == "enhanced":
@@ -212,6 +219,29 @@ def test_dcm2niix_reads_a_derived_series_on_the_same_grid(source, repeated, tmp_
 def test_dciodvfy_finds_no_error_in_a_derived_series(source, repeated, tmp_path):
     io.save(repeated(io.load(source), X=3, Z=3), tmp_path / "out")
     for file in sorted((tmp_path / "out").iterdir())[::7]:
-        found = subprocess.run(["dciodvfy", file], capture_output=True, text=True, check=False)
-        assert "MRImage" in found.stderr
-        assert [line for line in found.stderr.splitlines() if line.startswith("Error")] == []
+        assert errors_in(file) == set()
+
+
+@needs("dciodvfy")
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {
+            "SOPClassUID": uid.CTImageStorage,
+            "Modality": "CT",
+            "ImageType": ["ORIGINAL", "PRIMARY", "AXIAL"],
+            "RescaleSlope": 1,
+            "RescaleIntercept": -1024,
+        },
+        {"SOPClassUID": uid.SecondaryCaptureImageStorage, "ConversionType": "WSD"},
+        {"SpecificCharacterSet": "ISO_IR 100", "PatientName": "Müller^Zoë", "EchoTime": "1"},
+    ],
+)
+def test_other_sources_gain_no_error_and_keep_their_names(scanner, repeated, attributes, tmp_path):
+    scanner.write(tmp_path / "in", scanner.slices(**attributes))
+    result = repeated(io.load(tmp_path / "in"))
+    io.save(result, tmp_path / "out")
+    given, made = (min((tmp_path / name).iterdir()) for name in ("in", "out"))
+    assert errors_in(made) <= errors_in(given)
+    assert pydicom.dcmread(made).PatientName == pydicom.dcmread(given).PatientName
+    assert (io.load(tmp_path / "out").pixels == result.pixels).all()

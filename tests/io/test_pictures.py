@@ -140,6 +140,7 @@ def test_png_keeps_gamma_and_credit_but_no_copy_of_exif(tmp_path):
     chunks = PngInfo()
     chunks.add(b"gAMA", (100_000).to_bytes(4))
     chunks.add_text("Author", "A. Person")
+    chunks.add_itxt("XML:com.adobe.xmp", "history " * 300_000, zip=True)
     chunks.add_text("exif:GPSLatitude", "51/1")
     RGB.save(tmp_path / "in.png", pnginfo=chunks)
     io.save(io.load(tmp_path / "in.png"), tmp_path / "out.png")
@@ -182,6 +183,16 @@ def test_a_loss_of_metadata_is_named(tmp_path):
     RGB.save(tmp_path / "in.jpg", icc_profile=PROFILE)
     lost = io.save(io.load(tmp_path / "in.jpg"), tmp_path / "out.bmp")
     assert lost == ["BMP does not keep the ICC profile"]
+
+
+def test_bmp_keeps_alpha_and_print_size(repeated, tmp_path):
+    PIL.Image.fromarray(NOISE).save(tmp_path / "in.png", dpi=(100, 200))
+    result = repeated(io.load(tmp_path / "in.png"))
+    io.save(result, tmp_path / "out.bmp")
+    with PIL.Image.open(tmp_path / "out.bmp") as made:
+        assert np.array_equal(made, result.pixels)
+        assert made.info["dpi"] == pytest.approx((200, 400), abs=0.1)
+    assert io.load(tmp_path / "out.bmp").colour == "RGBA"
 
 
 def test_content_counts_for_more_than_the_suffix(tmp_path):

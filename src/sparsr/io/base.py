@@ -83,7 +83,7 @@ def scan_dtype(stored: np.dtype, labels: bool) -> np.dtype:
 def scan_values(stored: Array, labels: bool, slope: float = 1, intercept: float = 0) -> Array:
     """Apply the scaling, and give float32 unless that would change a label."""
     if (slope, intercept) != (1, 0):
-        values = stored.astype(np.float64 if labels or stored.itemsize > 4 else np.float32)
+        values: Array = stored.astype(np.float64 if labels or stored.itemsize > 4 else np.float32)
         values *= slope
         values += intercept
         stored = values

@@ -51,11 +51,18 @@ class Capacity:
         """Return each frame as a Pillow image."""
         mode = mode_of(image)
         return [
-            PIL.Image.frombytes(
-                mode, (frame.shape[1], frame.shape[0]), np.ascontiguousarray(frame).data
-            )
+            PIL.Image.frombytes(mode, (frame.shape[1], frame.shape[0]), packed(frame).data)
             for frame in self.frames(image)
         ]
+
+
+def packed(frame: Array) -> Array:
+    """Return the frame with C strides even along axes of one entry, as imagecodecs demands."""
+    return frame.ravel().reshape(frame.shape)
+
+
+def per_metre(dpi: tuple[float, float]) -> list[int]:
+    return [min(round(value / 0.0254), 2**31 - 1) for value in dpi]
 
 
 def mode_of(image: Image) -> str:

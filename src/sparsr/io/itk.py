@@ -40,10 +40,12 @@ def parse(request: Request) -> Parsed:
     axes = "XYZT"[: len(shape)] + "C" * (channels > 1)
     pixels = blank((*shape, channels)[: len(axes)], scan_dtype(stored, request.labels))
     keys = [key for key in reader.GetMetaDataKeys() if not _STALE_KEYS.match(key)]
-    metadata = {
+    metadata: dict[str, Any] = {
         "itk": {key: reader.GetMetaData(key) for key in keys},
         "time_step": reader.GetSpacing()[3] if "T" in axes else None,
     }
+    if reader.HasMetaDataKey("NRRD_measurement frame"):
+        metadata["notes"] = ["the measurement frame of its gradients is not carried over"]
     image = Image(pixels, axes, _affine(reader), "mm", "scan", metadata=metadata)
     decode = partial(_decode, reader, request.labels)
     return Parsed(image, decode, "NRRD" if _is_nrrd(path) else "MetaImage", _files(path))

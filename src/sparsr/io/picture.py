@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import PIL.Image
+from PIL import PngImagePlugin
 from PIL.ExifTags import Base
 
 from sparsr._core.types import Array
@@ -19,7 +20,7 @@ from sparsr.io.base import Parsed, Refusal, Request, blank
 from sparsr.io.geometry import upright_affine
 
 _NAMES = {"PNG": "PNG", "JPEG": "JPEG", "MPO": "JPEG", "WEBP": "WebP", "BMP": "BMP", "GIF": "GIF"}
-_PILLOW_LIMIT = threading.Lock()
+_PILLOW_LIMITS = threading.Lock()
 
 
 def parse(request: Request) -> Parsed:
@@ -35,7 +36,7 @@ def parse(request: Request) -> Parsed:
     pixels = turn(blank(tuple(sizes[letter] for letter in axes), dtype))
     colour = mode if "S" in axes else None
     image = Image(pixels, axes, upright_affine(axes), colour=colour, metadata=metadata | described)
-    return Parsed(image, lambda: np.require(turn(decode()), requirements="CW"), name, (path,))
+    return Parsed(image, lambda: np.require(turn(decode()), requirements=["C", "W"]), name, (path,))
 
 
 def _samples(
@@ -46,7 +47,7 @@ def _samples(
     if picture.format == "PNG":
         indexed = request.labels and picture.mode == "P" and frames == 1
         header = png.read_header(path, indexed)
-        picture.info |= header.info
+        picture.info.update(header.info.items())
         metadata = header.metadata
         if indexed:
             mode = "P"
@@ -83,15 +84,19 @@ def _description(picture: PIL.Image.Image) -> tuple[int, dict[str, Any]]:
 
 
 def _open(path: Path) -> PIL.Image.Image:
-    """Open a picture under sparsr's size limits. Pillow's own is below a modern phone's sensor."""
-    with _PILLOW_LIMIT:
-        limit, PIL.Image.MAX_IMAGE_PIXELS = PIL.Image.MAX_IMAGE_PIXELS, None
+    """Open a picture past Pillow's limits, which a phone's sensor or an editor's XMP can exceed."""
+    with _PILLOW_LIMITS:
+        limits = PIL.Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
+        PIL.Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = (
+            None,
+            PngImagePlugin.MAX_TEXT_MEMORY,
+        )
         try:
             return PIL.Image.open(path, formats=("PNG", "JPEG", "BMP", "GIF", "WEBP"))
         except PIL.UnidentifiedImageError as error:
             raise Refusal("truncated or damaged, or not a PNG, JPEG, WebP, BMP or GIF") from error
         finally:
-            PIL.Image.MAX_IMAGE_PIXELS = limit
+            PIL.Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = limits
 
 
 def _mode(picture: PIL.Image.Image) -> str:

@@ -16,14 +16,13 @@ from sparsr._core.types import Array
 from sparsr.image import Image
 from sparsr.io import exif
 from sparsr.io.base import Refusal
-from sparsr.io.frames import Capacity, durations, mode_of
+from sparsr.io.frames import Capacity, durations, mode_of, packed, per_metre
 from sparsr.io.geometry import scaled_density
 
 _CAPACITY = Capacity("PNG", ("L", "LA", "RGB", "RGBA"), 1_000_000, ("uint8", "uint16"), True)
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _MODES = {0: "L", 2: "RGB", 3: "RGB", 4: "LA", 6: "RGBA"}
 _PALETTE_TYPE = 3
-_INCHES_PER_METRE = 1 / 0.0254
 _EXIF_PREFIX = b"Exif\0\0"
 _COLOUR_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"mDCV", b"cLLI")
 _TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt")
@@ -111,21 +110,17 @@ def _described(image: Image) -> Iterator[Chunk]:
     if "icc" in image.metadata:
         yield b"iCCP", b"ICC profile\0\0" + zlib.compress(image.metadata["icc"])
     if dpi := scaled_density(image):
-        yield b"pHYs", _density([value * _INCHES_PER_METRE for value in dpi], unit=1)
+        yield b"pHYs", struct.pack(">IIB", *per_metre(dpi), 1)
     elif aspect := scaled_density(image, "aspect"):
-        yield b"pHYs", _density([1000 * value / max(aspect) for value in aspect], unit=0)
+        yield b"pHYs", struct.pack(">IIB", *(round(1e4 * side / max(aspect)) for side in aspect), 0)
     if "exif" in image.metadata:
         yield b"eXIf", exif.updated(image).tobytes().removeprefix(_EXIF_PREFIX)
-
-
-def _density(pair: list[float], unit: int) -> bytes:
-    return struct.pack(">IIB", *(min(round(value), 2**31 - 1) for value in pair), unit)
 
 
 def _encoded(frame: Array) -> Iterator[Chunk]:
     """Paeth residuals of enlarged pictures have no long matches, so only runs are sought."""
     stream = imagecodecs.png_encode(
-        frame.ravel().reshape(frame.shape),  # C strides even along axes of one entry
+        packed(frame),
         level=1,
         strategy=imagecodecs.PNG.STRATEGY.RLE,
         filter=imagecodecs.PNG.FILTER.PAETH,

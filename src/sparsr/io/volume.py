@@ -33,7 +33,7 @@ def parse(request: Request) -> Parsed:
     volume: Any = nibabel.load(request.path)
     if not isinstance(volume, nibabel.AnalyzeImage | nibabel.MGHImage) or len(volume.shape) < 2:
         raise Refusal("holds no image on a regular grid")
-    stored = volume.dataobj
+    stored: Any = volume.dataobj
     _check_length(stored)
     name, unit, metadata = _described(volume)
     axes, shape, colour = AXES[: len(stored.shape)], stored.shape, None
@@ -46,7 +46,7 @@ def parse(request: Request) -> Parsed:
     thickness = _thickness(sidecar, metadata)
     thickness = thickness and thickness / MILLIMETRES[unit]
     image = Image(pixels, axes, volume.affine, unit, "scan", colour, thickness, metadata)
-    named = [Path(holder.filename) for holder in volume.file_map.values()]
+    named = [Path(str(holder.filename)) for holder in volume.file_map.values()]
     files = tuple(file for file in (*named, sidecar) if file.is_file())
     return Parsed(image, partial(_decode, stored, request.labels), name, files)
 
@@ -87,7 +87,8 @@ def _thickness(sidecar: Path, metadata: dict[str, Any]) -> float | None:
 
 
 def _decode(stored: Any, labels: bool) -> Array:
-    with ImageOpener(stored.file_like) as file:
+    opener: Any = ImageOpener(stored.file_like)
+    with opener as file:
         values = array_from_file(stored.shape, stored.dtype, file, stored.offset, mmap=False)
         # gzip checks its sum only at the end of the stream, which nibabel stops short of.
         while file.read(2**20):

@@ -7,6 +7,8 @@ from sparsr.io import exif
 from sparsr.io.frames import Capacity, colour_options, save_frames
 
 _CAPACITY = Capacity("WebP", ("L", "LA", "RGB", "RGBA"), 16_383, animated=True)
+# The least effort takes a third of the time and half the memory, for a file a third larger.
+_MOST_SAMPLES_WORTH_EFFORT = 12_000_000
 
 
 def check(image: Image) -> None:
@@ -18,6 +20,7 @@ def write(image: Image, path: Path) -> None:
     if "dpi" in options:
         options["exif"] = exif.updated(image).tobytes()
     # Without loss, `quality` and `method` are only the effort spent on packing.
-    options |= {"lossless": True, "exact": True, "quality": 25, "method": 1}
+    effort = 0 if image.pixels.size > _MOST_SAMPLES_WORTH_EFFORT else 1
+    options |= {"lossless": True, "exact": True, "quality": 25 * effort, "method": effort}
     loop = image.metadata.get("loop", 1)
     save_frames(_CAPACITY.pictures(image), image, path, "WEBP", loop=loop, **options)

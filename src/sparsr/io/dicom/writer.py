@@ -184,7 +184,7 @@ def _set_grid(dataset: Dataset, image: Image, affine: Array) -> None:
     ):
         return
     dataset.ImageOrientationPatient = _decimals((affine[:3, :2] / lengths[:2]).T.ravel().round(12))
-    between = abs(affine[:3, 2] @ _normal(affine))
+    between = abs(float(affine[:3, 2] @ _normal(affine)))
     if dataset.SOPClassUID == uid.MRImageStorage or "SpacingBetweenSlices" in dataset:
         dataset.SpacingBetweenSlices = _decimal(between)
     if not np.isclose(magnification(image)[2], 1):

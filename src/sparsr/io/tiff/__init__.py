@@ -16,6 +16,7 @@ class Storage:
     Attributes:
         flavour: `ome`, `imagej`, `shaped` (tifffile's own) or `plain`.
         description: What the flavour's description said that outlasts resampling.
+        compressed: Whether the samples were compressed in any way. The result then uses Deflate.
         planar: Whether the colour samples lay in separate planes.
         channels: The photometric and extra-sample tags, if a pixel's samples are no plain colour.
         premultiplied: Whether colour was multiplied by alpha.
@@ -25,6 +26,7 @@ class Storage:
 
     flavour: str = "plain"
     description: dict[str, Any] = field(default_factory=dict)
+    compressed: bool = False
     planar: bool = False
     channels: tuple[int, tuple[int, ...]] | None = None
     premultiplied: bool = False

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import PIL.Image
 from PIL.ExifTags import Base
-from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffPageSeries
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffPageSeries
 
 from sparsr._core.types import Array, Shape
 from sparsr.image import Image
@@ -67,7 +67,7 @@ def parse(request: Request) -> Parsed:
         ],
         "page_sizes": sizes if len(set(sizes)) > 1 else None,
         "time_step": scale.time_step if "T" in axes else None,
-        "notes": [*contents.notes, *scale.notes],
+        "notes": [*contents.notes, *scale.notes, *_unnamed_axes(axes, contents.flavour)],
     }
     kind = "microscopy" if contents.flavour in _NAMES or {"Z", "C"} & set(axes) else "photo"
     affine = upright_affine(axes, scale.spacing)
@@ -76,6 +76,12 @@ def parse(request: Request) -> Parsed:
     )
     decode = partial(_decode, request, layouts, image)
     return Parsed(image, decode, _NAMES.get(contents.flavour, "TIFF"), contents.files)
+
+
+def _unnamed_axes(axes: str, flavour: str) -> list[str]:
+    if flavour in _NAMES or not set(axes) & {PAGE_AXIS, "I", "Q"}:
+        return []
+    return ["the file names no z axis, so its pages are taken as separate pictures"]
 
 
 def _layout(part: Any, flavour: str, labels: bool) -> _Layout:
@@ -95,6 +101,7 @@ def _layout(part: Any, flavour: str, labels: bool) -> _Layout:
     orientation = 1 if flavour in _NAMES else exif.orientation_of(page.tags.valueof("Orientation"))
     storage = Storage(
         flavour,
+        compressed=page.compression != COMPRESSION.NONE,
         planar=page.axes.startswith("S"),
         channels=None if mode else (page.photometric, page.extrasamples),
         premultiplied=mode is not None and EXTRASAMPLE.ASSOCALPHA in page.extrasamples,
@@ -167,7 +174,8 @@ def _decode_part(part: Any, layout: _Layout, labels: bool) -> Array:
 def _check_extent(part: Any) -> None:
     """tifffile fills strips that a file does not have with zeros."""
     contiguous = getattr(part, "dataoffset", None) is not None
-    for page in [part.keyframe] if contiguous or not isinstance(part, TiffPageSeries) else part:
+    pages: Any = [part.keyframe] if contiguous or not isinstance(part, TiffPageSeries) else part
+    for page in pages:
         ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
         if max(ends) > page.parent.filehandle.size or len(page.dataoffsets) < prod(
             page.keyframe.chunked

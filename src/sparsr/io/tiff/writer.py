@@ -73,6 +73,9 @@ def _prepared(part: Image, storage: Storage, flavour: str) -> tuple[Array, dict[
         if storage.planar and flavour != "imagej":
             pixels, axes = np.moveaxis(pixels, -1, -3), axes[:-3] + "SYX"
             options["planarconfig"] = "separate"
+    if storage.compressed:
+        options |= {"compression": "zlib", "compressionargs": {"level": 1}, "maxworkers": 1}
+        options["predictor"] = pixels.dtype.kind in "iu" and pixels.itemsize <= 4
     own = storage.description if flavour == storage.flavour else {}
     return pixels, options | _DESCRIBERS[flavour](part, axes, own)
 
@@ -169,7 +172,10 @@ def _imagej(image: Image, axes: str, own: dict[str, Any]) -> dict[str, Any]:
     spacing, change = xyz_spacing(image), grid_change(image)
     metadata = {"axes": axes, **own}
     if image.unit:
-        metadata["unit"] = "".join(c if c.isascii() else f"\\u{ord(c):04X}" for c in image.unit)
+        metadata["unit"] = image.unit
+    for key in {"unit", "tunit", "vunit"} & set(metadata):
+        letters = str(metadata[key])
+        metadata[key] = "".join(c if c.isascii() else f"\\u{ord(c):04X}" for c in letters)
     if "Z" in axes or spacing["Z"] != 1:
         metadata["spacing"] = spacing["Z"]
     if "time_step" in image.metadata:
@@ -205,11 +211,8 @@ def _append_exif(path: Path, camera: dict[int, Any]) -> None:
     directory = ImageFileDirectory_v2(prefix=b"II", group=IFD.Exif)
     directory.update(camera)
     with tifffile.TiffFile(path) as tiff:
-        places = [
-            page.tags[_EXIF_PLACEHOLDER].offset
-            for page in tiff.pages
-            if _EXIF_PLACEHOLDER in page.tags
-        ]
+        tags = [page.aspage().tags.get(_EXIF_PLACEHOLDER) for page in tiff.pages]
+        places = [tag.offset for tag in tags if tag]
     with path.open("r+b") as file:
         file.write(b"\0" * (file.seek(0, SEEK_END) % 2))
         start = file.tell()
