@@ -101,6 +101,21 @@ def test_a_missing_slice_is_named(scanner, kept, tmp_path):
         io.load(tmp_path)
 
 
+def test_a_damaged_end_slice_spoils_its_own_series_only(scanner, tmp_path):
+    scanner.write(tmp_path, scanner.slices()[:1], uid.RLELossless)
+    [end] = tmp_path.iterdir()
+    end.write_bytes(end.read_bytes()[:-50])
+    other = scanner.slices(SeriesInstanceUID="1.2.826.9", SeriesNumber=4)
+    scanner.write(tmp_path, scanner.slices()[1:] + other)
+    (tmp_path / "lost.dcm").touch()
+    spoiled, whole, stray = io.list_series(tmp_path)
+    assert stray.problem == "lost.dcm is truncated or damaged"
+    assert io.load(tmp_path, series=whole).shape == (12, 10, 5)
+    for choice in (spoiled, "3"):
+        with pytest.raises(SparsrError, match=f"{end.name} is truncated"):
+            io.load(tmp_path, series=choice)
+
+
 def test_uneven_slices_are_refused(scanner, tmp_path):
     slices = scanner.slices(affine=np.eye(4))
     for dataset, z in zip(slices, (0, 2, 4, 7, 10), strict=True):

@@ -1,6 +1,7 @@
 """One view of a frame, whether it is a classic file or one of an enhanced file's many."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -110,6 +111,13 @@ def frames_in(file: Path) -> Sequence[Frame]:
     if not 0 < count <= min(_MOST_FRAMES, file.stat().st_size):
         raise Refusal(f"it claims {count:,} frames")
     return [_frame(dataset, file, index) for index in range(count)]
+
+
+def series_uid_in(file: Path) -> str:
+    """Return the series that a damaged file names, or nothing if even that is lost."""
+    with suppress(Exception):
+        return str(pydicom.dcmread(file, force=True, stop_before_pixels=True).SeriesInstanceUID)
+    return ""
 
 
 def _is_cut_short(dataset: Dataset, file: Path) -> bool:

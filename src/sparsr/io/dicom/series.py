@@ -9,7 +9,7 @@ import numpy as np
 
 from sparsr.io.base import Refusal, Request
 from sparsr.io.dicom import Series, dicom_files
-from sparsr.io.dicom.frames import Frame, frames_in
+from sparsr.io.dicom.frames import Frame, frames_in, series_uid_in
 from sparsr.io.dicom.stack import Stack, stack_of
 
 _SAME_DIRECTION = 2e-3
@@ -37,18 +37,34 @@ def gather(files: Iterable[Path]) -> list[Found]:
         found.append(
             _described(f"{number}-{seen[number]}" if totals[number] > 1 else f"{number}", group)
         )
-    return _with_damaged(found, damaged) if damaged else found
+    return _with_damaged(found, [group[0].kind[0] for group in groups], damaged)
 
 
-def _with_damaged(found: list[Found], damaged: list[Path]) -> list[Found]:
-    """A damaged file beside a lone series may be its last slice, which leaves no gap to notice."""
+def _with_damaged(found: list[Found], series_uids: list[str], damaged: list[Path]) -> list[Found]:
+    """Refuse each series that a damaged file may belong to: a lost end slice leaves no gap.
+
+    Damaged files that name none of several series are listed last, under the key `damaged`.
+    """
+    claimed = {file: series_uid_in(file) for file in damaged}
+    listed = []
+    for (series, stack), series_uid in zip(found, series_uids, strict=True):
+        own = [file for file in damaged if claimed[file] == series_uid or len(found) == 1]
+        listed.append((_spoiled(series, own), None) if own else (series, stack))
+    strays = [file for file in damaged if claimed[file] not in series_uids and len(found) != 1]
+    return [*listed, (_spoiled(Series("damaged", ()), strays), None)] if strays else listed
+
+
+def _spoiled(series: Series, damaged: list[Path]) -> Series:
     others = f", as are {len(damaged) - 1} more files" if damaged[1:] else ""
+    frames = series.frames + tuple((file, 0) for file in damaged)
     problem = f"{damaged[0].name} is truncated or damaged{others}"
-    frames = tuple((file, 0) for file in damaged)
-    if len(found) == 1:
-        series = found[0][0]
-        return [(Series(series.key, series.frames + frames, problem=problem), None)]
-    return [*found, (Series("damaged", frames, problem=problem), None)]
+    return Series(
+        series.key,
+        frames,
+        modality=series.modality,
+        description=series.description,
+        problem=problem,
+    )
 
 
 def chosen(request: Request) -> tuple[Series, Stack]:

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ from pydicom import DataElement, Dataset, FileMetaDataset, uid
 from pydicom.filereader import read_file_meta_info
 from pydicom.valuerep import format_number_as_ds
 
-from sparsr import __version__
 from sparsr._core.files import PARTIAL_PREFIX, atomic_path
 from sparsr._core.types import Array
 from sparsr.image import Image
@@ -156,8 +156,8 @@ def _derived(template: Dataset, image: Image, series_uid: str) -> Dataset:
     dataset.SeriesDescription = f"{str(own.get('SeriesDescription') or '')[:56]} sparsr".strip()
     factors = " x ".join(f"{factor:.4g}" for factor in magnification(image))
     dataset.DerivationDescription = (
-        f"Resampled by {factors} with sparsr {__version__} (super-resolution). Detail finer than "
-        "the source's samples is estimated, not acquired."
+        f"Resampled by {factors} with sparsr {version('sparsr')} (super-resolution). Detail finer "
+        "than the source's samples is estimated, not acquired."
     )
     return dataset
 
