@@ -15,14 +15,15 @@ from sparsr.methods.cascade.restorer import Cascade
 from sparsr.methods.cascade.storage import pack, unpack
 from sparsr.model import Model
 
-_STAGES = {"fast": 1, "balanced": 4, "best": None}
+_BALANCED_STAGES = {2: 4, 3: 6}  # by dimension
 
 
 def _prepare(
     setting: Setting, model: Model | None, parameters: CascadeParameters, quality: Quality
 ) -> Cascade:
     assert model is not None
-    stages = unpack(model, _STAGES[quality])[: parameters.stages]
+    most = {"fast": 1, "balanced": _BALANCED_STAGES[model.dimensions]}.get(quality)
+    stages = unpack(model, most)[: parameters.stages]
     return Cascade(setting, Blur.parse(model.blur), stages)
 
 

@@ -27,13 +27,15 @@ WINDOWS = {
         "estimate": Window(4.9, 9, True),
         "matches": Window(2.4, 5, True),
         "misfit": Window(4.9, 5, False),
-        "output": Window(3.1, 5, True),
+        "first output": Window(3.1, 5, True),
+        "output": Window(3.7, 5, True),
     },
     3: {
         "input": Window(4.9, 6.1, False),
         "estimate": Window(3, 6.1, True),
         "matches": Window(1.5, 3.9, True),
         "misfit": Window(2.9, 3.9, False),
+        "first output": Window(2, 3.9, True),
         "output": Window(2, 3.9, True),
     },
 }
@@ -108,9 +110,8 @@ def plan_layout(setting: Setting, parameters: CascadeParameters, index: int) -> 
     views = {name: _shape(name, setting, stride, corners) for name in names}
     radius = parameters.reach * (_VOLUME_REACH if len(factors) == 3 else 1)
     reach = tuple(max(round(radius * s), 1) for s in factors)
-    return Layout(
-        factors, stride, corners, views, reach, _shape("output", setting, stride, corners)
-    )
+    output = _shape("output" if index else "first output", setting, stride, corners)
+    return Layout(factors, stride, corners, views, reach, output)
 
 
 def _shape(name: str, setting: Setting, stride: Shape, corners: bool) -> Shape:

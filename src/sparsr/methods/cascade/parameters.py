@@ -23,7 +23,8 @@ class CascadeParameters:
     """Few or small training images lower the first four by themselves.
 
     Attributes:
-        stages: How many to learn. Quality `fast` runs one, `balanced` four and `best` all.
+        stages: How many to learn. Quality `fast` runs one, `balanced` four (six in a volume)
+            and `best` all.
         parents: Atoms in a stage's first layer.
         children: Atoms under each parent.
         samples: Patches that each stage learns from.

@@ -1,0 +1,86 @@
+"""The cascade's models: photographs, brain slices and thick-slice volumes, clean and noisy."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+import sparsr
+from recipes.data import photographs, slices, volumes
+from sparsr._core.types import Array
+from sparsr.api.assumptions import CAUTION
+from sparsr.model import Model
+
+MILLION = 10**6
+SMALL = {"stages": 4, "children": 8, "samples": 4 * MILLION}
+
+CLEAN_PHOTO = {
+    2: {"stages": 6, "samples": 8 * MILLION},
+    3: {"stages": 12, "children": 24, "samples": 15 * MILLION, "passes": 6},
+    4: {"stages": 6, "samples": 8 * MILLION},
+}
+NOISY_PHOTO = SMALL | {"noise": 0.02, "noise_spread": 3.5, "jpeg": 0.5}
+
+SLICE = SMALL | {"shrink": 1.3, "rician": True}
+SLICE_NOISES = {"": 0, "-noise0.01": 0.01, "-noise0.06": 0.06}
+
+# In a volume, matches add 0.02 dB and half as much time again.
+THICK = {"stages": 6, "reach": 0, "shrink": 1.2}
+CLEAN_THICK = THICK | {"blur": "fwhm:1"}
+NOISY_THICK = THICK | {
+    "blur": f"fwhm:{CAUTION}",
+    "unsure_profile": True,
+    "noise": 0.015,
+    "noise_spread": 3.5,
+    "rician": True,
+}
+THICK_SIZES = {
+    2: {"parents": 8, "children": 8, "samples": 2 * MILLION},
+    3: {"parents": 12, "children": 8, "samples": 3 * MILLION},
+    4: {"parents": 16, "children": 16, "samples": 6 * MILLION, "passes": 6},
+    6: {"parents": 16, "children": 8, "samples": 3 * MILLION},
+}
+
+
+def rotated(image: Array, rng: np.random.Generator) -> Array:
+    """The largest upright square within a rotated copy, with its tones bent too."""
+    degrees = rng.uniform(5, 45)
+    angle = math.radians(degrees)
+    side = int(min(image.shape) / (math.cos(angle) + math.sin(angle)))
+    turned = ndimage.rotate(image, degrees, reshape=False, order=5, mode="reflect")
+    square = turned[tuple(slice((n - side) // 2, (n + side) // 2) for n in image.shape)]
+    return np.clip(square, 0, 1) ** np.float32(1.5 ** rng.uniform(-1, 1))
+
+
+def build(data: Path) -> Iterator[tuple[str, Callable[[], Model]]]:
+    @cache
+    def photos() -> list[Array]:
+        rng = np.random.default_rng(0)
+        upright = photographs(data / "photos" / "train")
+        return upright + [rotated(image, rng) for image in upright * 2]
+
+    @cache
+    def brains() -> list[Array]:
+        return volumes(data / "mri" / "train")
+
+    def planes() -> list[Array]:
+        return slices(brains(), step=2)
+
+    def trained(images: Callable[[], list[Array]], scale: Any, options: dict[str, Any]) -> Model:
+        return sparsr.train(images(), scale, method="cascade", data_range=1, **options)
+
+    for s, options in CLEAN_PHOTO.items():
+        name = f"cascade-{s}x{s}"
+        yield f"photo/{name}.npz", partial(trained, photos, s, options | {"shrink": 2.5})
+        yield f"photo/{name}-noisy.npz", partial(trained, photos, s, NOISY_PHOTO)
+        for tag, noise in SLICE_NOISES.items():
+            noisy = SLICE | {"noise": noise, "noise_spread": 2.5}
+            yield f"brain/{name}{tag}.npz", partial(trained, planes, s, noisy)
+    for s, size in THICK_SIZES.items():
+        name = f"brain/cascade-{s}x1x1"
+        yield f"{name}.npz", partial(trained, brains, (s, 1, 1), CLEAN_THICK | size)
+        yield f"{name}-noisy.npz", partial(trained, brains, (s, 1, 1), NOISY_THICK | size)
