@@ -13,8 +13,8 @@ from sparsr.methods.iterative.hierarchy import Hierarchy, learn_hierarchy
 from sparsr.methods.iterative.laplacian import Laplacian
 from sparsr.methods.iterative.loop import Alternation
 from sparsr.methods.iterative.parameters import (
+    CsrParameters,
     HcsrParameters,
-    MatchingParameters,
     TwoLayerParameters,
 )
 from sparsr.model import Model
@@ -23,35 +23,35 @@ from sparsr.model import Model
 _EFFORT = {"fast": 1 / 3, "balanced": 1, "best": 2}
 
 
-def _collaborative(
-    setting: Setting, model: Model, given: MatchingParameters, quality: Quality, absolute: bool
-) -> Restorer:
-    prior = Collaboration(*load_bases(model, given), given, setting.factors, absolute)
-    return Alternation(setting, prior, math.ceil(given.rounds * _EFFORT[quality]))
-
-
 def _prepare_hcsr(
     setting: Setting, model: Model | None, parameters: HcsrParameters, quality: Quality
 ) -> Restorer:
     assert model is not None
     given = parameters.filled()
+    clusters, bases = load_bases(model, given)
     if parameters.preset == "paper":
-        return Alternation(setting, Laplacian(*load_bases(model, given), given), given.rounds)
-    return _collaborative(setting, model, given, quality, absolute=False)
+        written = Laplacian(clusters, bases, given)
+        return Alternation(setting, written, given.rounds, momentum=0.8, damping=0.55)
+    prior = Collaboration(clusters, bases, given, setting.factors, absolute=False)
+    rounds = math.ceil(given.rounds * _EFFORT[quality])
+    return Alternation(setting, prior, rounds, momentum=0.88, damping=0.25, overshoot=0.1)
 
 
 def _prepare_csr(
-    setting: Setting, model: Model | None, parameters: MatchingParameters, quality: Quality
+    setting: Setting, model: Model | None, given: CsrParameters, quality: Quality
 ) -> Restorer:
     assert model is not None
-    return _collaborative(setting, model, parameters, quality, absolute=True)
+    prior = Collaboration(*load_bases(model, given), given, setting.factors, absolute=True)
+    rounds = math.ceil(given.rounds * _EFFORT[quality])
+    return Alternation(setting, prior, rounds, momentum=0.85, damping=0.26, overshoot=0.1)
 
 
 def _prepare_two_layer(
-    setting: Setting, model: Model | None, parameters: TwoLayerParameters, quality: Quality
+    setting: Setting, model: Model | None, given: TwoLayerParameters, quality: Quality
 ) -> Restorer:
     assert model is not None
-    return Alternation(setting, Hierarchy.load(model, parameters), parameters.rounds)
+    prior = Hierarchy.load(model, given)
+    return Alternation(setting, prior, given.rounds, momentum=0.85, damping=0.04)
 
 
 def _train_hcsr(
@@ -71,7 +71,7 @@ HCSR = Method(
 CSR = Method(
     "csr",
     "Centralised sparse representation (Dong, Zhang and Shi)",
-    MatchingParameters,
+    CsrParameters,
     _prepare_csr,
     lambda images, _, parameters, rng: learn_bases(images, parameters, rng, by_shape=True),
 )

@@ -14,7 +14,7 @@ from sparsr.methods.iterative.parameters import Common
 from sparsr.model import Model
 from sparsr.patches import CHUNK, Patches, sample_patches
 
-_DETAIL = 5.0  # the high-pass filter's deviation, in samples
+_DETAIL = 3.0  # the high-pass filter's deviation, in samples
 REACH = round(HIGH_PASS_REACH * _DETAIL)
 _FAINT = 0.004  # contrast below which a patch's shape means little
 _FLAT = 1e-4
@@ -53,6 +53,9 @@ class Clusters:
     def arrays(self) -> dict[str, Array]:
         return {"centroids": self.centroids, "by_shape": np.array(self.by_shape, np.uint8)}
 
+    def turned(self, turn: int) -> "Clusters":
+        return Clusters(turned(self.centroids, turn), self.by_shape)
+
     def label(self, details: Array) -> Array:
         return nearest(_features(details, self.by_shape), self.centroids, either_sign=self.by_shape)
 
@@ -69,6 +72,12 @@ def _features(details: Array, by_shape: bool) -> Array:
         energies = np.einsum("ij,ij->i", centred, centred) + centred.shape[1] * _FAINT**2
         centred /= np.sqrt(energies)[:, None]
     return centred
+
+
+def turned(rows: Array, turn: int) -> Array:
+    """Square patches, flat along the last axis, in one of their eight orientations."""
+    square = np.arange(rows.shape[-1]).reshape(math.isqrt(rows.shape[-1]), -1)
+    return rows.take(np.rot90(square if turn % 8 < 4 else square.T, turn).ravel(), axis=-1)
 
 
 def row_means(rows: Array) -> Array:
@@ -94,10 +103,8 @@ def training_patches(
     contrasts = pairs[0].std(axis=1)
     kept = np.flatnonzero(contrasts >= max(np.quantile(contrasts, 1 - _KEPT), _FLAT))
     pairs = pairs[:, rng.permutation(kept)]
-    square = np.arange(side**2).reshape(side, side)
     for turn in range(1, 8):
-        order = np.rot90(square if turn < 4 else square.T, turn).ravel()
-        pairs[:, turn::8] = pairs[:, turn::8, order]
+        pairs[:, turn::8] = turned(pairs[:, turn::8], turn)
     return pairs[0] - row_means(pairs[0]), pairs[1]
 
 

@@ -10,7 +10,7 @@ The first is the graph term of HCSR's Eq. 11 with the matches held still. A coef
 matches agree on is pulled hard, and one that is small in all of them has a high threshold.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -22,20 +22,22 @@ from sparsr._core.simd import LANES, load, padded, splat, splat_at, store
 from sparsr._core.threads import parallel_map, parallel_stream, spans
 from sparsr._core.types import Array, Shape
 from sparsr.methods.iterative import clustering
-from sparsr.methods.iterative.clustering import Clusters
+from sparsr.methods.iterative.clustering import Clusters, turned
 from sparsr.methods.iterative.loop import Denoiser
 from sparsr.methods.iterative.matching import displacements, find_matches
 from sparsr.methods.iterative.parameters import MatchingParameters
 from sparsr.patches import CHUNK, Patches
 
 _BATCH = 16  # patches of one cluster that share a matrix product
-_SAME_PHASE = 3.0
-_LEAST_SPREAD = 0.0018
+_SAME_PHASE = 3.0  # the handicap of a match that lies whole cells away
+_TAPER = 0.12  # the share of the matches' range of distances over which weights fall to zero
+_TIE = 0.01  # distances within this share of each other are as good as equal
+_LEAST_SPREAD = 0.0018  # this and the next bound the pulls and the thresholds
 _LEAST_SIZE = 0.02
 
 
-class _Band(NamedTuple):
-    """A run of the grid in order of cluster, with a row for each patch, itself its first match."""
+class Band(NamedTuple):
+    """A run of the grid in order of cluster, with a row for each patch, itself its last match."""
 
     labels: Array
     matches: Array
@@ -67,25 +69,37 @@ class Collaboration:
     def bytes_per_patch(self) -> int:
         return 12 * (self.given.matches + 1) + 8 * self._transforms[0].shape[2] + 48
 
+    def turned(self, turn: int) -> "Collaboration":
+        return replace(self, clusters=self.clusters.turned(turn), bases=turned(self.bases, turn))
+
     def fit(self, canvas: Array, patches: Patches, variance: float) -> Denoiser:
-        labels, keys = self.clusters.assign(canvas, patches), np.zeros_like(canvas)
-
-        def fit_band(span: slice) -> tuple[Patches, _Band]:
-            part = patches[span]
-            matches, weights = self._match(canvas, part, keys)
-            order = np.argsort(labels[span], kind="stable")
-            graph = labels[span][order], matches[order], weights[order]
-            return part[order], _Band(*graph, *self._strengths(canvas, graph, variance))
-
-        bands = parallel_map(fit_band, spans(len(patches), CHUNK))
+        labels = self.clusters.assign(canvas, patches)
+        bands = parallel_map(
+            lambda span: self.band(canvas, patches[span], labels[span], variance),
+            spans(len(patches), CHUNK),
+        )
 
         def denoise(canvas: Array) -> Array:
-            def shrink(job: tuple[Patches, _Band]) -> tuple[Patches, Array]:
-                return job[0], self._shrink(canvas, job[1])
-
-            return patches.assemble(parallel_stream(shrink, bands))
+            parts = parallel_stream(lambda job: (job[0], self.shrink(canvas, job[1])), bands)
+            return patches.assemble(parts)
 
         return denoise
+
+    def band(
+        self, canvas: Array, patches: Patches, labels: Array, variance: float
+    ) -> tuple[Patches, Band]:
+        """The patches in order of cluster, and what a round holds fixed for them."""
+        matches, weights = self._match(canvas, patches)
+        order = np.argsort(labels, kind="stable")
+        graph = labels[order], matches[order], weights[order]
+        return patches[order], Band(*graph, *self._strengths(canvas, graph, variance))
+
+    def shrink(self, canvas: Array, band: Band) -> Array:
+        """The band's patches, rebuilt from their new codes."""
+        out = np.empty((len(band.labels), self.side**2), np.float32)
+        scratch = self._scratch(2 * _BATCH)
+        _shrink_band(canvas, self.side, band, *self._transforms, self.absolute, *scratch, out)
+        return out
 
     @cached_property
     def _transforms(self) -> tuple[Array, Array]:
@@ -101,14 +115,21 @@ class Collaboration:
         rows, columns = displacements(self.given.window)
         return np.where((rows % self.factors[0]) | (columns % self.factors[1]), 1, _SAME_PHASE)
 
-    def _match(self, canvas: Array, patches: Patches, keys: Array) -> tuple[Array, Array]:
-        """The patch itself leads its matches, and weighs as much as the best."""
-        found, distances = find_matches(canvas, patches, self.given.matches, self._handicaps, keys)
-        excess = np.maximum(np.column_stack([distances[:, 0], distances]) - distances[:, :1], 0)
-        weights = np.exp(excess / -((self.side * self.given.similarity) ** 2))
-        weights[weights < 1e-6] = 0  # denormal numbers are slow
+    def _match(self, canvas: Array, patches: Patches) -> tuple[Array, Array]:
+        """Each patch's matches and then itself, which weighs as much as the best of them.
+
+        Weights taper to zero at the first candidate left out. Otherwise rounding error could swap
+        it for the last one kept, and tiles would drift apart over the rounds.
+        """
+        count, scale = self.given.matches + 1, (self.side * self.given.similarity) ** 2
+        found, distances = find_matches(canvas, patches, count, self._handicaps)
+        excess = np.abs(distances - distances[:, :1])
+        ramp = _TAPER * excess[:, -1:] + _TIE * distances[:, -1:]
+        taper = np.clip((excess[:, -1:] - excess) / ramp, 0, 1)
+        weights = taper * np.exp(-np.minimum(excess / scale, 20))  # denormal numbers are slow
+        found[:, -1], weights[:, -1] = patches.corners, 1
         weights /= weights.sum(axis=1, keepdims=True)
-        return np.column_stack([patches.corners, found]), weights
+        return found, weights
 
     def _strengths(
         self, canvas: Array, graph: tuple[Array, Array, Array], variance: float
@@ -129,12 +150,6 @@ class Collaboration:
         thresholds = self.given.penalty * variance / (np.sqrt(sizes) + _LEAST_SIZE)
         pulls[:, 0] = thresholds[:, 0] = 0  # the data fix a patch's mean
         return pulls, thresholds
-
-    def _shrink(self, canvas: Array, band: _Band) -> Array:
-        out = np.empty((len(band.labels), self.side**2), np.float32)
-        scratch = self._scratch(2 * _BATCH)
-        _shrink_band(canvas, self.side, band, *self._transforms, self.absolute, *scratch, out)
-        return out
 
     def _scratch(self, count: int) -> tuple[Array, Array]:
         """Rows of samples, with room for `_blend` to overrun them, and rows of codes."""
@@ -203,7 +218,7 @@ def _moments(
 def _shrink_band(
     canvas: Array,
     side: int,
-    band: _Band,
+    band: Band,
     forward: Array,
     inverse: Array,
     absolute: bool,
@@ -217,7 +232,7 @@ def _shrink_band(
         while count < min(_BATCH, len(labels) - start) and labels[start + count] == labels[start]:
             count += 1
         for i in range(count):
-            _cut(canvas, band.matches[start + i, 0], side, rows, i)
+            _cut(canvas, band.matches[start + i, -1], side, rows, i)
             _blend(canvas, band.matches[start + i], band.weights[start + i], side, rows, count + i)
         multiply(rows, forward[labels[start]], codes, 2 * count)
         for k in range(0, count * atoms, LANES):
@@ -240,7 +255,7 @@ def _soft(z: Any, m: Any, pull: Any, threshold: Any) -> Any:
 
 @subkernel
 def _two_kinks(z: Any, m: Any, pull: Any, threshold: Any) -> Any:
-    """The best point between 0 and m, unless that is further from z than both slopes can move it."""
+    """The best point between 0 and m, kept as near to z as both slopes together allow."""
     zero, net, both = splat(0.0), threshold - pull, threshold + pull
     between = min(max(z - net, zero), max(m, zero)) + max(min(z + net, zero), min(m, zero))
     return min(max(between, z - both), z + both)

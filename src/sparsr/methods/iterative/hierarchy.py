@@ -1,26 +1,27 @@
 """The prior of `two-layer`: Eq. 3-4 of the HCSR paper, which that paper does not run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
+from sparsr.coding.inputs import unit_rows
 from sparsr.coding.two_layer import Groups, TwoLayers
 from sparsr.learning.two_layer import learn_two_layers
 from sparsr.methods.iterative import clustering
-from sparsr.methods.iterative.clustering import Clusters, row_means, training_patches
+from sparsr.methods.iterative.clustering import Clusters, row_means, training_patches, turned
 from sparsr.methods.iterative.loop import Denoiser
 from sparsr.methods.iterative.parameters import TwoLayerParameters
 from sparsr.model import Model
 from sparsr.patches import Patches
 
-_FLOOR = 1e-3
-_SWEEPS = 2  # a step goes on from the codes of the step before, so it needs few
+_FLOOR = 0.005
+_SWEEPS = 4  # a step goes on from the codes of the step before, so it needs few
 _PASSES = 1
 _TRAINING_GROUP = 4  # about as many of a cluster's patches as a cell holds
-_TRAINING_WEIGHTS = 0.1, 0.1  # the penalty and the coupling, for patches of unit mean length
+_TRAINING_WEIGHTS = 0.1, 0.1  # the penalty and the coupling, for patches of unit length
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,9 @@ class Hierarchy:
     def bytes_per_patch(self) -> int:
         return 16 * len(self.atoms) + 8 * len(self.profiles) + 12 * self.atoms.shape[1]
 
+    def turned(self, turn: int) -> "Hierarchy":
+        return replace(self, clusters=self.clusters.turned(turn), atoms=turned(self.atoms, turn))
+
     def fit(self, canvas: Array, patches: Patches, variance: float) -> Denoiser:
         rows, columns = (at // self.period for at in np.divmod(patches.corners, canvas.shape[1]))
         cells = rows * canvas.shape[1] + columns
@@ -86,7 +90,7 @@ def learn_hierarchy(
     labels = clusters.label(details)
     order = np.argsort(labels, kind="stable")
     groups = labels[order] * len(rows) + np.arange(len(rows)) // _TRAINING_GROUP
-    signals = rows[order] / np.linalg.norm(rows, axis=1).mean()
+    signals = unit_rows(rows[order])[0]
     sizes = given.atoms, given.profiles
     learned = learn_two_layers(signals, groups, *sizes, *_TRAINING_WEIGHTS, floor=_FLOOR, rng=rng)
     atoms, profiles = (array.astype(np.float16) for array in learned)

@@ -40,6 +40,10 @@ class Laplacian:
     def bytes_per_patch(self) -> int:
         return 20 * self.given.patch_size**2 + 60 * self.given.matches
 
+    def turned(self, turn: int) -> "Laplacian":
+        """The paper uses its bases as they were learned."""
+        return self
+
     def fit(self, canvas: Array, patches: Patches, variance: float) -> Denoiser:
         labels = self.clusters.assign(canvas, patches)
         order = np.argsort(labels, kind="stable")

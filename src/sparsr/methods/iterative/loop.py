@@ -19,10 +19,8 @@ from sparsr.patches import Patches
 
 Denoiser: TypeAlias = Callable[[Array], Array]
 
-ERRORS = 0.055, 0.0175  # the deviation of the estimate's error, as assumed at the start and end
-_MOMENTUM = 0.8
+ERRORS = 0.04, 0.0175  # the deviation of the estimate's error, as assumed at the start and end
 _AVERAGED = 0.4  # the share of the rounds, from the end, whose mean is the result
-_DAMPING = 0.3
 
 
 class Prior(Protocol):
@@ -42,17 +40,30 @@ class Prior(Protocol):
     @property
     def bytes_per_patch(self) -> int: ...
 
+    def turned(self, turn: int) -> "Prior":
+        """The prior in another of its eight orientations, so that its chance leanings cancel."""
+
     def fit(self, canvas: Array, patches: Patches, variance: float) -> Denoiser:
         """What to do to canvases like this one, whose error is thought to have `variance`."""
 
 
 @dataclass(frozen=True)
 class Alternation:
-    """The restorer for any prior."""
+    """The restorer for any prior.
+
+    Attributes:
+        momentum: The share of the last move that is repeated before the next step.
+        damping: Scales the data step's damping, which is the noise's variance over the error's.
+        overshoot: The share by which the detail gained is enlarged, as shrinking dims it. It
+            fades as the noise grows.
+    """
 
     setting: Setting
     prior: Prior
     rounds: int
+    momentum: float
+    damping: float
+    overshoot: float = 0.0
 
     @property
     def halo(self) -> Shape:
@@ -68,7 +79,7 @@ class Alternation:
 
     @property
     def bytes_per_sample(self) -> float:
-        return 56 + self.prior.bytes_per_patch / self.prior.given.stride**2
+        return 60 + self.prior.bytes_per_patch / self.prior.given.stride**2
 
     def apply(self, coarse: Array) -> Array:
         acquisition = self.setting.acquisition(coarse.shape)
@@ -76,22 +87,25 @@ class Alternation:
         averaged = math.ceil(_AVERAGED * self.rounds)
         inside = tuple(slice(self._margin, self._margin + n) for n in acquisition.fine_shape)
 
-        def agree(estimate: Array, variance: float) -> Array:
-            damping = _DAMPING * self.setting.noise**2 / variance
-            return acquisition.data_step(estimate, coarse, damping)
+        noise = self.damping * self.setting.noise**2
 
-        estimate = previous = agree(acquisition.interpolate(coarse), variances[0])
+        def agree(estimate: Array, variance: float) -> Array:
+            return acquisition.data_step(estimate, coarse, noise / variance)
+
+        start = estimate = previous = agree(acquisition.interpolate(coarse), variances[0])
         result = np.zeros_like(estimate)
         for number, variance in enumerate(track(variances, "restoring")):
             canvas = self._canvas(estimate)
-            denoise = self.prior.fit(canvas, self._grid(canvas.shape, number), variance)
+            prior = self.prior.turned(number)
+            denoise = prior.fit(canvas, self._grid(canvas.shape, number), variance)
             for _ in range(self.prior.given.steps):
-                ahead = estimate + _MOMENTUM * (estimate - previous)
+                ahead = estimate + self.momentum * (estimate - previous)
                 previous, estimate = estimate, agree(denoise(self._canvas(ahead))[inside], variance)
             if number >= self.rounds - averaged:
                 result += estimate
             del denoise  # or two rounds' tables would be held at once
-        return result / averaged
+        result /= averaged
+        return result + self.overshoot / (1 + noise / variances[-1]) * (result - start)
 
     @property
     def _margin(self) -> int:

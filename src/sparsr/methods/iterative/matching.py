@@ -20,7 +20,7 @@ def displacements(window: int) -> Array:
 
 
 def find_matches(
-    canvas: Array, patches: Patches, count: int, handicaps: Array, keys: Array
+    canvas: Array, patches: Patches, count: int, handicaps: Array, keys: Array | None = None
 ) -> tuple[Array, Array]:
     """The flat corners of each patch's `count` nearest others, and their distances, nearest first.
 
@@ -36,7 +36,7 @@ def find_matches(
     distances = np.empty(found.shape, np.float32)
     firsts = patches.corners - window // 2 * (width + 1)
     scratch = aligned_zeros(*merits.shape), aligned_zeros(merits.size // _ROWS)
-    images = canvas, keys
+    images = (canvas, canvas, False) if keys is None else (canvas, keys, True)
     _match(*images, patches.size[0], patches.corners, firsts, merits, *scratch, found, distances)
     return found, distances
 
@@ -45,6 +45,7 @@ def find_matches(
 def _match(
     canvas: Array,
     keys: Array,
+    keyed: bool,
     side: int,
     corners: Array,
     firsts: Array,
@@ -62,7 +63,7 @@ def _match(
             for left in range(0, columns, LANES):
                 at, index = firsts[i] + top * width + left, top * columns + left
                 for energy in _energies(canvas, side, corners[i], at):
-                    gap = load(keys, at) - key
+                    gap = load(keys, at) - key if keyed else splat(0.0)
                     score = load(merits, index) / (energy + gap * gap + splat(_LEAST_DISTANCE))
                     store(scores, index, tagged(score, index, _TAG))
                     at, index = at + width, index + columns

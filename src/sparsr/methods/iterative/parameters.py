@@ -42,7 +42,7 @@ class Common:
     clusters: int = 64
     samples: int = 450_000
     rounds: int = 24
-    steps: int = 6
+    steps: int = 7
     stride: int = 3
     penalty: float = 0.3
     coupling: float = 1.0
@@ -62,7 +62,7 @@ class Common:
 
 @dataclass(frozen=True)
 class MatchingParameters(Common):
-    """The parameters of `csr`, and of `hcsr` once its preset has filled them in.
+    """What the methods that match patches add.
 
     Attributes:
         window: The side of the square in which similar patches are sought.
@@ -72,7 +72,7 @@ class MatchingParameters(Common):
     """
 
     window: int = 40
-    matches: int = 15
+    matches: int = 23
     similarity: float = 0.048
 
     def __post_init__(self) -> None:
@@ -83,11 +83,19 @@ class MatchingParameters(Common):
             raise SparsrError(f"similarity must be at least {1 / _STRONGEST:g}")
 
 
+@dataclass(frozen=True)
+class CsrParameters(MatchingParameters):
+    """The parameters of `csr`."""
+
+    penalty: float = 0.15
+    coupling: float = 0.5
+
+
 _PRESETS = {
     "tuned": MatchingParameters(),
     "paper": MatchingParameters(
-        rounds=4,
-        steps=12,
+        rounds=8,
+        steps=8,
         stride=2,
         penalty=0.0025,
         coupling=0.05,
@@ -142,9 +150,8 @@ class TwoLayerParameters(Common):
 
     samples: int = 30_000
     rounds: int = 9
-    steps: int = 8
     penalty: float = 0.05
-    coupling: float = 0.4
+    coupling: float = 2.0
     atoms: int = 72
     profiles: int = 32
     cell: int = 12

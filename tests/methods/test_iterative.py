@@ -1,0 +1,212 @@
+import tracemalloc
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from skimage import data
+from skimage.metrics import peak_signal_noise_ratio
+
+from sparsr._core.errors import SparsrError, TooLittleData
+from sparsr._core.threads import using_threads
+from sparsr.acquisition import Blur
+from sparsr.methods import find_method
+from sparsr.methods.base import Setting
+from sparsr.methods.iterative.matching import displacements, find_matches
+from sparsr.model import Model
+from sparsr.patches import Patches
+
+CAMERA = (data.camera() / 255).astype(np.float32)
+LESSON = (data.astronaut()[..., 1] / 255).astype(np.float32)
+CROP = CAMERA[100:196, 200:296]
+THREE = Setting((3, 3), Blur.parse("gaussian:1.5:6"))
+VARIANTS = {
+    "tuned": ("hcsr", {}),
+    "paper": ("hcsr", {"preset": "paper"}),
+    "csr": ("csr", {}),
+    "two-layer": ("two-layer", {}),
+}
+every_variant = pytest.mark.parametrize("variant", VARIANTS)
+
+
+def configured(variant, **changes):
+    name, given = VARIANTS[variant]
+    return find_method(name), find_method(name).parameters(**given | changes)
+
+
+@cache
+def trained(variant, patch_size=6):
+    samples = 5000 if variant == "two-layer" else 60_000
+    method, parameters = configured(variant, samples=samples, patch_size=patch_size)
+    arrays = method.train([LESSON], THREE, parameters, np.random.default_rng(0))
+    return Model(method.name, (3, 3), "bicubic", 0, {}, arrays)
+
+
+def restorer(variant, setting=THREE, model=None, **changes):
+    method, parameters = configured(variant, **changes)
+    model = model or trained(variant, parameters.patch_size)
+    return method.prepare(setting, model, parameters, "balanced")
+
+
+def gain(variant, setting=THREE, **changes):
+    """Decibels over bicubic interpolation or, if it does better, that with a data step."""
+    fine, coarse = setting.simulate(CROP, np.random.default_rng(0))
+    acquisition = setting.acquisition(coarse.shape)
+    bicubic = acquisition.interpolate(coarse)
+    restored = restorer(variant, setting, **changes).apply(coarse)
+    images = restored, bicubic, acquisition.data_step(bicubic, coarse)
+    ours, *plain = (peak_signal_noise_ratio(fine, image, data_range=1) for image in images)
+    return ours - max(plain)
+
+
+@every_variant
+@pytest.mark.parametrize(
+    "setting", [THREE, Setting((1, 4), Blur("box")), Setting((2, 2), Blur(), 0.08)], ids=str
+)
+def test_the_prior_beats_the_linear_estimates(variant, setting):
+    assert gain(variant, setting) > 0.3
+
+
+@pytest.mark.parametrize("variant", ["tuned", "paper", "csr"])
+def test_the_graph_term_helps(variant):
+    assert gain(variant) > gain(variant, coupling=0)
+
+
+@every_variant
+@pytest.mark.parametrize("patch_size", [3, 8])
+def test_other_patch_sizes_work(variant, patch_size):
+    assert gain(variant, patch_size=patch_size, stride=2, rounds=4) > 0
+
+
+def test_without_its_weights_the_paper_preset_is_the_data_step():
+    coarse, acquisition = CROP[:12, :13], THREE.acquisition((12, 13))
+    found = restorer("paper", penalty=0, coupling=0, rounds=2).apply(coarse)
+    expected = acquisition.data_step(acquisition.interpolate(coarse), coarse)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@every_variant
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (7, 2), (20, 20)])
+def test_any_block_gives_its_input_back(variant, shape):
+    coarse = np.random.default_rng(0).random(shape, np.float32)
+    fine = restorer(variant).apply(coarse)
+    assert fine.dtype == np.float32 and np.abs(fine - 0.5).max() < 3
+    np.testing.assert_allclose(THREE.acquisition(shape).forward(fine), coarse, atol=1e-4)
+    np.testing.assert_allclose(restorer(variant).apply(np.full(shape, 0.7, "f4")), 0.7, atol=1e-4)
+
+
+@every_variant
+@pytest.mark.parametrize(
+    "setting", [THREE, Setting((2, 4), Blur()), Setting((2, 2), Blur("fwhm", 1), 0.05)], ids=str
+)
+def test_a_tile_agrees_with_the_whole(variant, setting):
+    _, coarse = setting.simulate(CAMERA[150:186, 100:400], np.random.default_rng(0))
+    ready, factor = restorer(variant, setting), setting.factors[1]
+    halo, start = ready.halo[1], 7 * ready.alignment[1]
+    whole = ready.apply(coarse)[:, (start + halo) * factor :]
+    tile = ready.apply(coarse[:, start:])[:, halo * factor :]
+    assert np.sqrt(np.mean((whole - tile)[:, :24] ** 2)) < 1e-3
+    assert np.sqrt(np.mean((whole - tile) ** 2)) < 1e-3
+
+
+@every_variant
+def test_threads_change_nothing_and_memory_is_as_stated(variant):
+    ready, coarse = restorer(variant, rounds=2, steps=2), CAMERA[:160, :160]
+    with using_threads(2):
+        threaded = ready.apply(coarse)
+    tracemalloc.start()
+    with using_threads(1):
+        serial = ready.apply(coarse)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(serial, threaded)
+    assert 0.5 < peak / (ready.bytes_per_sample * serial.size) < 1
+
+
+@pytest.mark.parametrize(("side", "window"), [(6, 40), (3, 9)])
+def test_matches_are_those_of_a_full_search(side, window):
+    rng = np.random.default_rng(0)
+    (canvas, keys), handicaps = rng.random((2, 80, 80), "f4"), 1 + rng.random((window, window))
+    patch = Patches(canvas.shape, (side, side), np.array([35 * 80 + 37]))
+    found, distances = find_matches(canvas, patch, 12, handicaps, keys)
+    places = tuple(displacements(window) + np.array([35, 37])[:, None, None])
+    squares = sliding_window_view(canvas, (side, side))
+    energies = np.sum((squares[places] - squares[35, 37]) ** 2, axis=(2, 3))
+    expected = np.full(canvas.shape, np.inf)
+    expected[places] = (energies + (keys[places] - keys[35, 37]) ** 2) * handicaps
+    expected[35, 37] = np.inf
+    assert len(set(found[0])) == 12
+    np.testing.assert_allclose(distances[0], np.sort(expected, axis=None)[:12], rtol=1e-3)
+    np.testing.assert_allclose(distances[0], expected.flat[found[0]], rtol=1e-3)
+
+
+@pytest.mark.parametrize("variant", ["tuned", "csr"])
+def test_each_coefficient_minimises_its_objective(variant):
+    prior, canvas = restorer(variant).prior, np.ascontiguousarray(CAMERA[80:180, 180:280])
+    patches = Patches(canvas.shape, (6, 6), np.arange(30, 60, 3) * 100 + 45)
+    part, band = prior.band(canvas, patches, prior.clusters.assign(canvas, patches), 0.002)
+    matches = replace(part, corners=band.matches.ravel()).extract(canvas).reshape(10, -1, 36)
+    rows = part.extract(canvas), np.einsum("nk,nkd->nd", band.weights, matches)
+    z, m, found = np.einsum(
+        "nad,tnd->tna", prior.bases[band.labels, :32], [*rows, prior.shrink(canvas, band)]
+    )
+    trials = found + np.linspace(-0.02, 0.02, 401)[:, None, None]
+    tie = np.abs(trials - m) if variant == "csr" else (trials - m) ** 2 / 2
+    costs = (trials - z) ** 2 / 2 + band.thresholds * np.abs(trials) + band.pulls * tie
+    assert np.abs(costs.argmin(axis=0) - 200).max() <= 1
+    assert np.abs(found - z).max() > 0.01
+
+
+def test_the_graph_of_the_paper_joins_only_a_cluster_with_the_weights_of_eq_8():
+    prior, canvas = restorer("paper").prior, np.ascontiguousarray(CAMERA[80:180, 180:280])
+    patches = Patches(canvas.shape, (6, 6), np.add.outer(np.r_[3000:6000:200], np.r_[30:60:2]))
+    patches = replace(patches, corners=patches.corners.ravel())
+    labels, rows = prior.clusters.assign(canvas, patches), patches.extract(canvas)
+    graph = prior.graph(canvas, patches, labels).toarray()
+    first, second = graph.nonzero()
+    assert len(first) > len(patches) and np.all(first != second)
+    np.testing.assert_array_equal(graph, graph.T)
+    np.testing.assert_array_equal(labels[first], labels[second])
+    distances = np.sum((rows[first] - rows[second]) ** 2, axis=1)
+    np.testing.assert_allclose(graph[first, second], np.exp(-distances / 0.25), atol=1e-3)
+
+
+@every_variant
+@pytest.mark.parametrize("image", [np.full((90, 90), 0.3, "f4"), CROP[:12, :12], CROP[:3]])
+def test_flat_or_small_images_are_too_little_to_learn_from(variant, image):
+    method, parameters = configured(variant)
+    with pytest.raises(TooLittleData):
+        method.train([image], THREE, parameters, np.random.default_rng(0))
+
+
+@every_variant
+def test_a_model_that_does_not_fit_is_refused(variant):
+    model = trained(variant)
+    with pytest.raises(SparsrError, match="train one"):
+        restorer(variant, model=model, patch_size=5)
+    for name, array in model.arrays.items():
+        damaged = replace(model, arrays={**model.arrays, name: np.atleast_1d(array)[..., 1:]})
+        with pytest.raises(SparsrError, match="model"):
+            restorer(variant, model=damaged)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"preset": "best"},
+        {"patch_size": 17},
+        {"stride": 7},
+        {"rounds": 0},
+        {"steps": 1.5},
+        {"window": 65},
+        {"window": 4},
+        {"similarity": 0},
+        {"coupling": -1},
+        {"penalty": np.nan},
+    ],
+    ids=str,
+)
+def test_a_bad_parameter_is_named(change):
+    with pytest.raises(SparsrError, match=next(iter(change))):
+        configured("tuned", **change)
