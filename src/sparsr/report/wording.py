@@ -80,4 +80,4 @@ def _method(record: Record) -> str:
 
 def _level(record: Record, name: str) -> str:
     share = record[name] / record["white"]
-    return f"{record[name]:.3g} RMS ({share:.2%} of white)"
+    return f"{record[name]:.3g} RMS ({share:.2%} of white)" if share else "0"
