@@ -7,7 +7,6 @@ import signal
 import sys
 from pathlib import Path
 
-import PIL.Image
 import pytest
 from commands import contents, sparsr, upscale, visible, write_picture, write_scan
 
@@ -160,12 +159,11 @@ def test_another_run_s_partial_files_are_left_alone(tree):
 
 
 def test_a_full_disk_stops_the_run(tree, monkeypatch):
-    def fill(picture, file, *args, **options):
-        Path(file).write_text("half")
+    def no_room(path, target):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(PIL.Image.Image, "save", fill)
-    run = upscale(*COHORT, "--format", "bmp")
-    assert run.errors == ["sparsr: out/a.bmp: cannot write: No space left on device"]
+    monkeypatch.setattr(Path, "replace", no_room)
+    run = upscale(*COHORT)
+    assert run.errors == ["sparsr: out/a.png: cannot write: No space left on device"]
     assert "1 failed, 2 not started" in run.out
     assert contents(Path("out")) == {}
