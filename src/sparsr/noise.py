@@ -18,15 +18,18 @@ from sparsr._core.types import Array
 _SIDE = 8
 _ROW, _COLUMN = np.divmod(np.arange(_SIDE**2), _SIDE)
 _RING = _ROW + _COLUMN
-_HIGH, _MIDDLE = _RING >= 11, (_RING >= 6) & (_RING <= 8)
+_LOW, _MIDDLE, _UPPER, _HIGH = (
+    np.isin(_RING, rings) for rings in (range(1, 6), range(6, 9), range(9, 11), range(11, 15))
+)
 _FEWEST_PATCHES = 24
 
 _FAINTEST = 1.75 / 255  # below this, a photograph is restored better as a clean one
-_WHITE_ENOUGH = 1.5  # the most that middle frequencies may exceed high ones by, in variance
+_WHITE_ENOUGH = 1.8  # white noise has a slope of 1; 99% of small, clean photographs exceed this
 
 # A scan's high frequencies over its middle ones, in variance, when it is filtered or zero-filled.
 _FILTERED, _EMPTIED = 0.25, 0.02
 _FAINTEST_IN_SCANS = 0.0025
+_FLAT_TISSUE = 0.075  # the most that one tissue varies at low frequencies
 _FINE_ENOUGH = 100  # pixels across a slice, for some of its patches to lie within one tissue
 
 # ITU-T T.81, table K.1, which libjpeg scales by its quality setting.
@@ -91,7 +94,10 @@ def scan_noise(planes: Array) -> Noise:
     if len(patches) < _FEWEST_PATCHES:
         return NONE_FOUND
     spectrum = _flat_spectrum(np.square(patches @ _cosines()))
-    variance = _scan_variance(spectrum, has_flat_tissue=min(planes.shape[1:]) >= _FINE_ENOUGH)
+    is_flat = spectrum[_RING == 3].mean() < _FLAT_TISSUE**2
+    variance = _scan_variance(
+        spectrum, has_flat_tissue=is_flat or min(planes.shape[1:]) >= _FINE_ENOUGH
+    )
     if variance < _FAINTEST_IN_SCANS**2:
         return NONE_FOUND
     return Noise(math.sqrt(variance), "estimated in tissue")
@@ -105,7 +111,7 @@ def _flat_spectrum(power: Array) -> Array:
 
 
 def _scan_variance(spectrum: Array, *, has_flat_tissue: bool) -> float:
-    """In small planes every patch holds anatomy, which also makes a spectrum fall."""
+    """In coarse planes every patch holds anatomy, which also makes a spectrum fall."""
     rings = np.bincount(_RING, spectrum) / np.bincount(_RING)
     high, middle = spectrum[_HIGH].mean(), spectrum[_MIDDLE].mean()
     if high > middle * (_FILTERED if has_flat_tissue else _EMPTIED):
@@ -129,11 +135,13 @@ def _grain(planes: Array) -> Noise:
     if len(patches) < _FEWEST_PATCHES:
         return NONE_FOUND
     power = np.square(patches @ _cosines())
-    flattest = _flattest(power, (_RING > 0) & ~_HIGH & ~_MIDDLE)
-    high, middle = (float(power[flattest][:, band].mean()) for band in (_HIGH, _MIDDLE))
-    if high < _FAINTEST**2 or middle > _WHITE_ENOUGH * high:
+    flattest = _flattest(power, _LOW)
+    spectrum = power[flattest].mean(axis=0)
+    middle, upper, high = (float(spectrum[band].mean()) for band in (_MIDDLE, _UPPER, _HIGH))
+    if high < _FAINTEST**2 or _is_drawn(patches[flattest], math.sqrt(high)):
         return NONE_FOUND
-    if _is_painted(patches[flattest]).mean() > 0.5:
+    slope = upper / high * (middle / high) ** 0.25
+    if not 1 / _WHITE_ENOUGH < slope < _WHITE_ENOUGH:  # fine stripes make a spectrum rise
         return NONE_FOUND
     return Noise(math.sqrt(min(high, (high + middle) / 2)), "estimated")
 
@@ -243,6 +251,6 @@ def _flattest(power: Array, band: Array, share: float = 0.1) -> Array:
     return np.argpartition(power @ band.astype(np.float32), count - 1)[:count]
 
 
-def _is_painted(patches: Array) -> Array:
-    """Whether a patch repeats its values too often to be noisy: it is drawn."""
-    return (patches[:, 1:] == patches[:, :-1]).mean(axis=1) > 0.4
+def _is_drawn(patches: Array, deviation: float) -> bool:
+    """Whether neighbours are equal far more often than noise of that deviation would leave them."""
+    return bool((patches[:, 1:] == patches[:, :-1]).mean() > 0.1 + 0.6 / (255 * deviation))

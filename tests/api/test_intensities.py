@@ -128,3 +128,8 @@ def test_degrading_adds_the_stated_noise_reproducibly():
     assert noisy.std() == pytest.approx(7, rel=0.03)
     assert np.array_equal(noisy, sparsr.degrade(flat, 2, noise=7))
     assert not np.array_equal(noisy, sparsr.degrade(flat, 2, noise=7, rng=1))
+
+
+def test_a_small_picture_is_mended_even_if_only_its_overshoot_reaches_a_limit():
+    bars = np.tile(np.uint8([45, 45, 210, 210, 45, 210]), (12, 3))
+    assert restore(bars, Options(2, noise=0)).record["agreement_db"] > 50

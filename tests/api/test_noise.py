@@ -95,3 +95,21 @@ def test_the_files_table_serves_when_the_pixels_show_too_little(double, tmp_path
     Image.fromarray(data.camera()[100:108, 200:208]).save(tmp_path / "tiny.jpg", quality=60)
     result = restore(sparsr.load(tmp_path / "tiny.jpg"), Options())
     assert result.record["noise_reason"] == "JPEG at quality 60"
+
+
+def test_colour_shows_noise_that_texture_hides(double):
+    grass = sparsr.degrade(data.grass()[:200, :200], 2)[..., None] * [0.6, 0.8, 0.4] + 20
+    noisy = np.random.default_rng(0).normal(grass, 3)
+    records = [
+        restore(np.uint8(p.round()), Options(), channel_axis=-1).record for p in (grass, noisy)
+    ]
+    assert records[0]["noise"] == 0
+    assert records[1]["noise"] == pytest.approx(3 * 0.669, rel=0.2)
+
+
+def test_filtered_noise_is_found_in_small_slices_too(head):
+    noise = ndimage.gaussian_filter(
+        np.random.default_rng(0).normal(size=(6, 80, 80)), (0, 0.65, 0.65)
+    )
+    scan = head[0][:, 24:104, 24:104] + 0.02 * noise / noise.std()
+    assert scan_noise(np.float32(scan)).deviation == pytest.approx(0.02, rel=0.3)

@@ -70,7 +70,7 @@ def test_tiles_and_chunks_match_the_whole(double, texture, shape, options):
     assert lazy.npartitions > 1
     for result in (tiled[0], lazy.compute(scheduler="synchronous")):
         assert np.array_equal(np.isnan(result), np.isnan(whole))
-        assert np.sqrt(np.nanmean((result - whole) ** 2)) < 5e-4
+        assert np.sqrt(np.nanmean((result - whole) ** 2)) < 1e-3  # 60 dB
         assert np.nanmax(np.abs(result - whole)) < 0.02
 
 

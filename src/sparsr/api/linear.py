@@ -13,8 +13,8 @@ from sparsr.api.grid import ANTIALIAS, Span
 
 _PREFILTER_REACH = 7
 _PREFILTER_ROUNDS = 12
-_MENDING_ROUNDS = 8
-_NEGLIGIBLE = 5e-4  # an RMS error of 66 dB below white
+_MOST_MOMENTUM = 0.7  # more oscillates where no image within the bounds agrees
+_NEGLIGIBLE = 2e-4  # 74 dB below white: blocks that stop at different rounds must still match
 
 
 def shrunk(plane: Array, spans: Sequence[Span]) -> Array:
@@ -70,7 +70,9 @@ def smoothed(plane: Array, share: float) -> Array:
     return plane
 
 
-def mended(fine: Array, acquisition: Acquisition, lowest: float, highest: float) -> Array:
+def mended(
+    fine: Array, acquisition: Acquisition, lowest: float, highest: float, rounds: int
+) -> Array:
     """Nearly the nearest image within the bounds whose acquisition is that of `fine`.
 
     It is clip(x + A'u), with u found by accelerated ascent on the dual problem.
@@ -78,14 +80,14 @@ def mended(fine: Array, acquisition: Acquisition, lowest: float, highest: float)
     target = acquisition.forward(fine)
     result = np.clip(fine, lowest, highest)
     dual = ahead = np.zeros_like(target)
-    for step in range(_MENDING_ROUNDS):
+    for step in range(rounds):
         residual = target - acquisition.forward(result)
         if np.mean(np.square(residual)) < _NEGLIGIBLE**2:
             break
         # Clipped samples do not follow a step, so cells that hold them take a longer one.
         free = np.clip(acquisition.forward((result > lowest) & (result < highest)), 0.5, 1)
         previous, dual = dual, ahead + acquisition.solve(residual) / free
-        ahead = dual + np.float32((step + 1) / (step + 3)) * (dual - previous)
+        ahead = dual + min((step + 1) / (step + 3), _MOST_MOMENTUM) * (dual - previous)
         result = acquisition.adjoint(ahead)
         result += fine
         np.clip(result, lowest, highest, out=result)

@@ -63,7 +63,7 @@ class Restoring:
     Attributes:
         choice: What restores luma and lone channels. None interpolates them.
         is_exact: Whether the result is to give the input back, as it is when there is no noise.
-        mends: Whether enough of the input lies at its limits for clipping to spoil that.
+        mending_rounds: Spent on keeping it so where the result is clipped.
         chroma_smoothing: From 0 to 1, for chroma that is noisy.
         opaque: The alpha of an opaque pixel, in the input's units.
     """
@@ -76,13 +76,13 @@ class Restoring:
     opaque: float
     choice: Choice | None = None
     is_exact: bool = False
-    mends: bool = False
+    mending_rounds: int = 0
     chroma_smoothing: float = 0.0
 
     @property
     def halo(self) -> Shape:
         inner = self.choice.restorer.halo if self.choice else (0,) * len(self.blurs)
-        own = DATA_STEP_HALO if self._is_resampled or self.mends else 0
+        own = DATA_STEP_HALO if self._is_resampled or self.mending_rounds else 0
         rim = int(self.chroma_smoothing > 0)
         pairs = zip(inner, self.grid.gains, strict=True)
         return tuple(
@@ -158,7 +158,7 @@ class Restoring:
             light = colour.luma(planes, self.colour)
             parts = [self._restored(light, acquisition)]
             parts += [self._chroma(planes[index] - light, acquisition) for index in (0, 2)]
-            if self.colour == "RGB" and self.dtype == np.uint8 and not self.mends:
+            if self.colour == "RGB" and self.dtype == np.uint8 and not self.mending_rounds:
                 return colour.recombined_bytes(parts[0], parts[1], parts[2], self.levels.white)
             fine = colour.recombined(*parts)
             del parts
@@ -168,8 +168,9 @@ class Restoring:
             if self.colour in colour.WITH_ALPHA and self.is_exact and index < len(fine) - 1:
                 alpha = np.clip(fine[-1], 0, 1)
                 colour.match_premultiplied(fine[index], alpha, planes[index], acquisition)
-            if self.mends:
-                fine[index] = linear.mended(fine[index], acquisition, *levels[index].bounds)
+            if self.mending_rounds:
+                bounds = levels[index].bounds
+                fine[index] = linear.mended(fine[index], acquisition, *bounds, self.mending_rounds)
         fine = [in_units(plane, own, self.dtype) for plane, own in zip(fine, levels, strict=True)]
         if len(fine) == 1:
             return fine[0].astype(self.dtype, copy=False)[..., None]

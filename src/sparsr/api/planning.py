@@ -21,13 +21,15 @@ from sparsr.api.pipeline import Pipeline, Restoring, Voting
 from sparsr.image import Image
 from sparsr.methods.base import Method
 from sparsr.model import Model
-from sparsr.noise import Noise, picture_noise, scan_noise
+from sparsr.noise import NONE_FOUND, Noise, picture_noise, scan_noise
 
 _SAMPLE_SIDE = {2: 2048, 3: 320}
 _JPEG_BLOCK = 8
 _AT_A_LIMIT = 0.01  # of white
 _SELDOM = 0.01  # clipping so small a share of the samples costs little agreement
-_CHROMA_DETAIL = 0.02  # of white: the deviation of the finest colour detail in photographs
+_MENDING_ROUNDS = {"fast": 2, "balanced": 8, "best": 12}
+_CHEAP_TO_MEND, _MOST_MENDING_ROUNDS = 2**20, 40  # the first is in pixels times rounds
+_CHROMA_DETAIL = 0.012  # the noise in luma at which that in chroma equals chroma's finest detail
 _DEFAULT_FAMILIES = {"photo": ("photo",), "scan": ("brain",), "microscopy": FAMILIES}
 
 
@@ -86,10 +88,9 @@ def plan(job: Job, samples: list[Array], has_negatives: bool) -> Plan:
     spans = [line.whole() for line in map(Line.scaled, sample.shape, job.grid.factors)]
     planes = [linear.shrunk(plane, spans) for plane in pipeline.planes(sample)]
     light = colour.luma(planes, job.colour)
+    in_colour = _colour_noise(job, planes)
     if job.options.noise == "auto":
-        on_its_grid = _is_picture(job) and min(job.grid.factors) >= 1
-        level = grey_level(sample[..., 0]) if on_its_grid else None
-        found = _estimated_noise(job, light, level / white if level else None)
+        found = max(_light_noise(job, light, sample, white), in_colour, key=lambda n: n.deviation)
         noise, share = replace(found, deviation=found.deviation * white), found.deviation
     else:
         noise = Noise(float(job.options.noise), "stated")
@@ -100,8 +101,8 @@ def plan(job: Job, samples: list[Array], has_negatives: bool) -> Plan:
         pipeline,
         choice=choice,
         is_exact=is_exact,
-        mends=is_exact and _is_often_at_a_limit(sample, pipeline.levels),
-        chroma_smoothing=_chroma_smoothing(job, planes, light) if share else 0.0,
+        mending_rounds=_mending_rounds(job, sample, pipeline.levels) if is_exact else 0,
+        chroma_smoothing=_chroma_smoothing(in_colour) if share else 0.0,
     )
     resampling = f"restored at {times(choice.factors)}, and resampled to {times(job.grid.gains)}"
     return Plan(pipeline, noise, choice.notes + (resampling,) * (choice.factors != job.grid.gains))
@@ -133,14 +134,24 @@ def _interpolating(job: Job, sample: Array, has_negatives: bool) -> Restoring:
     return Restoring(job.grid, job.profile.blurs, levels, job.dtype, job.colour, opaque)
 
 
-def _estimated_noise(job: Job, plane: Array, level: float | None = None) -> Noise:
-    planes = plane[None] if job.across is None else np.moveaxis(plane, job.across, 0)
-    return picture_noise(planes, level, job.jpeg_table) if _is_picture(job) else scan_noise(planes)
-
-
-def _is_picture(job: Job) -> bool:
+def _light_noise(job: Job, light: Array, sample: Array, white: float) -> Noise:
     """Pictures are often clean, or compressed. An instrument's own samples are always noisy."""
-    return job.kind == "photo" or job.colour is not None
+    if job.kind != "photo" and job.colour is None:
+        return scan_noise(_slices(job, light))
+    level = grey_level(sample[..., 0]) if min(job.grid.factors) >= 1 else None
+    return picture_noise(_slices(job, light), level / white if level else None, job.jpeg_table)
+
+
+def _colour_noise(job: Job, planes: list[Array]) -> Noise:
+    """The noise in luma that the noise in chroma implies. Chroma has little detail to hide it."""
+    if job.colour not in colour.WITH_CHROMA or job.options.noise == 0 or not job.method.train:
+        return NONE_FOUND
+    in_each = picture_noise(_slices(job, (planes[2] - planes[1]) / math.sqrt(2))).deviation
+    return Noise(in_each * colour.noise_in_luma(job.colour), "estimated from colour")
+
+
+def _slices(job: Job, array: Array) -> Array:
+    return array[None] if job.across is None else np.moveaxis(array, job.across, 0)
 
 
 def _noise_left(job: Job, spans: list[Span]) -> float:
@@ -150,12 +161,9 @@ def _noise_left(job: Job, spans: list[Span]) -> float:
     return share * colour.noise_in_luma(job.colour)
 
 
-def _chroma_smoothing(job: Job, planes: list[Array], light: Array) -> float:
+def _chroma_smoothing(noise: Noise) -> float:
     """Wiener's weight for the finest chroma: the share of its variance that is noise."""
-    if job.colour not in colour.WITH_CHROMA or job.method.train is None:
-        return 0.0
-    variance = _estimated_noise(job, planes[2] - light).deviation ** 2
-    return variance / (variance + _CHROMA_DETAIL**2)
+    return noise.deviation**2 / (noise.deviation**2 + _CHROMA_DETAIL**2)
 
 
 def _families(job: Job) -> tuple[str, ...]:
@@ -178,7 +186,10 @@ def _contrast(sample: Array) -> float:
     return float(np.abs(values - values.mean()).mean()) if values.size else 0.0
 
 
-def _is_often_at_a_limit(sample: Array, levels: Levels) -> bool:
+def _mending_rounds(job: Job, sample: Array, levels: Levels) -> int:
+    """A large image gets none, unless enough of it lies at its limits for clipping to matter."""
     values, margin = glimpse(sample), _AT_A_LIMIT * levels.white
     at_a_limit = (values < levels.lowest + margin) | (values > levels.highest - margin)
-    return bool(at_a_limit.sum() > _SELDOM * values.size)
+    needed = _MENDING_ROUNDS[job.options.quality] * (at_a_limit.sum() > _SELDOM * values.size)
+    affordable = _CHEAP_TO_MEND // math.prod(job.grid.output_shape)
+    return max(int(needed), min(affordable, _MOST_MENDING_ROUNDS))

@@ -110,7 +110,7 @@ def restore(
 ) -> Result:
     """`upscale`, with a record of what was assumed and of how well the result gives the input back.
 
-    >>> result = restore(np.eye(8), Options(scale=2, noise=0))
+    >>> result = restore(1 + np.eye(8), Options(scale=2, noise=0))
     >>> result.record["output_shape"], result.record["agreement_db"] > 40
     ([16, 16], True)
     """
