@@ -30,6 +30,12 @@ VARIANTS = {
 every_variant = pytest.mark.parametrize("variant", VARIANTS)
 
 
+@pytest.fixture(autouse=True)
+def one_thread():
+    with using_threads(1):
+        yield
+
+
 def configured(variant, **changes):
     name, given = VARIANTS[variant]
     return find_method(name), find_method(name).parameters(**given | changes)
@@ -87,12 +93,14 @@ def test_without_its_weights_the_paper_preset_is_the_data_step():
 
 
 @every_variant
-@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (7, 2), (20, 20)])
-def test_any_block_gives_its_input_back(variant, shape):
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (2, 2), (7, 2), (9, 10)])
+def test_any_block_stays_bounded_and_gives_its_input_back(variant, shape):
     coarse = np.random.default_rng(0).random(shape, np.float32)
     fine = restorer(variant).apply(coarse)
-    assert fine.dtype == np.float32 and np.abs(fine - 0.5).max() < 3
-    np.testing.assert_allclose(THREE.acquisition(shape).forward(fine), coarse, atol=1e-4)
+    acquisition = THREE.acquisition(shape)
+    linear = acquisition.data_step(acquisition.interpolate(coarse), coarse)
+    assert fine.dtype == np.float32 and np.abs(fine - linear).max() < 0.7
+    np.testing.assert_allclose(acquisition.forward(fine), coarse, atol=1e-4)
     np.testing.assert_allclose(restorer(variant).apply(np.full(shape, 0.7, "f4")), 0.7, atol=1e-4)
 
 
@@ -101,7 +109,7 @@ def test_any_block_gives_its_input_back(variant, shape):
     "setting", [THREE, Setting((2, 4), Blur()), Setting((2, 2), Blur("fwhm", 1), 0.05)], ids=str
 )
 def test_a_tile_agrees_with_the_whole(variant, setting):
-    _, coarse = setting.simulate(CAMERA[150:186, 100:400], np.random.default_rng(0))
+    _, coarse = setting.simulate(CAMERA[150:174, 100:400], np.random.default_rng(0))
     ready, factor = restorer(variant, setting), setting.factors[1]
     halo, start = ready.halo[1], 7 * ready.alignment[1]
     whole = ready.apply(coarse)[:, (start + halo) * factor :]
@@ -111,8 +119,15 @@ def test_a_tile_agrees_with_the_whole(variant, setting):
 
 
 @every_variant
+def test_rounding_error_does_not_grow_even_on_white_noise(variant):
+    coarse, other = np.random.default_rng(0).random((2, 24, 24), np.float32)
+    first, second = (restorer(variant).apply(coarse + share * other) for share in (0, 3e-7))
+    assert np.sqrt(np.mean((first - second) ** 2)) < 1e-4
+
+
+@every_variant
 def test_threads_change_nothing_and_memory_is_as_stated(variant):
-    ready, coarse = restorer(variant, rounds=2, steps=2), CAMERA[:160, :160]
+    ready, coarse = restorer(variant, rounds=2, steps=2), CAMERA[:130, :130]
     with using_threads(2):
         threaded = ready.apply(coarse)
     tracemalloc.start()
@@ -138,7 +153,7 @@ def test_matches_are_those_of_a_full_search(side, window):
     expected[35, 37] = np.inf
     assert len(set(found[0])) == 12
     np.testing.assert_allclose(distances[0], np.sort(expected, axis=None)[:12], rtol=1e-3)
-    np.testing.assert_allclose(distances[0], expected.flat[found[0]], rtol=1e-3)
+    np.testing.assert_allclose(distances[0], expected.flat[found[0]], rtol=1e-5)
 
 
 @pytest.mark.parametrize("variant", ["tuned", "csr"])

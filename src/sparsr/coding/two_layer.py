@@ -26,7 +26,7 @@ from sparsr._core.types import Array
 from sparsr.coding.feature_sign import feature_sign, workspace
 from sparsr.coding.inputs import as_rows, check_amount, check_count, unit_rows
 
-_BLOCK = 512
+_BLOCK = 1024
 _LEAST_GROUP_CODE = 1e-6  # as a share of the floor; a product can never revive an exact zero
 
 

@@ -43,7 +43,7 @@ def _prepare_csr(
     assert model is not None
     prior = Collaboration(*load_bases(model, given), given, setting.factors, absolute=True)
     rounds = math.ceil(given.rounds * _EFFORT[quality])
-    return Alternation(setting, prior, rounds, momentum=0.85, damping=0.26, overshoot=0.1)
+    return Alternation(setting, prior, rounds, momentum=0.78, damping=0.26, overshoot=0.1)
 
 
 def _prepare_two_layer(

@@ -31,6 +31,7 @@ from sparsr.patches import CHUNK, Patches
 _BATCH = 16  # patches of one cluster that share a matrix product
 _SAME_PHASE = 3.0  # the handicap of a match that lies whole cells away
 _TAPER = 0.12  # the share of the matches' range of distances over which weights fall to zero
+_LENIENCE = 0.7  # where even the best match is poor, no single one may dominate
 _TIE = 0.01  # distances within this share of each other are as good as equal
 _LEAST_SPREAD = 0.0018  # this and the next bound the pulls and the thresholds
 _LEAST_SIZE = 0.02
@@ -48,7 +49,7 @@ class Band(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Collaboration:
-    """`absolute` chooses the second objective. A match weighs exp(-mean square / similarity^2)."""
+    """`absolute` chooses the second objective. See `MatchingParameters` for the rest."""
 
     clusters: Clusters
     bases: Array
@@ -121,12 +122,14 @@ class Collaboration:
         Weights taper to zero at the first candidate left out. Otherwise rounding error could swap
         it for the last one kept, and tiles would drift apart over the rounds.
         """
-        count, scale = self.given.matches + 1, (self.side * self.given.similarity) ** 2
+        count = self.given.matches + 1
         found, distances = find_matches(canvas, patches, count, self._handicaps)
-        excess = np.abs(distances - distances[:, :1])
-        ramp = _TAPER * excess[:, -1:] + _TIE * distances[:, -1:]
-        taper = np.clip((excess[:, -1:] - excess) / ramp, 0, 1)
-        weights = taper * np.exp(-np.minimum(excess / scale, 20))  # denormal numbers are slow
+        best, last = distances[:, :2].min(axis=1, keepdims=True), distances[:, -1:]
+        scale = (self.side * self.given.similarity) ** 2 + _LENIENCE * best
+        taper = np.clip((last - distances) / (_TAPER * (last - best) + _TIE * last), 0, 1)
+        weights = taper * np.exp(
+            np.maximum((best - distances) / scale, -20)
+        )  # denormal numbers are slow
         found[:, -1], weights[:, -1] = patches.corners, 1
         weights /= weights.sum(axis=1, keepdims=True)
         return found, weights
@@ -228,7 +231,7 @@ def _shrink_band(
 ) -> None:
     labels, atoms, start = band.labels, codes.shape[1], np.intp(0)
     while start < len(labels):
-        count = np.intp(0)
+        count: Any = np.intp(0)  # a literal 0 would compile the subkernels twice
         while count < min(_BATCH, len(labels) - start) and labels[start + count] == labels[start]:
             count += 1
         for i in range(count):

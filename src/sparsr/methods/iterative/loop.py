@@ -20,6 +20,8 @@ from sparsr.patches import Patches
 Denoiser: TypeAlias = Callable[[Array], Array]
 
 ERRORS = 0.04, 0.0175  # the deviation of the estimate's error, as assumed at the start and end
+# Where exact matches form a ring, as in a small mirrored image, unbounded momentum diverges.
+_LONGEST_MOVE = 0.004
 _AVERAGED = 0.4  # the share of the rounds, from the end, whose mean is the result
 
 
@@ -69,7 +71,7 @@ class Alternation:
     def halo(self) -> Shape:
         """Each step could carry a change one search further, but it fades within a few."""
         blur = self.setting.blur
-        reach = 2 * self.prior.reach + 2 * self.prior.given.patch_size
+        reach = 4 * self.prior.reach + 2 * self.prior.given.patch_size
         return tuple(math.ceil((reach + 3 * blur.radius(f)) / f) for f in self.setting.factors)
 
     @property
@@ -99,7 +101,8 @@ class Alternation:
             prior = self.prior.turned(number)
             denoise = prior.fit(canvas, self._grid(canvas.shape, number), variance)
             for _ in range(self.prior.given.steps):
-                ahead = estimate + self.momentum * (estimate - previous)
+                move = np.clip(estimate - previous, -_LONGEST_MOVE, _LONGEST_MOVE)
+                ahead = estimate + self.momentum * move
                 previous, estimate = estimate, agree(denoise(self._canvas(ahead))[inside], variance)
             if number >= self.rounds - averaged:
                 result += estimate

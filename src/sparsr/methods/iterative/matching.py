@@ -55,7 +55,7 @@ def _match(
     found: Array,
     distances: Array,
 ) -> None:
-    """A score is an inverse distance. `bests` holds the greatest in each column of a block."""
+    """A score is an inverse distance. `bests` holds each block's column maxima, tagged."""
     width, (rows, columns) = canvas.shape[1], merits.shape
     for i in range(len(corners)):
         key = splat_at(keys, corners[i])
@@ -65,7 +65,7 @@ def _match(
                 for energy in _energies(canvas, side, corners[i], at):
                     gap = load(keys, at) - key if keyed else splat(0.0)
                     score = load(merits, index) / (energy + gap * gap + splat(_LEAST_DISTANCE))
-                    store(scores, index, tagged(score, index, _TAG))
+                    store(scores, index, score)
                     at, index = at + width, index + columns
                 _rank_block(scores, top, left, bests)
         for rank in range(found.shape[1]):
@@ -84,7 +84,8 @@ def _rank_block(scores: Array, top: int, left: int, bests: Array) -> None:
     columns = scores.shape[1]
     best = splat(0.0)
     for row in range(_ROWS):
-        best = max(best, load(scores, (top + row) * columns + left))
+        index = (top + row) * columns + left
+        best = max(best, tagged(load(scores, index), index, _TAG))
     store(bests, top // _ROWS * columns + left, best)
 
 

@@ -9,7 +9,7 @@ from sparsr.coding.inputs import check_amount, check_count
 from sparsr.methods.iterative.matching import WIDEST_WINDOW
 
 _STRONGEST = 1e6
-_BOUNDS = {
+_BOUNDS: dict[str, tuple[int, float]] = {
     "patch_size": (3, LANES),
     "clusters": (1, 1024),
     "samples": (1, 10**7),
@@ -67,13 +67,14 @@ class MatchingParameters(Common):
     Attributes:
         window: The side of the square in which similar patches are sought.
         matches: How many of them are kept.
-        similarity: The distance at which a match's weight falls to 1/e: a root mean square
-            beyond the best match's, or under `preset=paper` a Euclidean length, as in Eq. 8.
+        similarity: The distance at which a match's weight falls to 1/e. Under `preset=paper` it
+            is a Euclidean length, as in Eq. 8. Otherwise it is a root mean square, and holds for
+            a patch whose best match is exact; poorer matches are weighed more evenly.
     """
 
     window: int = 40
     matches: int = 23
-    similarity: float = 0.048
+    similarity: float = 0.033
 
     def __post_init__(self) -> None:
         super().__post_init__()
