@@ -99,7 +99,7 @@ def test_any_block_stays_bounded_and_gives_its_input_back(variant, shape):
     fine = restorer(variant).apply(coarse)
     acquisition = THREE.acquisition(shape)
     linear = acquisition.data_step(acquisition.interpolate(coarse), coarse)
-    assert fine.dtype == np.float32 and np.abs(fine - linear).max() < 0.7
+    assert fine.dtype == np.float32 and np.abs(fine - linear).max() < np.ptp(linear) / 2 + 0.01
     np.testing.assert_allclose(acquisition.forward(fine), coarse, atol=1e-4)
     np.testing.assert_allclose(restorer(variant).apply(np.full(shape, 0.7, "f4")), 0.7, atol=1e-4)
 

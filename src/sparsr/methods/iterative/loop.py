@@ -69,7 +69,10 @@ class Alternation:
 
     @property
     def halo(self) -> Shape:
-        """Each step could carry a change one search further, but it fades within a few."""
+        """Each step could carry a change one search further, but it fades within a few.
+
+        An exactly periodic pattern is the exception: its perfect matches pass a change on.
+        """
         blur = self.setting.blur
         reach = 4 * self.prior.reach + 2 * self.prior.given.patch_size
         return tuple(math.ceil((reach + 3 * blur.radius(f)) / f) for f in self.setting.factors)
@@ -81,7 +84,7 @@ class Alternation:
 
     @property
     def bytes_per_sample(self) -> float:
-        return 60 + self.prior.bytes_per_patch / self.prior.given.stride**2
+        return 72 + self.prior.bytes_per_patch / self.prior.given.stride**2
 
     def apply(self, coarse: Array) -> Array:
         acquisition = self.setting.acquisition(coarse.shape)
