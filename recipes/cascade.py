@@ -16,7 +16,8 @@ from sparsr.api.assumptions import CAUTION
 from sparsr.model import Model
 
 MILLION = 10**6
-SMALL = {"stages": 4, "children": 8, "samples": 4 * MILLION}
+# In scans and in noise, matches add 0.02 dB for half as much time again, so `reach` is 0 there.
+SMALL = {"stages": 6, "balanced": 6, "children": 8, "samples": 3 * MILLION, "reach": 0}
 
 CLEAN_PHOTO = {
     2: {"stages": 6, "samples": 8 * MILLION},
@@ -25,11 +26,10 @@ CLEAN_PHOTO = {
 }
 NOISY_PHOTO = SMALL | {"noise": 0.02, "noise_spread": 3.5, "jpeg": 0.5}
 
-SLICE = SMALL | {"shrink": 1.3, "rician": True}
+SLICE = SMALL | {"shrink": 1.3, "noise_spread": 2.5}
 SLICE_NOISES = {"": 0, "-noise0.01": 0.01, "-noise0.06": 0.06}
 
-# In a volume, matches add 0.02 dB and half as much time again.
-THICK = {"stages": 6, "reach": 0, "shrink": 1.2}
+THICK = {"stages": 6, "balanced": 6, "reach": 0, "shrink": 1.2}
 CLEAN_THICK = THICK | {"blur": "fwhm:1"}
 NOISY_THICK = THICK | {
     "blur": f"fwhm:{CAUTION}",
@@ -78,8 +78,7 @@ def build(data: Path) -> Iterator[tuple[str, Callable[[], Model]]]:
         yield f"photo/{name}.npz", partial(trained, photos, s, options | {"shrink": 2.5})
         yield f"photo/{name}-noisy.npz", partial(trained, photos, s, NOISY_PHOTO)
         for tag, noise in SLICE_NOISES.items():
-            noisy = SLICE | {"noise": noise, "noise_spread": 2.5}
-            yield f"brain/{name}{tag}.npz", partial(trained, planes, s, noisy)
+            yield f"brain/{name}{tag}.npz", partial(trained, planes, s, SLICE | {"noise": noise})
     for s, size in THICK_SIZES.items():
         name = f"brain/cascade-{s}x1x1"
         yield f"{name}.npz", partial(trained, brains, (s, 1, 1), CLEAN_THICK | size)

@@ -15,15 +15,12 @@ from sparsr.methods.cascade.restorer import Cascade
 from sparsr.methods.cascade.storage import pack, unpack
 from sparsr.model import Model
 
-_BALANCED_STAGES = {2: 4, 3: 6}  # by dimension
-
 
 def _prepare(
     setting: Setting, model: Model | None, parameters: CascadeParameters, quality: Quality
 ) -> Cascade:
     assert model is not None
-    most = {"fast": 1, "balanced": _BALANCED_STAGES[model.dimensions]}.get(quality)
-    stages = unpack(model, most)[: parameters.stages]
+    stages = unpack(model, {"fast": 1, "balanced": parameters.balanced}.get(quality))
     return Cascade(setting, Blur.parse(model.blur), stages)
 
 

@@ -40,6 +40,7 @@ class Examples:
         if not detail.any():
             raise TooLittleData("the images are too small or too flat to learn from")
         self.chances = detail / detail.sum()
+        self.is_signed = any(image.min() < 0 for image in self.images)
 
     def draw(self, seed: int) -> Example:
         rng = np.random.default_rng(seed)
@@ -77,7 +78,11 @@ class Examples:
             return clean, 0.0
         noise = self.setting.noise * self.parameters.noise_spread ** rng.uniform(-1, 1)
         real, imaginary = np.float32(noise) * rng.standard_normal((2, *clean.shape), np.float32)
-        return np.hypot(clean + real, imaginary) if self.parameters.rician else clean + real, noise
+        if self.is_signed:
+            return clean + real, noise
+        if self.parameters.rician:
+            return np.hypot(clean + real, imaginary), noise
+        return np.maximum(clean + real, 0), noise
 
 
 def _variation(image: Array) -> float:

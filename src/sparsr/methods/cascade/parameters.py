@@ -10,6 +10,7 @@ _RANGES = {
     "children": (1, 64),
     "samples": (1000, 10**9),
     "passes": (1, 32),
+    "balanced": (1, 32),
     "stride": (1, 2),
     "reach": (0, 8),
     "shrink": (1, 8),
@@ -23,17 +24,17 @@ class CascadeParameters:
     """Few or small training images lower the first four by themselves.
 
     Attributes:
-        stages: How many to learn. Quality `fast` runs one, `balanced` four (six in a volume)
-            and `best` all.
+        stages: How many to learn. Quality `fast` runs one of them, and `best` all.
         parents: Atoms in a stage's first layer.
         children: Atoms under each parent.
         samples: Patches that each stage learns from.
         passes: The refits among which a stage's samples are shared.
+        balanced: How many stages quality `balanced` runs.
         stride: Samples between patches, along axes that are not enlarged.
         reach: How far to look for matches, in input samples. 0 turns collaboration off.
         shrink: Training images are shrunk by random factors up to this.
         noise_spread: The training noise varies by this factor, up and down.
-        rician: Whether that noise is a magnitude image's, as in MRI.
+        rician: Whether that noise is a magnitude image's, as in MRI, or Gaussian and clipped at 0.
         jpeg: The share of examples that are JPEG-compressed in place of being made noisy.
         unsure_profile: Acquire examples with box and Gaussian profiles, whatever the stated blur.
     """
@@ -43,6 +44,7 @@ class CascadeParameters:
     children: int = 16
     samples: int = 6_000_000
     passes: int = 4
+    balanced: int = 4
     stride: int = 2
     reach: float = 4.0
     shrink: float = 2.0

@@ -1,0 +1,1 @@
+"""Timings beside peers and baselines. `python -m benchmarks` runs them all."""

@@ -1,0 +1,70 @@
+"""The cascade's hottest kernels, beside the same arithmetic as one product held in cache."""
+
+import math
+
+import numpy as np
+
+import sparsr
+from benchmarks import inputs
+from benchmarks.measure import Measurement, timed
+from sparsr._core.jit import kernel
+from sparsr._core.products import aligned_zeros, multiply, widened
+from sparsr._core.threads import spans, using_threads
+from sparsr.acquisition import Blur
+from sparsr.api.catalogue import members
+from sparsr.methods.base import Setting
+from sparsr.methods.cascade import collaboration, kernels
+from sparsr.methods.cascade.restorer import Cascade
+from sparsr.methods.cascade.stage import CHUNK
+from sparsr.methods.cascade.storage import unpack
+from sparsr.methods.cascade.windows import room
+
+
+@kernel
+def _repeat_product(left, right, out, times):
+    for _ in range(times):
+        multiply(left, right, out, len(left))
+
+
+def peak_rate():
+    """Multiply-adds a second, on matrices that fit the first-level cache."""
+    left, right, out = (aligned_zeros(*shape) for shape in ((16, 128), (128, 32), (16, 32)))
+    _, seconds = timed(lambda: _repeat_product(left, right, out, 100_000), 3)
+    return 100_000 * left.size * 32 / seconds
+
+
+def hottest(scratch):
+    """The second stage of the 3x model, on a 640x360 picture."""
+    member = next(m for m in members("photo", "cascade") if m.name.endswith("3x3"))
+    first, stage = unpack(sparsr.Model.load(member.path), 2)
+    coarse = inputs.photograph(360, 640)[..., 1] / np.float32(255)
+    state = Cascade(Setting((3, 3), Blur()), Blur(), (first,)).run(coarse)
+    layout, rate = stage.coder.layout, peak_rate()
+    view, result = layout.inputs(state)[0], layout.outputs(state.estimate)
+    chunks, cells = spans(len(view.starts), CHUNK), len(view.starts)
+    turns = np.random.default_rng(0).integers(8, size=cells, dtype=np.int32)
+    basis, atoms = widened(stage.coder.bases[0]), widened(stage.atoms)
+    codes, rows = room(CHUNK, len(atoms)), room(kernels.BATCH, atoms.shape[1])
+    shifts = math.pi * math.prod(r + 0.5 for r in layout.reach)
+
+    def project():
+        for chunk in chunks:
+            view.project(chunk, turns[chunk], basis)
+
+    def spread():
+        for c in chunks:
+            flat = result.canvas.reshape(-1)
+            kernels.spread(codes, atoms, result.starts[c], result.offsets, turns[c], rows, flat)
+
+    def match():
+        with using_threads(1):
+            collaboration.nonlocal_detail(state.estimate, layout.cell, layout.reach)
+
+    for call, operations in (
+        (project, cells * stage.coder.bases[0].size),
+        (spread, cells * stage.atoms.size),
+        (match, shifts * (3 * state.estimate.size + 13 * cells)),
+    ):
+        task = f"kernel {call.__name__}"
+        yield Measurement(task, "its arithmetic at the peak rate", operations / rate)
+        yield Measurement(task, "sparsr", timed(call, 3)[1])
