@@ -55,7 +55,8 @@ def _library() -> Any:
     try:
         import SimpleITK
     except ImportError as error:
-        raise Refusal("NRRD and MetaImage need SimpleITK: pip install 'sparsr[itk]'") from error
+        advice = 'in a checkout of sparsr, run pip install ".[itk]"'
+        raise Refusal(f"NRRD and MetaImage need SimpleITK: {advice}") from error
     return SimpleITK
 
 
