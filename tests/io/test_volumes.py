@@ -174,5 +174,5 @@ def test_itk_sees_nrrd_and_nifti_results_on_one_grid(scanner, repeated, tmp_path
 def test_nrrd_without_the_extra_says_how_to_install_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "SimpleITK", None)
     (tmp_path / "in.nrrd").write_text("NRRD0004")
-    with pytest.raises(SparsrError, match=r"sparsr\[itk\]"):
+    with pytest.raises(SparsrError, match=r"pip install .*\[itk\]"):
         io.load(tmp_path / "in.nrrd")
