@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from sparsr._core.cosines import cosine_basis
 from sparsr._core.types import Array
 from sparsr.acquisition.band import Band
 from sparsr.acquisition.blur import Blur, keys
@@ -35,6 +36,12 @@ class Axis:
     @property
     def is_identity(self) -> bool:
         return self.factor == 1 and self.shift == 0 and self.coarse == self.fine
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether both grids mirror about the same two points, a whole factor apart."""
+        is_centred = self.origin == (self.factor - 1) / 2 and self.fine == self.coarse * self.factor
+        return self.is_identity or (is_centred and self.factor % 1 == 0)
 
     @property
     def origin(self) -> float:
@@ -81,18 +88,14 @@ class Spectrum:
 
 @lru_cache(maxsize=32)
 def spectrum(axis: Axis) -> Spectrum:
-    """Diagonalise AA'. Cosines do so whenever both grids mirror about the same two points."""
+    """Diagonalise AA'. Cosines do so if the axis is symmetric."""
     band = sampling(axis)
-    symmetric = axis.origin == (axis.factor - 1) / 2 and axis.fine == axis.coarse * axis.factor
-    if not (symmetric and axis.factor % 1 == 0):
+    if not axis.is_symmetric:
         matrix = band.dense()
         values, vectors = np.linalg.eigh(matrix @ matrix.T)
         return Spectrum(values.astype(np.float32), vectors.astype(np.float32))
     length = axis.coarse
-    cosines = None
-    if length <= _LONGEST_DENSE:
-        cosines = np.cos(np.outer(np.arange(length) + 0.5, np.arange(length)) * np.pi / length)
-        cosines = (cosines / np.linalg.norm(cosines, axis=0)).astype(np.float32)
+    cosines = cosine_basis(length).astype(np.float32) if length <= _LONGEST_DENSE else None
     basis = Spectrum(np.ones(length, np.float32), cosines)
     probe = basis.transform(basis.values, 0, inverse=True)  # every eigenvector at once
     return Spectrum(basis.transform(band.apply(band.transposed.apply(probe, 0), 0), 0), cosines)

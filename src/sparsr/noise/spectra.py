@@ -1,0 +1,54 @@
+"""What the estimates share: 8x8 patches, the bands of their spectra, and the form of an answer."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from sparsr._core.cosines import cosine_basis
+from sparsr._core.types import Array
+
+SIDE = 8
+ROW, COLUMN = np.divmod(np.arange(SIDE**2), SIDE)
+RING = ROW + COLUMN
+LOW, MIDDLE, UPPER, HIGH = (
+    np.isin(RING, rings) for rings in (range(1, 6), range(6, 9), range(9, 11), range(11, 15))
+)
+FEWEST_PATCHES = 24
+
+
+@dataclass(frozen=True)
+class Noise:
+    """A standard deviation, and how it was found, in words."""
+
+    deviation: float
+    reason: str
+
+
+NONE_FOUND = Noise(0.0, "none found")
+
+
+@cache
+def cosines() -> Array:
+    """The orthonormal 2-D cosine transform, for patches as rows."""
+    return np.kron(cosine_basis(SIDE), cosine_basis(SIDE)).astype(np.float32)
+
+
+def spread_patches(planes: Array, most: int, stride: int = 2) -> Array:
+    """Up to `most` patches as rows, spread evenly over a grid of that stride."""
+    if min(planes.shape[1:]) < SIDE:
+        return np.empty((0, SIDE**2), np.float32)
+    windows = sliding_window_view(planes, (SIDE, SIDE), axis=(1, 2))[:, ::stride, ::stride]
+    count = math.prod(windows.shape[:3])
+    picks = np.arange(min(count, most))
+    if count > most:  # golden-ratio steps never fall into step with the rows
+        picks = np.sort(picks * (math.sqrt(5) - 1) / 2 % 1 * count).astype(np.intp)
+    return windows[np.unravel_index(picks, windows.shape[:3])].reshape(-1, SIDE**2)
+
+
+def flattest_in(power: Array, band: Array, share: float = 0.1) -> Array:
+    """The indices of the patches with the least power in a band."""
+    count = max(int(share * len(power)), FEWEST_PATCHES)
+    return np.argpartition(power @ band.astype(np.float32), count - 1)[:count]
