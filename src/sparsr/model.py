@@ -77,7 +77,8 @@ class Model:
         """Read and check a model file. With `header_only` the arrays are left out."""
         try:
             with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-                if sum(member.file_size for member in archive.zip.infolist()) > MOST_BYTES:
+                members = zipfile.ZipFile(file).infolist()
+                if sum(member.file_size for member in members) > MOST_BYTES:
                     raise SparsrError(f"the model is over the limit of {MOST_BYTES >> 30} GB")
                 header = _checked_header(json.loads(str(archive[_HEADER])))
                 names = [] if header_only else [name for name in archive if name != _HEADER]

@@ -1,10 +1,10 @@
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import Lasso
 
-from sparsr._core.jit import kernel
 from sparsr.coding import lasso
 from sparsr.coding.feature_sign import feature_sign, workspace
 
@@ -52,7 +52,7 @@ def test_ties_between_whole_numbers_do_not_stall_it():
     assert violation((signals - codes @ atoms) @ atoms.T, codes, 0.5) < 1e-9
 
 
-@kernel
+@numba.njit  # a cache would not notice a change to the search
 def search(gram, diagonal, linear, penalty, code, scratch):
     feature_sign(gram, diagonal, linear, penalty, code, scratch)
 

@@ -93,8 +93,8 @@ def test_signals_that_are_all_alike_give_unit_atoms(update):
         ({"sparsity": 0.5}, "sparsity"),
         ({"rounds": -1}, "rounds"),
         ({"batch": 0}, "batch"),
-        ({"coder": "lars"}, "unknown coder"),
-        ({"update": 3}, "unknown update"),
+        ({"coder": "lars"}, "coder must be one of"),
+        ({"update": 3}, "update must be one of"),
         ({"init": np.ones((5, 3))}, "init must have shape"),
     ],
 )

@@ -216,6 +216,7 @@ def test_a_model_that_does_not_fit_is_refused(variant):
         {"steps": 1.5},
         {"window": 65},
         {"window": 4},
+        {"window": 2, "matches": 3},
         {"similarity": 0},
         {"coupling": -1},
         {"penalty": np.nan},

@@ -26,5 +26,5 @@ def kernel(function: Function) -> Function:
 
 def subkernel(function: Function) -> Function:
     """Compile a function that only kernels call. It cannot allocate, so it counts no references."""
-    options = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
     return cast(Function, numba.njit(**options)(function))

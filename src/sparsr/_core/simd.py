@@ -14,6 +14,9 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
+from sparsr._core.jit import subkernel
+from sparsr._core.types import Array
+
 LANES = 16
 
 # Callers leave out an intrinsic's first parameter, which type checkers cannot be told.
@@ -137,6 +140,41 @@ def best_tag(typing: Any, scores: Any, mask: Any) -> Any:
         return builder.and_(builder.not_(best), arguments[1])
 
     return types.int32(_vector, types.int32), generate
+
+
+@intrinsic
+def greatest(typing: Any, value: Any) -> Any:
+    """The largest lane. None may be NaN."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        name = "llvm.vector.reduce.fmax.v16f32"
+        return _call(builder, name, ir.FloatType(), arguments[0], fastmath=("nnan", "nsz"))
+
+    return types.float32(_vector), generate
+
+
+@intrinsic
+def _first_equal(typing: Any, left: Any, right: Any) -> Any:
+    """The first lane in which two vectors agree, or `LANES`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("==", *arguments), ir.IntType(LANES))
+        return builder.cttz(bits, ir.IntType(1)(0))
+
+    return types.uint16(_vector, _vector), generate
+
+
+@subkernel
+def position(scores: Array, score: float) -> int:
+    """Where `score` first stands in float32 `scores`, whose length is a multiple of `LANES`.
+
+    With `greatest` it makes an exact argmax, for choices that `tagged` would disturb.
+    """
+    for at in range(0, len(scores), LANES):
+        lane = _first_equal(load(scores, at), splat(score))
+        if lane < LANES:
+            return at + lane
+    return 0
 
 
 def _define(operations: list[Any], emit: Callable[[Any, Any, Any], Any]) -> None:

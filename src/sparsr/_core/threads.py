@@ -13,12 +13,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from numbers import Integral
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from sparsr._core.errors import SparsrError
+from sparsr._core.checks import check_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -67,8 +66,8 @@ _serial_blas = _SerialBlas()
 @contextmanager
 def using_threads(threads: int | None) -> Iterator[None]:
     """Run the block on at most `threads` threads; None keeps the limit already in force."""
-    if threads is not None and (not isinstance(threads, Integral) or threads < 1):
-        raise SparsrError(f"threads must be a whole number of at least 1, not {threads!r}")
+    if threads is not None:
+        check_count(threads, "threads")
     token = _threads.set(threads or _threads.get())
     try:
         with _serial_blas:

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from sparsr._core.checks import check_amount
 from sparsr._core.jit import kernel, subkernel
 from sparsr._core.threads import using_threads
 from sparsr._core.types import Array
 from sparsr.coding.cholesky import backward, extend, forward
 from sparsr.coding.dictionary import Dictionary, Supports, checked_problem, code_in_blocks
-from sparsr.coding.inputs import check_amount
-from sparsr.coding.scans import argmax, subtract_rows
+from sparsr.coding.passes import argmax, subtract_rows
 
 _BLOCK = 256
 _STEPS_PER_ATOM = 50  # only rounding error could make the search cycle

@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from sparsr._core.checks import check_amount, check_count
 from sparsr._core.errors import SparsrError
 from sparsr._core.jit import kernel, subkernel
 from sparsr._core.threads import using_threads
 from sparsr._core.types import Array
 from sparsr.coding.feature_sign import feature_sign, lasso, workspace
-from sparsr.coding.inputs import as_rows, check_amount, check_count
+from sparsr.coding.inputs import as_rows
 
 
 def graph_lasso(

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from sparsr._core.checks import check_amount, check_count
 from sparsr._core.products import aligned_zeros
 from sparsr._core.threads import using_threads
 from sparsr._core.types import Array
 from sparsr.coding.dictionary import Dictionary, Supports, checked_problem, code_in_blocks, single
-from sparsr.coding.inputs import check_amount, check_count
 from sparsr.coding.orthogonal import SPARE_ROWS, pursue
 from sparsr.coding.refit import refit
 from sparsr.coding.regularised import pursue_regularised

@@ -1,8 +1,6 @@
-"""Checks on what callers pass to the solvers, and rows scaled to unit length."""
+"""What callers pass to the solvers, as checked rows and as rows of unit length."""
 
 import math
-from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,16 +23,6 @@ def as_rows(rows: ArrayLike, name: str) -> Array:
     if matrix.ndim != 2 or matrix.shape[1] == 0:
         raise SparsrError(f"{name} must have shape (count, dimension), not {matrix.shape}")
     return np.require(matrix, "f4" if np.can_cast(matrix.dtype, "f4") else "f8", ["C", "W", "A"])
-
-
-def check_count(value: Any, name: str, least: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise SparsrError(f"{name} must be a whole number of at least {least}, not {value!r}")
-
-
-def check_amount(value: Any, name: str) -> None:
-    if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
-        raise SparsrError(f"{name} must be a finite number of at least 0, not {value!r}")
 
 
 def unit_rows(rows: Array, name: str = "signals") -> tuple[Array, Array]:

@@ -12,10 +12,9 @@ import math
 
 import numpy as np
 
-from sparsr._core.argmax import greatest, position
 from sparsr._core.jit import kernel, subkernel
 from sparsr._core.products import multiply
-from sparsr._core.simd import LANES, load, splat, splat_at, store
+from sparsr._core.simd import LANES, greatest, load, position, splat, splat_at, store
 from sparsr._core.types import Array
 from sparsr.coding.cholesky import least_pivot, solve_soundly
 from sparsr.coding.dictionary import TILE_SIGNALS

@@ -5,7 +5,7 @@ import numpy as np
 from sparsr._core.jit import kernel
 from sparsr._core.types import Array
 from sparsr.coding.cholesky import backward, extend, forward
-from sparsr.coding.scans import dot
+from sparsr.coding.passes import dot
 
 
 @kernel

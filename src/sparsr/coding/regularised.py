@@ -8,7 +8,7 @@ from sparsr._core.types import Array
 from sparsr.coding.cholesky import extend, forward, solve_soundly
 from sparsr.coding.dictionary import TILE_SIGNALS
 from sparsr.coding.orthogonal import FAINTEST
-from sparsr.coding.scans import argmax, subtract_rows
+from sparsr.coding.passes import argmax, subtract_rows
 
 
 @kernel

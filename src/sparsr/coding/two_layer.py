@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from sparsr._core.checks import check_amount, check_count
 from sparsr._core.errors import SparsrError
 from sparsr._core.jit import kernel
 from sparsr._core.products import aligned_zeros
@@ -24,7 +25,7 @@ from sparsr._core.simd import LANES, load, splat, splat_at, store
 from sparsr._core.threads import parallel_map, spans, using_threads
 from sparsr._core.types import Array
 from sparsr.coding.feature_sign import feature_sign, workspace
-from sparsr.coding.inputs import as_rows, check_amount, check_count, unit_rows
+from sparsr.coding.inputs import as_rows, unit_rows
 
 _BLOCK = 1024
 _LEAST_GROUP_CODE = 1e-6  # as a share of the floor; a product can never revive an exact zero

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from sparsr._core.checks import check_choice, check_count
 from sparsr._core.errors import SparsrError, TooLittleData
 from sparsr._core.progress import track
 from sparsr._core.threads import parallel_map, spans, using_threads
 from sparsr._core.types import Array
 from sparsr.coding import lasso, omp, oomp, romp
-from sparsr.coding.inputs import as_rows, check_count, unit_rows
+from sparsr.coding.inputs import as_rows, unit_rows
 from sparsr.learning.factorisation import Factorisation, safe_scale
 from sparsr.learning.geodesic import simco
 from sparsr.learning.sweeps import block_descent, ksvd
@@ -91,8 +92,7 @@ def learn_dictionary(
 def _choose(choice: Any, known: Mapping[str, Any], name: str) -> Any:
     if callable(choice):
         return choice
-    if not isinstance(choice, str) or choice not in known:
-        raise SparsrError(f"unknown {name} {choice!r}; choose from {', '.join(known)}")
+    check_choice(choice, name, known)
     return known[choice]
 
 

@@ -4,11 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from sparsr._core.checks import check_count
 from sparsr._core.errors import SparsrError, TooLittleData
 from sparsr._core.progress import track
 from sparsr._core.threads import parallel_map, spans, using_threads
 from sparsr._core.types import Array
-from sparsr.coding.inputs import as_rows, check_count
+from sparsr.coding.inputs import as_rows
 
 _BLOCK = 2048
 HIGH_PASS_REACH = 3  # in deviations

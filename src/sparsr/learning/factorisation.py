@@ -12,7 +12,7 @@ from sparsr._core.jit import kernel
 from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array
 from sparsr.coding.inputs import as_rows
-from sparsr.coding.scans import add_multiple
+from sparsr.coding.passes import add_multiple
 
 BLOCK = 4096
 _SAFE_EXPONENT = 20  # fourth powers of signals within 2^20 of 1 fit in float32

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from sparsr._core.checks import check_amount, check_count
 from sparsr._core.errors import SparsrError
 from sparsr._core.threads import parallel_map, spans, using_threads
 from sparsr._core.types import Array
-from sparsr.coding.inputs import check_amount, check_count, unit_rows
+from sparsr.coding.inputs import unit_rows
 from sparsr.coding.refit import refit
 from sparsr.learning.factorisation import BLOCK, Factorisation
 

@@ -16,7 +16,7 @@ from sparsr._core.products import aligned_zeros
 from sparsr._core.simd import padded
 from sparsr._core.threads import using_threads
 from sparsr._core.types import Array
-from sparsr.coding.scans import add_multiple, dot
+from sparsr.coding.passes import add_multiple, dot
 from sparsr.learning.factorisation import Factorisation
 
 _MOST_POWER_STEPS = 1000

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from sparsr._core.checks import check_count
 from sparsr._core.progress import track
 from sparsr._core.threads import using_threads
 from sparsr._core.types import Array
-from sparsr.coding.inputs import check_count
 from sparsr.coding.two_layer import Groups, TwoLayers, checked_signals
 from sparsr.learning.alternation import learn_dictionary
 from sparsr.learning.sweeps import block_descent

@@ -13,6 +13,8 @@ from sparsr.model import Model
 Parameters = TypeVar("Parameters")
 Quality: TypeAlias = Literal["fast", "balanced", "best"]
 
+_USUAL_ERROR = 0.02  # the deviation of an estimate's error, as a share of white
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -21,6 +23,11 @@ class Setting:
     factors: tuple[int, ...]
     blur: Blur
     noise: float = 0.0
+
+    @property
+    def damping(self) -> float:
+        """Of a single, final data step: the noise's variance over that of a usual error."""
+        return (self.noise / _USUAL_ERROR) ** 2
 
     def acquisition(self, coarse_shape: Shape) -> Acquisition:
         return Acquisition.enlarging(coarse_shape, self.factors, self.blur)

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from sparsr._core.checks import check_amount, check_choice, check_count
 from sparsr._core.errors import SparsrError
-from sparsr.coding.inputs import check_amount, check_count
 from sparsr.learning.alternation import CODERS, UPDATES
 
 MOST_PATCH = 32
+_MOST_ROUNDS = 1000
 _FULL_WHITENING = 0.5
 _CHOICES = {
     "start": ("adaptive", "bicubic"),
@@ -69,22 +70,17 @@ class RompParameters:
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
-            if (value := getattr(self, name)) not in choices:
-                known = ", ".join(str(choice).lower() for choice in choices if choice is not None)
-                raise SparsrError(f"{name} must be one of {known}, not {value!r}")
-        for name in ("atoms", "clusters", "samples", "rounds", "sparsity"):
+            check_choice(getattr(self, name), name, choices)
+        for name in ("atoms", "clusters", "samples", "sparsity"):
             check_count(getattr(self, name), name)
-        for name in ("whitening", "threshold", "penalty"):
-            check_amount(getattr(self, name), name)
-        if self.whitening > _FULL_WHITENING:
-            raise SparsrError(f"whitening must be at most {_FULL_WHITENING}, not {self.whitening}")
-        if not 0 < self.penalty < 1:
-            raise SparsrError(f"penalty must be between 0 and 1, not {self.penalty}")
+        check_count(self.rounds, "rounds", most=_MOST_ROUNDS)
+        for name, most in (("whitening", _FULL_WHITENING), ("threshold", 1), ("penalty", 1)):
+            check_amount(getattr(self, name), name, most=most)
+        if self.penalty in (0, 1):
+            raise SparsrError(f"penalty must be above 0 and below 1, not {self.penalty}")
         for name, least in (("patch", 2), ("stride", 1)):
             if (value := getattr(self, name)) is not None:
-                check_count(value, name, least)
-                if value > MOST_PATCH:
-                    raise SparsrError(f"{name} must be at most {MOST_PATCH}, not {value}")
+                check_count(value, name, least, MOST_PATCH)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,6 @@ from sparsr.model import Model
 from sparsr.patches import gaussian_window
 
 _STEERING = ("coder", "sparsity", "prune", "penalty", "data_step")  # free to differ from training
-_ERROR = 0.02  # the deviation of the estimate's error, as a share of white
 _WINDOW = 0.25  # the deviation of the averaging weights, in patch sides
 _CHUNK_VALUES = 2**20
 
@@ -65,7 +64,7 @@ class Coupled:
         fine += geometry.cropped(detail)
         if not self.data_step:
             return fine
-        return setting.acquisition(coarse.shape).data_step(fine, coarse, _damping(setting))
+        return setting.acquisition(coarse.shape).data_step(fine, coarse, setting.damping)
 
     def _details(self, contexts: Array) -> Array:
         features = contexts @ self.projection
@@ -117,10 +116,6 @@ def _check_agreement(model: Model, parameters: RompParameters, geometry: Geometr
             raise SparsrError(f"the model was trained with {name}={trained}, not {value}")
 
 
-def _damping(setting: Setting) -> float:
-    return (setting.noise / _ERROR) ** 2
-
-
 def _halo(geometry: Geometry) -> Shape:
     """The reach of the interpolation, of a patch, and of the data step's response to an impulse."""
     setting, impulse = geometry.start.setting, np.eye(1, 129, 64, np.float32)[0]
@@ -129,7 +124,7 @@ def _halo(geometry: Geometry) -> Shape:
         setting.factors, geometry.context, geometry.start.halo, strict=True
     ):
         line = Acquisition.enlarging(impulse.shape, (factor,), setting.blur)
-        response = np.abs(line.solve(impulse, _damping(setting)))
+        response = np.abs(line.solve(impulse, setting.damping))
         spread = int(np.sum(response > 0.003 * response.max())) // 2
         halo.append(reach + math.ceil(side / factor) + spread)
     return tuple(halo)

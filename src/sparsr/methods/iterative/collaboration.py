@@ -127,9 +127,8 @@ class Collaboration:
         best, last = distances[:, :2].min(axis=1, keepdims=True), distances[:, -1:]
         scale = (self.side * self.given.similarity) ** 2 + _LENIENCE * best
         taper = np.clip((last - distances) / (_TAPER * (last - best) + _TIE * last), 0, 1)
-        weights = taper * np.exp(
-            np.maximum((best - distances) / scale, -20)
-        )  # denormal numbers are slow
+        exponents = np.maximum((best - distances) / scale, -20)  # denormal numbers are slow
+        weights = taper * np.exp(exponents)
         found[:, -1], weights[:, -1] = patches.corners, 1
         weights /= weights.sum(axis=1, keepdims=True)
         return found, weights

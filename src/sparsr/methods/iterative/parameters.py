@@ -3,13 +3,13 @@
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Literal
 
+from sparsr._core.checks import check_amount, check_choice, check_count
 from sparsr._core.errors import SparsrError
 from sparsr._core.simd import LANES
-from sparsr.coding.inputs import check_amount, check_count
 from sparsr.methods.iterative.matching import WIDEST_WINDOW
 
 _STRONGEST = 1e6
-_BOUNDS: dict[str, tuple[int, float]] = {
+_BOUNDS: dict[str, tuple[int, int]] = {
     "patch_size": (3, LANES),
     "clusters": (1, 1024),
     "samples": (1, 10**7),
@@ -51,13 +51,9 @@ class Common:
         bounds = _BOUNDS | {"stride": (1, self.patch_size)}
         for name, value in asdict(self).items():
             if name in bounds:
-                least, most = bounds[name]
-                check_count(value, name, least)
+                check_count(value, name, *bounds[name])
             else:
-                most = _STRONGEST
-                check_amount(value, name)
-            if value > most:
-                raise SparsrError(f"{name} must be at most {most}, not {value!r}")
+                check_amount(value, name, most=_STRONGEST)
 
 
 @dataclass(frozen=True)
@@ -78,10 +74,10 @@ class MatchingParameters(Common):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.matches >= self.window**2:
+        # The window also holds the patch itself, and the first candidate that is left out.
+        if self.matches + 2 > self.window**2:
             raise SparsrError(f"a window of {self.window} cannot hold {self.matches} matches")
-        if self.similarity < 1 / _STRONGEST:
-            raise SparsrError(f"similarity must be at least {1 / _STRONGEST:g}")
+        check_amount(self.similarity, "similarity", 1 / _STRONGEST, _STRONGEST)
 
 
 @dataclass(frozen=True)
@@ -129,8 +125,7 @@ class HcsrParameters:
     similarity: float | None = None
 
     def __post_init__(self) -> None:
-        if self.preset not in tuple(_PRESETS):
-            raise SparsrError(f"preset must be {' or '.join(_PRESETS)}, not {self.preset!r}")
+        check_choice(self.preset, "preset", _PRESETS)
         self.filled()
 
     def filled(self) -> MatchingParameters:

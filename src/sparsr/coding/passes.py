@@ -10,9 +10,8 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from sparsr._core.argmax import greatest, position
 from sparsr._core.jit import Function, subkernel
-from sparsr._core.simd import LANES, load, splat, store, total
+from sparsr._core.simd import LANES, greatest, load, position, splat, store, total
 from sparsr._core.types import Array
 
 
