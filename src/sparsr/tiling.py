@@ -78,7 +78,7 @@ class Tiling:
         return math.log(finer.work / self.work) / math.log(self.block_size / finer.block_size)
 
 
-def padded(core: slice, halo: int, alignment: int, bounds: slice) -> slice:
+def with_halo(core: slice, halo: int, alignment: int, bounds: slice) -> slice:
     """A core with its halo, from a multiple of `alignment` on, as far as `bounds` allow."""
     start = max((core.start - halo) // alignment, math.ceil(bounds.start / alignment)) * alignment
     return slice(min(start, core.start), min(core.stop + halo, bounds.stop))

@@ -134,3 +134,8 @@ def test_a_2d_method_learns_a_thick_axis_from_both_planes_that_hold_it(texture):
     assert sparsr.upscale(texture(5, 6, 7), (3, 1, 1), model=model).shape == (15, 6, 7)
     with pytest.raises(SparsrError, match="2-D"):
         sparsr.train([texture(20, 20, 30)], (2, 2, 2), **options)
+
+
+def test_a_model_trained_with_numpy_numbers_can_be_saved(texture, tmp_path):
+    sparsr.train([texture(40, 40)], 2, patch=np.int64(7)).save(tmp_path / "mine.npz")
+    assert sparsr.Model.load(tmp_path / "mine.npz").parameters["patch"] == 7

@@ -103,7 +103,7 @@ def test_the_estimate_and_the_interpolation_share_the_results_grid(texture):
         ((8,), {}, "2 or 3 spatial"),
         ((0, 8), {}, "empty"),
         ((8, 8), {"channel_axis": 5}, "2 or 3 spatial"),
-        ((8, 8, 3), {"channel_axis": 5}, "not an axis"),
+        ((8, 8, 3), {"channel_axis": 5}, "channel_axis must be"),
         ((8, 8), {"scale": (1, 1, 4)}, "3 values"),
         ((8, 8), {"scale": 0}, "above 0"),
         ((8, 8), {"scale": np.nan}, "above 0"),
@@ -112,6 +112,8 @@ def test_the_estimate_and_the_interpolation_share_the_results_grid(texture):
         ((8, 8), {"spacing": 0.5}, "calibration"),
         ((8, 8), {"thickness": 2}, "2-D"),
         ((8, 8), {"noise": -1}, "noise"),
+        ((8, 8, 8), {"scale": 2, "thickness": 50}, "slices 50 thick"),
+        ((8, 8), {"threads": 0}, "threads"),
         ((8, 8), {"quality": "superb"}, "quality"),
         ((8, 8), {"max_memory": "lots"}, "size such as"),
         ((8, 8), {"method": "magic"}, "unknown method"),
@@ -124,3 +126,25 @@ def test_the_estimate_and_the_interpolation_share_the_results_grid(texture):
 def test_bad_requests_name_their_cause(shape, options, message):
     with pytest.raises(SparsrError, match=message):
         sparsr.upscale(np.broadcast_to(np.float32(1), shape), **options)
+
+
+@pytest.mark.parametrize(
+    ("description", "message"),
+    [
+        ({"axes": "XXY"}, "axes"),
+        ({"kind": "mri"}, "kind must be one of"),
+        ({"colour": "rgb"}, "colour must be one of"),
+        ({"colour": "RGB"}, "axis S"),
+        ({"axes": "YXS", "colour": "RGBA"}, "4 samples"),
+        ({"affine": np.eye(3)}, "4x4"),
+        ({"pixels": np.ma.masked_equal(np.eye(3)[None], 0)}, "mask"),
+    ],
+)
+def test_an_image_must_fit_its_description(description, message):
+    with pytest.raises(SparsrError, match=message):
+        sparsr.upscale(Image(**{"pixels": np.ones((5, 5, 3)), "axes": "XYZ"} | description), 2)
+
+
+def test_a_vanishing_blur_picks_samples():
+    fine = np.arange(9.0).reshape(3, 3)
+    assert sparsr.degrade(fine, 3, blur="fwhm:1e-200") == pytest.approx(4)

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 import sparsr
-from sparsr import Image
+from sparsr import Image, SparsrError
 from sparsr.api import Options, restore
 
 pytestmark = pytest.mark.usefixtures("double")
@@ -133,3 +133,24 @@ def test_degrading_adds_the_stated_noise_reproducibly():
 def test_a_small_picture_is_mended_even_if_only_its_overshoot_reaches_a_limit():
     bars = np.tile(np.uint8([45, 45, 210, 210, 45, 210]), (12, 3))
     assert restore(bars, Options(2, noise=0)).record["agreement_db"] > 50
+
+
+@pytest.mark.parametrize("side", [20, 400], ids=["taken for white", "missed by the subsample"])
+@pytest.mark.parametrize("function", [sparsr.upscale, sparsr.degrade])
+def test_a_marker_of_missing_data_is_refused(texture, side, function):
+    coarse = 100 * texture(side, side)
+    coarse[1, 1] = np.finfo("f4").min
+    with pytest.raises(SparsrError, match="missing data"):
+        function(coarse, 2)
+
+
+def test_a_mask_is_not_ignored(texture):
+    with pytest.raises(SparsrError, match="masked"):
+        sparsr.upscale(np.ma.masked_greater(texture(8, 8), 0.5))
+
+
+def test_float_alpha_is_not_clipped_to_that_of_the_frame_planned_on(texture):
+    frames = texture(5, 9, 9, 4)
+    frames[..., 3] = np.reshape([0.2, 1, 0.2, 0.6, 0.2], (5, 1, 1))
+    fine = sparsr.upscale(Image(frames, "TYXS", colour="RGBA"), 2).pixels
+    assert np.allclose(fine[:, 9, 9, 3], frames[:, 0, 0, 3])

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import sparsr
 from sparsr import Image
-from sparsr.tiling import Tiling, padded
+from sparsr.tiling import Tiling, with_halo
 
 
 @given(
@@ -23,15 +23,15 @@ def test_cores_partition_the_grid_and_blocks_keep_their_bound(axes, data):
     for core in tiling:
         visits[core] += 1
         block = tuple(
-            padded(c, h, 1, slice(0, n)) for c, h, n in zip(core, halo, shape, strict=True)
+            with_halo(c, h, 1, slice(0, n)) for c, h, n in zip(core, halo, shape, strict=True)
         )
         assert visits[block].size <= tiling.block_size <= max(most, 36 ** len(shape))
     assert (visits == 1).all()
 
 
 def test_blocks_start_on_the_alignment():
-    assert padded(slice(21, 30), 4, 5, slice(0, 32)) == slice(15, 32)
-    assert padded(slice(21, 30), 9, 5, slice(13, 99)) == slice(15, 39)
+    assert with_halo(slice(21, 30), 4, 5, slice(0, 32)) == slice(15, 32)
+    assert with_halo(slice(21, 30), 9, 5, slice(13, 99)) == slice(15, 39)
 
 
 def test_work_grows_with_the_input_and_no_faster():
@@ -109,3 +109,11 @@ def test_a_corner_of_a_huge_array_reads_only_its_own_chunks_and_the_sample(doubl
     corner = sparsr.upscale(huge, 2, noise=0)[:50, :50].compute(scheduler="synchronous")
     assert np.allclose(corner, 1)
     assert len(read) <= 20
+
+
+@pytest.mark.parametrize(("scale", "blur"), [(2.5, "box"), (3, "gaussian:1.5:6")])
+def test_no_long_axis_is_diagonalised_densely(double, texture, monkeypatch, scale, blur):
+    sides, eigh = [], np.linalg.eigh
+    monkeypatch.setattr(np.linalg, "eigh", lambda matrix: sides.append(len(matrix)) or eigh(matrix))
+    sparsr.upscale(texture(4, 1100), scale, blur=blur, noise=0)
+    assert 0 < max(sides) < 600

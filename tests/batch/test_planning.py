@@ -37,12 +37,13 @@ def test_links_are_followed_but_not_in_circles(tree):
 
 def test_other_files_are_listed_and_companions_are_not(tree):
     write_scan(tree / "scan.hdr")
-    for name in ("notes.txt", "scan.json", "._a.png"):
+    for name in ("notes.txt", "a.heic", "scan.json", "._a.png"):
         (tree / name).write_text("{}")
     run = upscale("in", "-o", "out")
     assert run.status == 0
     assert [line for line in run.out.splitlines() if "Passed over" in line] == [
-        "Passed over in/notes.txt: not an image that sparsr reads"
+        "Passed over in/a.heic: not an image that sparsr reads",
+        "Passed over in/notes.txt: not an image that sparsr reads",
     ]
     assert upscale(*tree.glob("scan.*"), "-o", "named").status == 0
     assert visible(Path("named")) == ["scan.hdr", "scan.img"]
@@ -108,3 +109,9 @@ def test_a_dry_run_estimates_and_writes_nothing(tree):
     assert run.results[1]["memory"] > 0
     assert "2 to do, 1 done already. About" in upscale("in", "-o", "out", "--dry-run").out
     assert contents(tree.parent) == before
+
+
+def test_a_link_to_itself_fails_alone(tree):
+    (tree / "loop.png").symlink_to("loop.png")
+    assert upscale("in", "-o", "out").refuses("in/loop.png")
+    assert len(visible(Path("out"))) == 3

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from commands import contents, sparsr, upscale, visible, write_picture, write_scan
 
+from sparsr import io
 from sparsr._core.files import PARTIAL_PREFIX
 
 COHORT = ("in", "-o", "out")
@@ -38,6 +39,14 @@ def test_small_images_side_by_side_give_the_same_files(tree):
         run = upscale("in", "-o", f"out{threads}", "--threads", threads, "--format", "bmp")
         assert run.refuses("in/b.png")
     assert contents(Path("out3")) == contents(Path("out1"))
+
+
+def test_an_unforeseen_error_stops_no_other_small_image(tree, monkeypatch):
+    def inspect(path, real=io.inspect, **options):
+        return 1 / 0 if path.parent.name == "one" else real(path, **options)
+
+    monkeypatch.setattr(io, "inspect", inspect)
+    assert upscale(*COHORT, "--threads", 2, "--json").statuses == ["done", "failed", "done"]
 
 
 def test_a_moved_study_is_still_finished(tree):

@@ -94,3 +94,10 @@ def test_a_page_that_is_no_report_is_kept(tmp_path):
     (tmp_path / "a_sr-report.html").write_text("mine")
     assert upscale(write_picture(tmp_path / "a.png"), "--report").refuses("--overwrite")
     assert (tmp_path / "a_sr-report.html").read_text() == "mine"
+
+
+def test_files_of_one_name_are_all_counted_as_passed_over(tmp_path):
+    for folder in ("one", "two"):
+        write_picture(tmp_path / "in" / folder / "a.png").with_name("notes.txt").touch()
+    upscale(tmp_path / "in", "-o", tmp_path / "out", "--report")
+    assert "Passed over: 2" in (tmp_path / "out/sparsr-report.html").read_text()

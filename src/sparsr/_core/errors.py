@@ -1,4 +1,4 @@
-"""The exceptions that bad input raises."""
+"""The exceptions that bad input raises, and any exception as one line for a user."""
 
 
 class SparsrError(ValueError):
@@ -7,3 +7,13 @@ class SparsrError(ValueError):
 
 class TooLittleData(SparsrError):
     """The images are too few, too small or too flat to learn from."""
+
+
+def describe_error(error: BaseException) -> str:
+    if isinstance(error, SparsrError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory; --max-memory makes sparsr work in smaller tiles"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return f"unexpected {type(error).__name__}: {error}"

@@ -1,5 +1,6 @@
 """Writing that leaves either the whole file or none."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,3 +25,12 @@ def atomic_path(path: Path) -> Iterator[Path]:
                 made.replace(path.with_name(made.name))
     except OSError as error:
         raise SparsrError(f"{path}: cannot write: {error.strerror or error}") from error
+
+
+def check_writable(folder: Path) -> None:
+    """The folder need not exist yet."""
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise SparsrError(f"{nearest}: cannot write: it is not a folder")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise SparsrError(f"{nearest}: cannot write: the folder is read-only")

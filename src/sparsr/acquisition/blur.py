@@ -9,7 +9,8 @@ from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
 
 FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
-_WIDEST = {"gaussian": 64.0, "fwhm": 8.0}
+WIDEST = {"gaussian": 64.0, "fwhm": 8.0}
+_NARROWEST = 1e-6
 _MOST_TAPS = 512
 
 
@@ -40,17 +41,17 @@ class Blur:
             match kind, [float(number) for number in numbers]:
                 case "bicubic" | "box", []:
                     return cls(kind)
-                case "gaussian" | "fwhm", [width] if 0 < width <= _WIDEST[kind]:
+                case "gaussian" | "fwhm", [width] if 0 < width <= WIDEST[kind]:
                     return cls(kind, width)
                 case "gaussian", [width, taps] if (
-                    0 < width <= _WIDEST[kind] and taps.is_integer() and 0 < taps <= _MOST_TAPS
+                    0 < width <= WIDEST[kind] and taps.is_integer() and 0 < taps <= _MOST_TAPS
                 ):
                     return cls(kind, width, int(taps))
         except ValueError:
             pass
         raise SparsrError(
             f"blur {text!r} is not bicubic, box, gaussian:SIGMA[:TAPS] with 0 < SIGMA <= "
-            f"{_WIDEST['gaussian']:g}, or fwhm:W with 0 < W <= {_WIDEST['fwhm']:g}"
+            f"{WIDEST['gaussian']:g}, or fwhm:W with 0 < W <= {WIDEST['fwhm']:g}"
         )
 
     def __str__(self) -> str:
@@ -73,7 +74,7 @@ class Blur:
         """The distance in fine samples beyond which the weights are zero."""
         if self.taps:
             return self.taps / 2
-        if self.kind in _WIDEST:
+        if self.kind in WIDEST:
             return 3 * self._sigma(factor) + 0.5
         return 2 * factor if self.kind == "bicubic" else (factor + 1) / 2
 
@@ -86,7 +87,7 @@ class Blur:
         else:
             # Counted from the nearest sample, so that a very narrow profile cannot underflow.
             excess = distance**2 - np.min(distance**2, axis=-1, keepdims=True)
-            found = np.exp(-excess / (2 * self._sigma(factor) ** 2))
+            found = np.exp(-excess / (2 * max(self._sigma(factor), _NARROWEST) ** 2))
             found *= np.abs(distance) <= self.radius(factor)
         return found / found.sum(axis=-1, keepdims=True)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sparsr._core.errors import SparsrError
 from sparsr.acquisition import Blur
+from sparsr.acquisition.blur import WIDEST
 from sparsr.api.grid import slice_axis
 from sparsr.api.options import Options
 from sparsr.image import Image
@@ -47,6 +48,8 @@ def assumed_profile(
     width = thickness / image.spacing[across]
     slices = f"{thickness:.4g} thick every {image.spacing[across]:.4g} {image.unit or 'units'}"
     if options.thickness is not None:
+        if width > WIDEST["fwhm"]:
+            raise SparsrError(f"slices {slices} overlap too far: is the thickness in that unit?")
         reason = f"slices {slices}, as stated"
     elif _CREDIBLE_WIDTHS[0] <= width <= _CREDIBLE_WIDTHS[1]:
         width, reason = CAUTION * width, f"the file says slices {slices}; narrowed for caution"

@@ -13,10 +13,9 @@ from sparsr.api.grid import Span, length, within
 from sparsr.api.memory import USUAL_BLOCK_BYTES
 from sparsr.api.pipeline import Pipeline, Restoring
 from sparsr.api.restorers import unheard
-from sparsr.tiling import Tiling, padded
+from sparsr.tiling import Tiling, with_halo
 
 _MOST_OUTPUT_PIXELS = {2: 2**22, 3: 2**24}
-_LONGEST_UNEVEN = 512  # the data step at a factor that is not whole is cubic in an axis's length
 
 
 def tiling_for(pipeline: Pipeline, region: Sequence[Span], samples: int, memory: float) -> Tiling:
@@ -24,8 +23,7 @@ def tiling_for(pipeline: Pipeline, region: Sequence[Span], samples: int, memory:
     shape, gains = tuple(length(span.core) for span in region), [s.line.gain for s in region]
     by_memory = min(memory, USUAL_BLOCK_BYTES) / pipeline.bytes_per_cell(samples)
     by_size = _MOST_OUTPUT_PIXELS[len(shape)] / math.prod(gains)
-    longest = tuple(_LONGEST_UNEVEN if g % 1 else n for n, g in zip(shape, gains, strict=True))
-    return Tiling.within(shape, pipeline.halo, min(by_memory, by_size), longest)
+    return Tiling.within(shape, pipeline.halo, min(by_memory, by_size), pipeline.longest)
 
 
 def run(
@@ -69,4 +67,4 @@ def run(
 
 def _part(region: Span, core: slice, halo: int, alignment: int) -> Span:
     core = slice(region.core.start + core.start, region.core.start + core.stop)
-    return region.line.span(core, padded(core, halo, alignment, region.coarse))
+    return region.line.span(core, with_halo(core, halo, alignment, region.coarse))

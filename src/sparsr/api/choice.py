@@ -211,7 +211,7 @@ def _running(need: Need, factors: Shape, model: Model | None, name: str | None) 
     parts = [Along(inner, axes, len(need.factors)) for axes in laid(need.factors, factors)]
     restorer = parts[0] if len(parts) == 1 else Averaged(*parts)
     notes = [
-        f"the model was trained with another {parameter}: setting it steers restoring only"
+        f"the model was trained with another {parameter}, and what it learned stays as it is"
         for parameter in (_disagreements(need, model) if model else [])
     ]
     return Choice(restorer, working_factors(need.factors, factors) or (), name, tuple(notes))

@@ -7,7 +7,7 @@ import numpy as np
 from sparsr._core.jit import kernel
 from sparsr._core.types import Array
 from sparsr.acquisition import Acquisition
-from sparsr.api.intensity import filled
+from sparsr.api.intensity import filled, type_range
 
 RED, GREEN, BLUE = np.float32(0.299), np.float32(0.587), np.float32(0.114)  # as in JPEG
 WITH_CHROMA = ("RGB", "RGBA", "CMYK", "CMYKA")
@@ -52,6 +52,19 @@ def _recombine(light: Array, red: Array, blue: Array, white: np.float32, out: Ar
         out[3 * at] = np.int32(min(max(base + r, black), top))
         out[3 * at + 1] = np.int32(min(max(base + g, black), top))
         out[3 * at + 2] = np.int32(min(max(base + b, black), top))
+
+
+def visible_samples(pixels: Array, colour: str | None) -> Array:
+    """(..., sample) without its alpha."""
+    return pixels[..., :-1] if colour in WITH_ALPHA else pixels
+
+
+def opaque_alpha(pixels: Array, colour: str | None) -> float:
+    """The alpha of an opaque pixel. Floats have no fixed scale, so there it is the greatest."""
+    if colour not in WITH_ALPHA or pixels.dtype.kind != "f":
+        return type_range(pixels.dtype)[1]
+    alpha = pixels[..., -1]
+    return float(np.max(alpha, initial=0, where=np.isfinite(alpha))) or 1.0
 
 
 def without_hidden(planes: Sequence[Array], alpha: Array) -> list[Array]:

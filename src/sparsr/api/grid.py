@@ -87,13 +87,13 @@ class Line:
         """Where a coarse cell begins, in output samples from the output's edge."""
         return (self.output - self.coarse * self.gain) / 2 + cell * self.gain
 
-    def span(self, core: slice, padded: slice) -> Span:
-        source = padded
+    def span(self, core: slice, coarse: slice) -> Span:
+        source = coarse
         if self.factor < 1:
             reach = ANTIALIAS.radius(1 / self.factor) + 1
-            first, last = (self.origin + at / self.factor for at in (padded.start, padded.stop - 1))
+            first, last = (self.origin + at / self.factor for at in (coarse.start, coarse.stop - 1))
             source = slice(max(int(first - reach), 0), min(int(last + reach) + 1, self.source))
-        return Span(self, source, padded, self._covering(padded), core, self._covering(core))
+        return Span(self, source, coarse, self._covering(coarse), core, self._covering(core))
 
     def whole(self) -> Span:
         return self.span(slice(0, self.coarse), slice(0, self.coarse))

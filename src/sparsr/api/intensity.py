@@ -6,9 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
 
 _GLIMPSE = 2**17
+_HEADROOM = 8  # white must leave its type this much room for overshoot
+_MOST_WHITES = 1e12  # beyond this, sums of squares overflow float32
+_TOO_LARGE = "some values are too large to work with; if they mark missing data, make them NaN"
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,8 @@ def grey_level(pixels: Array) -> float | None:
 def normalised(pixels: Array, white: float) -> Array:
     """A new C-contiguous float32 array. Wide types are divided first, as they may not fit."""
     wide = np.promote_types(pixels.dtype, np.float32)
+    if white * _HEADROOM > float(np.finfo(wide).max):
+        raise SparsrError(_TOO_LARGE)
     return np.divide(pixels, white, dtype=wide, order="C").astype(np.float32, copy=False)
 
 
@@ -105,5 +111,9 @@ def filled(plane: Array, trust: Array) -> Array:
 
 def finite(plane: Array) -> Array:
     """The plane with its NaNs and infinities filled."""
+    if plane.min() > -_MOST_WHITES and plane.max() < _MOST_WHITES:
+        return plane
     known = np.isfinite(plane)
-    return plane if known.all() else filled(plane, known.astype(np.float32))
+    if (np.abs(plane[known]) >= _MOST_WHITES).any():
+        raise SparsrError(_TOO_LARGE)
+    return filled(plane, known.astype(np.float32))

@@ -4,9 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from sparsr._core.checks import check_choice, check_count
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array, Shape
 from sparsr.image import SPATIAL_AXES, Image
+
+_KINDS = ("photo", "scan", "microscopy")
+_COLOURS = ("LA", "RGB", "RGBA", "CMYK", "CMYKA")
 
 
 def is_lazy(pixels: Any) -> bool:
@@ -18,13 +22,9 @@ def as_image(given: Any, channel_axis: int | None = None) -> Image:
     if isinstance(given, Image):
         if channel_axis is not None:
             raise SparsrError("channel_axis is for arrays: an Image names its own axes")
-        image = given
-    else:
-        image = _described(_checked(given if is_lazy(given) else np.asarray(given)), channel_axis)
-    _checked(image.pixels)
-    if len(image.axes) != image.pixels.ndim or len(image.spatial_axes) not in (2, 3):
-        raise SparsrError(f"axes {image.axes!r} do not describe {image.pixels.shape} in 2-D or 3-D")
-    return image
+        return _checked_image(given)
+    pixels = given if is_lazy(given) or np.ma.is_masked(given) else np.asarray(given)
+    return _described(_checked(pixels), channel_axis)
 
 
 def like(given: Any, image: Image) -> Any:
@@ -69,9 +69,27 @@ def _stack_order(axes: str) -> list[int]:
     return sorted(range(len(axes)), key=lambda axis: rank.get(axes[axis], 1))
 
 
+def _checked_image(image: Image) -> Image:
+    """Users build these by hand, so every part of the description must fit the pixels."""
+    shape, axes = _checked(image.pixels).shape, image.axes
+    is_repeated = any(axes.count(letter) > 1 for letter in SPATIAL_AXES + "CS")
+    if len(axes) != len(shape) or len(image.spatial_axes) not in (2, 3) or is_repeated:
+        raise SparsrError(f"axes {axes!r} do not describe {shape} in 2-D or 3-D")
+    check_choice(image.kind, "kind", _KINDS)
+    if image.colour is not None:
+        check_choice(image.colour, "colour", _COLOURS)
+        if "S" not in axes or shape[axes.index("S")] != len(image.colour):
+            raise SparsrError(f"{image.colour} needs an axis S of {len(image.colour)} samples")
+    if getattr(image.affine, "shape", None) != (4, 4):
+        raise SparsrError("an image's affine must be a 4x4 array")
+    return image
+
+
 def _checked(pixels: Array) -> Array:
     if pixels.dtype.kind not in "buif":
         raise SparsrError(f"an image is an Image or an array of real numbers, not {pixels.dtype}")
+    if np.ma.is_masked(pixels):
+        raise SparsrError("a mask would be ignored: fill the masked samples with NaN")
     if 0 in pixels.shape:
         raise SparsrError(f"the image is empty: its shape is {pixels.shape}")
     return pixels
@@ -91,8 +109,7 @@ def _described(pixels: Array, channel_axis: int | None) -> Image:
                 "for colour, or sparsr.Image(array, 'XYZ', kind='scan') for a volume"
             )
         return Image(pixels, axes, kind=kind)
-    if channel_axis not in range(-pixels.ndim, pixels.ndim):
-        raise SparsrError(f"channel_axis {channel_axis!r} is not an axis of shape {pixels.shape}")
+    check_count(channel_axis, "channel_axis", -pixels.ndim, pixels.ndim - 1)
     at = channel_axis % pixels.ndim
     colour = {3: "RGB", 4: "RGBA"}.get(pixels.shape[at]) if dimensions == 2 else None
     return Image(pixels, axes[:at] + ("S" if colour else "C") + axes[at:], kind=kind, colour=colour)

@@ -18,9 +18,10 @@ from sparsr.api.memory import working_bytes
 from sparsr.api.pipeline import Restoring
 from sparsr.api.planning import Job, Plan, plan, samples_of
 from sparsr.image import Image
-from sparsr.tiling import padded
+from sparsr.tiling import with_halo
 
-# The graph is built before the model is known, so chunks overlap by more than any method's halo.
+# The graph is built before the model is known, so chunks overlap by a fixed width. Only the
+# iterative methods, on a volume, ask for a wider halo.
 _OVERLAP = {2: 64, 3: 40}
 _LEAST_CHUNK = 32
 
@@ -75,7 +76,7 @@ def _regions(line: Line, chunks: Shape, overlap: int) -> list[Span]:
         if edges[-1] + _LEAST_CHUNK <= edge < line.coarse:
             edges.append(edge)
     cores = itertools.starmap(slice, itertools.pairwise([*edges, line.coarse]))
-    return [line.span(core, padded(core, overlap, 1, slice(0, line.coarse))) for core in cores]
+    return [line.span(core, with_halo(core, overlap, 1, slice(0, line.coarse))) for core in cores]
 
 
 def _plan(job: Job, samples: list[Array]) -> Plan:

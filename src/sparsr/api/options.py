@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from sparsr._core.checks import check_choice, check_count
 from sparsr._core.errors import SparsrError
 
 if TYPE_CHECKING:
@@ -43,8 +44,9 @@ class Options:
         for first, second in (("scale", "spacing"), ("blur", "thickness")):
             if getattr(self, first) is not None and getattr(self, second) is not None:
                 raise SparsrError(f"give {first} or {second}, not both")
-        if self.quality not in QUALITIES:
-            raise SparsrError(f"quality is one of {', '.join(QUALITIES)}, not {self.quality!r}")
+        check_choice(self.quality, "quality", QUALITIES)
+        if self.threads is not None:
+            check_count(self.threads, "threads")
         checks = {
             "scale": per_axis,
             "spacing": per_axis,

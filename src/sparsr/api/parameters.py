@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
+
 from sparsr._core.errors import SparsrError
 from sparsr.methods.base import Method
 from sparsr.model import Model
@@ -27,8 +29,14 @@ def method_parameters(
 
 
 def parsed(value: Any) -> Any:
-    """Text such as `3`, `true` or `[5, 7]` as what it spells; other text stays as it is."""
+    """A plain value, as a model's header can hold it. Text that spells no such value stays text.
+
+    >>> [parsed(value) for value in ("3", "True", "None", "[5, 7]", "paper", np.int64(3))]
+    [3, True, None, (5, 7), 'paper', 3]
+    """
     if isinstance(value, str):
         with contextlib.suppress(ValueError):
-            value = json.loads(value.lower())
+            value = json.loads(value.lower().replace("none", "null"))
+    elif isinstance(value, np.generic):
+        value = value.item()
     return tuple(value) if isinstance(value, list) else value

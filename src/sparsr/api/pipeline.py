@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,6 +15,8 @@ from sparsr.api.grid import Grid, Span, length, within
 from sparsr.api.intensity import Levels, finite, in_units, normalised, type_range
 from sparsr.api.restorers import DATA_STEP_HALO
 
+_LONGEST_ASYMMETRIC = 512  # the data step along such an axis is cubic in its length
+
 
 class Pipeline(Protocol):
     """Turns any block of an input into that block of the output. It can be pickled."""
@@ -26,6 +28,10 @@ class Pipeline(Protocol):
     @property
     def alignment(self) -> Shape:
         """Blocks start at multiples of this many coarse samples per axis."""
+
+    @property
+    def longest(self) -> Shape:
+        """The most coarse samples per axis that a block may answer for."""
 
     def bytes_per_cell(self, samples: int) -> float:
         """Peak memory for each coarse pixel of a block, if a pixel has so many samples."""
@@ -47,6 +53,10 @@ class Voting:
     @property
     def alignment(self) -> Shape:
         return (1,) * len(self.grid.lines)
+
+    @property
+    def longest(self) -> Shape:
+        return self.grid.coarse_shape
 
     def bytes_per_cell(self, samples: int) -> float:
         corners = 2 ** sum(factor != 1 for factor in self.grid.factors)
@@ -93,6 +103,11 @@ class Restoring:
     def alignment(self) -> Shape:
         return self.choice.restorer.alignment if self.choice else (1,) * len(self.blurs)
 
+    @property
+    def longest(self) -> Shape:
+        axes = self.acquisition([line.whole() for line in self.grid.lines]).axes
+        return tuple(axis.coarse if axis.is_symmetric else _LONGEST_ASYMMETRIC for axis in axes)
+
     def bytes_per_cell(self, samples: int) -> float:
         source = math.prod(max(1 / factor, 1) for factor in self.grid.factors) * 16 * samples
         output = math.prod(self.grid.gains) * (16 + (4 + self.dtype.itemsize) * samples)
@@ -102,6 +117,8 @@ class Restoring:
         return source + max(output, working + 4 * math.prod(self.grid.gains) * (samples - 1))
 
     def apply(self, block: Array, spans: Sequence[Span]) -> Array:
+        if (opaque := colour.opaque_alpha(block, self.colour)) > self.opaque:
+            return replace(self, opaque=opaque).apply(block, spans)  # the plan saw only a sample
         shape = (*(length(span.output) for span in spans), block.shape[-1])
         if _is_constant(block):
             return np.broadcast_to(block[(0,) * len(spans)].astype(self.dtype), shape)

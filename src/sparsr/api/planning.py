@@ -13,7 +13,7 @@ from sparsr.api.assumptions import Profile, assumed_profile
 from sparsr.api.catalogue import FAMILIES, SELF, requested
 from sparsr.api.choice import Need, choose
 from sparsr.api.grid import Grid, Line, Span, output_grid, slice_axis, times
-from sparsr.api.intensity import Levels, find_white, glimpse, grey_level, levels_for, type_range
+from sparsr.api.intensity import Levels, find_white, glimpse, grey_level, levels_for
 from sparsr.api.layout import as_image, result_dtype
 from sparsr.api.options import Options
 from sparsr.api.parameters import method_parameters
@@ -124,12 +124,10 @@ def _need(job: Job, light: Array, noise: float) -> Need:
 
 
 def _interpolating(job: Job, sample: Array, has_negatives: bool) -> Restoring:
-    has_alpha = job.colour in colour.WITH_ALPHA
-    shown = sample[..., :-1] if has_alpha else sample
-    white = job.options.data_range or find_white(shown, job.kind)
-    opaque = type_range(sample.dtype)[1]
-    if has_alpha and sample.dtype.kind == "f":
-        opaque = float(np.max(sample[..., -1], initial=0, where=np.isfinite(sample[..., -1]))) or 1
+    white = job.options.data_range or find_white(
+        colour.visible_samples(sample, job.colour), job.kind
+    )
+    opaque = colour.opaque_alpha(sample, job.colour)
     levels = levels_for(white, job.dtype, has_negatives=has_negatives)
     return Restoring(job.grid, job.profile.blurs, levels, job.dtype, job.colour, opaque)
 

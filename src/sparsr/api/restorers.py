@@ -107,7 +107,6 @@ class Unlearned:
 
     setting: Setting
     bytes_per_sample = 16.0
-    _ERROR = 0.02  # the deviation of an interpolation's error, as a share of white
 
     @property
     def halo(self) -> Shape:
@@ -119,5 +118,4 @@ class Unlearned:
 
     def apply(self, coarse: Array) -> Array:
         acquisition = self.setting.acquisition(coarse.shape)
-        damping = (self.setting.noise / self._ERROR) ** 2
-        return acquisition.data_step(acquisition.interpolate(coarse), coarse, damping)
+        return acquisition.data_step(acquisition.interpolate(coarse), coarse, self.setting.damping)

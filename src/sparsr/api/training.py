@@ -101,7 +101,7 @@ def _whole_factors(scale: PerAxis) -> Shape:
 def _lights(image: Image, white: float | None) -> Iterator[tuple[Array, float]]:
     """The luma of each frame and channel with white at 1, and what that white was."""
     for channel in np.asarray(stacked(image)):
-        shown = channel[..., :-1] if image.colour in colour.WITH_ALPHA else channel
+        shown = colour.visible_samples(channel, image.colour)
         own = white or find_white(shown, image.kind)
         for frame in np.ndindex(shown.shape[: -len(image.spatial_axes) - 1]):
             planes = [finite(normalised(plane, own)) for plane in np.moveaxis(shown[frame], -1, 0)]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sparsr import io
 from sparsr._core.errors import SparsrError
+from sparsr._core.files import check_writable
 from sparsr.batch import bids
 from sparsr.batch.jobs import Job, Plan
 from sparsr.batch.receipts import receipt_path
@@ -47,15 +48,6 @@ def make_plan(inputs: Sequence[str], output: str | None, selection: Selection) -
     for folder in {job.output.parent for job in plan.jobs}:
         check_writable(folder)
     return plan
-
-
-def check_writable(folder: Path) -> None:
-    """The folder need not exist yet."""
-    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-    if not nearest.is_dir():
-        raise SparsrError(f"{nearest}: cannot write: it is not a folder")
-    if not os.access(nearest, os.W_OK | os.X_OK):
-        raise SparsrError(f"{nearest}: cannot write: the folder is read-only")
 
 
 def _derivative(root: Path, output: str | None, selection: Selection) -> Plan:
@@ -105,7 +97,7 @@ def _names_a_file(
     """
     path, suffix = Path(output), io.split_name(output)[1]
     is_lone = len(sources) == 1 and not is_pattern(inputs[0]) and sources[0].path == Path(inputs[0])
-    is_dicom = is_lone and (sources[0].path.is_dir() or io.is_dicom(sources[0].path))
+    is_dicom = is_lone and (sources[0].is_folder or io.is_dicom(sources[0].path))
     if is_dicom and not path.suffix and selection.suffix in (None, ".dcm") and path.name:
         return not path.is_dir() or all(map(io.is_dicom, path.iterdir()))
     if output.endswith(("/", os.sep)) or (path.is_dir() and not suffix):
@@ -118,7 +110,7 @@ def _names_a_file(
 def _result_path(source: Source, folder: Path | None, selection: Selection) -> Path:
     stem = io.split_name(source.name)[0]
     suffix = selection.suffix or io.output_suffix(source.path, labels=selection.labels)
-    if source.path.is_dir() and suffix == ".dcm":
+    if source.is_folder and suffix == ".dcm":
         suffix = ""
     if folder is not None:
         return folder / source.name.with_name(stem + suffix)
@@ -143,16 +135,16 @@ def _without_own_results(plan: Plan) -> Plan:
 
 def _check_clashes(jobs: list[Job]) -> None:
     """Names that differ only in case clash too, as they would on a Mac or a Windows share."""
-    inputs = {job.source.path.resolve() for job in jobs}
+    inputs = {os.path.realpath(job.source.path) for job in jobs}
     writers: dict[str, Job] = {}
     clashes = []
     for job in jobs:
-        target = job.output.resolve()
+        target = os.path.realpath(job.output)
         if target in inputs:
             raise SparsrError(
                 f"{job.output} is an input, which is never overwritten; choose another -o"
             )
-        if (other := writers.setdefault(str(target).casefold(), job)) is not job:
+        if (other := writers.setdefault(target.casefold(), job)) is not job:
             clashes.append(f"{other.source} and {job.source} would both become {job.output}")
     if clashes:
         more = f" (and {len(clashes) - 1} more clashes)" if len(clashes) > 1 else ""

@@ -22,7 +22,7 @@ def write_report(plan: Plan, outcomes: Mapping[Job, Outcome]) -> None:
     entries = []
     for job, outcome in outcomes.items():
         name = job.source.name.as_posix()
-        name = name.removesuffix(".dcm") if job.source.path.is_dir() else name
+        name = name.removesuffix(".dcm") if job.source.is_folder else name
         output = os.path.relpath(job.output, plan.report.parent)
         error = outcome.error
         for path, short in ((job.output, output), (job.source.path, name)):
@@ -30,4 +30,4 @@ def write_report(plan: Plan, outcomes: Mapping[Job, Outcome]) -> None:
                 f"{path}:", f"{short}:"
             )
         entries.append(Entry(name, output, outcome.record, outcome.preview, error))
-    write_run(plan.report, entries, {path.name: why for path, why in plan.passed_over.items()})
+    write_run(plan.report, entries, [(path.name, why) for path, why in plan.passed_over.items()])

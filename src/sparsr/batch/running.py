@@ -7,7 +7,6 @@ from dataclasses import replace
 from itertools import groupby
 
 from sparsr import api
-from sparsr._core.errors import SparsrError
 from sparsr._core.files import atomic_path
 from sparsr._core.progress import track
 from sparsr._core.threads import parallel_stream, thread_count, using_threads
@@ -60,12 +59,12 @@ def _on_this_machine(task: Task, jobs: list[Job]) -> Generator[tuple[Job, Outcom
 
 
 def _is_small(job: Job, task: Task) -> bool:
-    if job.source.path.is_dir():
+    if job.source.is_folder:
         return False
     try:
         estimate = api.estimate(job.source.inspect(labels=task.options.labels), task.options)
-    except SparsrError:
-        return True  # it will fail at once
+    except Exception:
+        return True  # it will fail at once, in its turn, and stop no other job
     return estimate.seconds < _SMALL_SECONDS and math.prod(estimate.shape) < _SMALL_SAMPLES
 
 

@@ -11,6 +11,9 @@ from sparsr import io
 from sparsr._core.errors import SparsrError
 from sparsr.image import Image
 
+# Sidecars, and the other halves of pairs.
+_COMPANIONS = (".json", ".bval", ".bvec", ".mat", ".img", ".raw", ".zraw")
+
 
 @dataclass(frozen=True)
 class Source:
@@ -32,6 +35,10 @@ class Source:
     @property
     def key(self) -> str | None:
         return self.series.key if isinstance(self.series, io.Series) else self.series
+
+    @property
+    def is_folder(self) -> bool:
+        return os.path.isdir(self.path)  # noqa: PTH112, as Path.is_dir can raise
 
     def inspect(self, *, labels: bool = False) -> Image:
         return self._completed(io.inspect(self.path, series=self.series, labels=labels))
@@ -128,9 +135,10 @@ class _Search:
         stems = {path.parent / io.split_name(path)[0] for path in readable}
         slices: dict[Path, dict[Path, Path]] = {}
         for path, name in names.items():
-            stem = path.parent / Path(path.name.removesuffix(".gz")).stem
-            if path not in readable and stem in stems:
-                continue  # a sidecar, or the other half of a pair
+            plain = Path(str(path).removesuffix(".gz"))
+            is_companion = plain.suffix.lower() in _COMPANIONS and plain.with_suffix("") in stems
+            if is_companion and path not in readable:
+                continue
             if path in readable and io.is_dicom(path):
                 slices.setdefault(path.parent, {})[path] = name
             elif path in readable or by_name:

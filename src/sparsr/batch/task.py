@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from sparsr import api, io
-from sparsr._core.errors import SparsrError
-from sparsr._core.failures import describe_error
+from sparsr._core.errors import SparsrError, describe_error
 from sparsr.batch.jobs import Job
 from sparsr.batch.outputs import Output
 from sparsr.batch.receipts import request_for

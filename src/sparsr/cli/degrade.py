@@ -30,16 +30,14 @@ def degrade(
     from sparsr import api, io
     from sparsr.api.assumptions import default_blur
     from sparsr.api.grid import spread
-    from sparsr.api.options import per_axis
     from sparsr.report.wording import by
 
-    factors = per_axis("scale", scale)
     image = io.load(path, series=series)
     io.check_output(image, output, overwrite=overwrite)
     with showing_progress():
-        coarse = api.degrade(image, factors, blur=blur, noise=noise, rng=seed)
+        coarse = api.degrade(image, scale, blur=blur, noise=noise, rng=seed)
     lost = io.save(coarse, output, overwrite=overwrite)
-    profile = blur or f"{default_blur(image, spread(image, factors, 'scale'))} (assumed)"
+    profile = blur or f"{default_blur(image, spread(image, scale, 'scale'))} (assumed)"
     say(f"{path} -> {output}")
     facts = [("Grid", f"{by(image.shape)} -> {by(coarse.shape)}"), ("Blur", profile)]
     notes = [("Note", note) for note in (*image.notes, *lost)]

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from sparsr._core.errors import SparsrError
+from sparsr._core.files import check_writable
 
 
 def check_free(output: Path, inputs: Iterable[Path], overwrite: bool) -> None:
     """Raise, before any work, if `output` cannot be written."""
-    from sparsr.batch.planning import check_writable
-
     check_writable(output.parent)
     if output.is_dir():
         raise SparsrError(f"{output}: is a folder; name a file")

@@ -15,7 +15,7 @@ from typing import Annotated
 import typer
 
 from sparsr import __version__
-from sparsr._core.failures import describe_error
+from sparsr._core.errors import describe_error
 from sparsr.cli.bench import bench
 from sparsr.cli.degrade import degrade
 from sparsr.cli.info import info

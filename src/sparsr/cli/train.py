@@ -43,12 +43,10 @@ def train(
     """Learn a model from sharp images, for `upscale --model`."""
     from sparsr import api
     from sparsr._core.progress import track
-    from sparsr.api.options import per_axis
     from sparsr.batch import find_sources
     from sparsr.report.wording import duration
 
     start, parameters = time.perf_counter(), arguments.parse_settings(settings)
-    factors = per_axis("scale", scale)
     api.check(api.Options(method=method, blur=blur, parameters=parameters))
     if output.suffix.lower() != ".npz":
         raise SparsrError(f"{output}: a model's name ends in .npz")
@@ -57,7 +55,7 @@ def train(
     with showing_progress():
         model = api.train(
             (source.load() for source in track(sources, "Reading")),
-            factors,
+            scale,
             method=method,
             blur=blur,
             noise=noise,

@@ -90,14 +90,13 @@ def upscale(
     Running the same command on many inputs again does only what is unfinished.
     """
     from sparsr import api
-    from sparsr.api.options import per_axis
     from sparsr.batch.planning import Selection, make_plan
     from sparsr.batch.task import Task
     from sparsr.cli.cohort import carry_out
 
     options = api.Options(
-        scale=None if scale is None else per_axis("scale", scale),
-        spacing=None if spacing is None else per_axis("spacing", spacing),
+        scale=scale,
+        spacing=spacing,
         method=method,
         model=model,
         quality=quality,

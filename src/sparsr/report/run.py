@@ -1,6 +1,6 @@
 """The page that reports on one run of `sparsr upscale`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -71,7 +71,8 @@ def ranked(entries: Sequence[Entry]) -> list[Row]:
     return sorted(rows, key=lambda row: (row.entry.error is None, -row.distance))
 
 
-def write_run(path: Path, entries: Sequence[Entry], passed_over: Mapping[str, str]) -> None:
+def write_run(path: Path, entries: Sequence[Entry], passed_over: Sequence[tuple[str, str]]) -> None:
+    """`passed_over` has a name and a reason for each file that was left out."""
     decibels = [e.record["agreement_db"] for e in entries if e.measure("misfit") is not None]
     write_page(
         path,
