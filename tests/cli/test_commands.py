@@ -54,7 +54,7 @@ def test_version_and_help():
 
 def test_the_manual_names_every_option():
     manual = (Path(__file__).parents[2] / "docs/command.md").read_text()
-    for name in ("upscale", "train", "degrade", "score", "info"):
+    for name in (command.callback.__name__ for command in app.registered_commands):
         options = set(re.findall(r"--[a-z]+(?:-[a-z]+)*", sparsr(name, "-h").out)) - {"--help"}
         assert not [option for option in options if option not in manual]
 
