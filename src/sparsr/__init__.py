@@ -24,7 +24,7 @@ _HOMES = {
     "train": "api",
     "upscale": "api",
 }
-_SUBPACKAGES = ("acquisition", "coding", "evaluation", "learning")
+_SUBPACKAGES = ("acquisition", "api", "coding", "evaluation", "io", "learning", "methods")
 
 
 def __getattr__(name: str) -> Any:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sparsr._core.errors import TooLittleData
 from sparsr._core.jit import kernel
@@ -100,10 +101,16 @@ class Patches:
         return np.divide(sums, coverage, out=sums, where=coverage > 0).reshape(self.shape)
 
 
+def bell(size: Shape, deviations: ArrayLike) -> Array:
+    """A Gaussian about a patch's centre, with deviations in samples: one, or one per axis."""
+    sides = zip(size, np.broadcast_to(deviations, len(size)), strict=True)
+    profiles = (np.exp(-0.5 * ((np.arange(n) - (n - 1) / 2) / sigma) ** 2) for n, sigma in sides)
+    return reduce(np.multiply.outer, profiles)
+
+
 def gaussian_window(size: Shape, deviation: float) -> Array:
     """Weights for `Patches.average` that fall from the centre, with `deviation` in samples."""
-    profiles = [np.exp(-0.5 * ((np.arange(n) - (n - 1) / 2) / deviation) ** 2) for n in size]
-    return reduce(np.multiply.outer, profiles).astype(np.float32).ravel()
+    return bell(size, deviation).astype(np.float32).ravel()
 
 
 def sample_patches(

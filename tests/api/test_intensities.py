@@ -154,3 +154,9 @@ def test_float_alpha_is_not_clipped_to_that_of_the_frame_planned_on(texture):
     frames[..., 3] = np.reshape([0.2, 1, 0.2, 0.6, 0.2], (5, 1, 1))
     fine = sparsr.upscale(Image(frames, "TYXS", colour="RGBA"), 2).pixels
     assert np.allclose(fine[:, 9, 9, 3], frames[:, 0, 0, 3])
+
+
+@pytest.mark.parametrize("absurd", [{"noise": 1e300}, {"data_range": 1e-40}])
+def test_an_absurd_level_is_refused(absurd):
+    with pytest.raises(sparsr.SparsrError):
+        sparsr.upscale(np.eye(8, dtype=np.float32), 2, **absurd)

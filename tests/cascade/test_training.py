@@ -54,3 +54,9 @@ def test_every_misshapen_array_is_caught_before_a_kernel_reads_it(model):
         cut = array[..., :-1] if array.ndim else array[None]
         with pytest.raises(sparsr.SparsrError, match="damaged"):
             restored(UNSEEN[:8, :8], model=replace(model, arrays={**model.arrays, name: cut}))
+
+
+@pytest.mark.parametrize("wrong", [{"balanced": 2.5}, {"rician": "maybe"}, {"children": 3}])
+def test_a_parameter_that_cannot_take_effect_is_refused(model, wrong):
+    with pytest.raises(sparsr.SparsrError, match=next(iter(wrong))):
+        restored(UNSEEN[:8, :8], model=model, **wrong)

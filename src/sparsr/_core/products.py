@@ -1,5 +1,7 @@
 """Small matrix products inside kernels, where a call to BLAS costs more than it saves."""
 
+import math
+
 import numpy as np
 
 from sparsr._core.jit import subkernel
@@ -12,9 +14,9 @@ TILE_COLUMNS = 2 * LANES
 
 def aligned_zeros(*shape: int) -> Array:
     """Float32 zeros that start on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     spare = np.zeros(size + LANES, np.float32)
-    skip = -spare.ctypes.data % (4 * LANES) // 4
+    skip = -spare.__array_interface__["data"][0] % (4 * LANES) // 4
     return spare[skip : skip + size].reshape(shape)
 
 

@@ -82,7 +82,11 @@ def normalised(pixels: Array, white: float) -> Array:
     wide = np.promote_types(pixels.dtype, np.float32)
     if white * _HEADROOM > float(np.finfo(wide).max):
         raise SparsrError(_TOO_LARGE)
-    return np.divide(pixels, white, dtype=wide, order="C").astype(np.float32, copy=False)
+    try:
+        with np.errstate(over="raise", divide="raise"):
+            return np.divide(pixels, white, dtype=wide, order="C").astype(np.float32, copy=False)
+    except FloatingPointError as error:
+        raise SparsrError(_TOO_LARGE) from error
 
 
 def in_units(plane: Array, levels: Levels, dtype: np.dtype[Any]) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sparsr._core.checks import check_amount
 from sparsr._core.types import Array, Shape
 from sparsr.acquisition.axis import sampling
 from sparsr.api import colour, linear
@@ -25,6 +26,7 @@ from sparsr.noise import NONE_FOUND, Noise, picture_noise, scan_noise
 
 _SAMPLE_SIDE = {2: 2048, 3: 320}
 _JPEG_BLOCK = 8
+_LOUDEST = 1000  # whites
 _AT_A_LIMIT = 0.01  # of white
 _SELDOM = 0.01  # clipping so small a share of the samples costs little agreement
 _MENDING_ROUNDS = {"fast": 2, "balanced": 8, "best": 12}
@@ -94,6 +96,7 @@ def plan(job: Job, samples: list[Array], has_negatives: bool) -> Plan:
         noise, share = replace(found, deviation=found.deviation * white), found.deviation
     else:
         noise = Noise(float(job.options.noise), "stated")
+        check_amount(noise.deviation, "noise, in the image's units,", most=_LOUDEST * white)
         share = noise.deviation / white * _noise_left(job, spans)
     choice = choose(_need(job, light, share))
     is_exact = share == 0 and job.method.train is not None

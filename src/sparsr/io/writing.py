@@ -1,13 +1,12 @@
 """One way out for every format."""
 
-import os
 from dataclasses import replace
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
 
-from sparsr._core.files import atomic_path
+from sparsr._core.files import atomic_path, check_writable
 from sparsr._core.types import Shape
 from sparsr.image import Image
 from sparsr.io.base import Refusal, blank, reported, source_files
@@ -86,9 +85,7 @@ def _writer(entry: Format) -> ModuleType:
 
 
 def _check_place(image: Image, path: Path, entry: Format, overwrite: bool) -> None:
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise Refusal(f"cannot write: {folder} is not a folder that can be written to")
+    check_writable(path.absolute().parent)
     taken = [file for file in (path, other_half(path)) if file and file.exists()]
     if path.is_dir():
         if entry is not DICOM:

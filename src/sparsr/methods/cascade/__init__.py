@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
 from sparsr.acquisition import Blur
 from sparsr.methods.base import Method, Quality, Setting
@@ -20,6 +21,9 @@ def _prepare(
     setting: Setting, model: Model | None, parameters: CascadeParameters, quality: Quality
 ) -> Cascade:
     assert model is not None
+    for name, trained in model.parameters.items():
+        if name != "balanced" and getattr(parameters, name, trained) != trained:
+            raise SparsrError(f"the model was trained with {name}={trained}, which cannot change")
     stages = unpack(model, {"fast": 1, "balanced": parameters.balanced}.get(quality))
     return Cascade(setting, Blur.parse(model.blur), stages)
 

@@ -9,13 +9,14 @@ from sparsr._core.types import Array, Shape
 from sparsr.methods.cascade.layout import Layout
 from sparsr.methods.cascade.stage import Coder
 from sparsr.methods.cascade.tree import learn_tree
-from sparsr.methods.cascade.windows import Patches, bell, symmetries
+from sparsr.methods.cascade.windows import TurnedPatches, symmetries
+from sparsr.patches import bell
 
 
 class Axes(NamedTuple):
     """How many principal axes to keep, under a bell of `spread` times the patch's side."""
 
-    count: int
+    kept: int
     spread: float
 
 
@@ -50,7 +51,7 @@ class Glimpse(NamedTuple):
 
 
 def glimpse(
-    views: list[Patches], errors: Patches, contrast: float, rng: np.random.Generator
+    views: list[TurnedPatches], errors: TurnedPatches, contrast: float, rng: np.random.Generator
 ) -> tuple[Array, Glimpse]:
     """A random share of an example's cells, with the size of each one's error."""
     which = np.flatnonzero(rng.random(len(errors.starts)) < _KEPT_SHARE)
@@ -93,7 +94,7 @@ def _key_basis(patches: Array, layout: Layout) -> tuple[Array, Array]:
     wanted = KEYS[len(shape)][name]
     axes, variances = _principal(patches, name, layout, wanted)
     gains = variances**-_KEY_WHITENING
-    mean_square = variances.sum() / np.sum(bell(shape, wanted.spread) ** 2)
+    mean_square = variances.sum() / np.sum(bell(shape, np.multiply(wanted.spread, shape)) ** 2)
     basis = axes * gains * np.sqrt(mean_square / np.sum(variances * gains**2))
     turnings = np.linalg.pinv(basis) @ basis[np.argsort(symmetries(shape, layout.factors))]
     return basis.astype(np.float32), turnings.astype(np.float32)
@@ -107,12 +108,12 @@ def _principal(patches: Array, name: str, layout: Layout, wanted: Axes) -> tuple
     moment = (rows.T @ rows).astype(float) / len(rows)
     turned = [moment[np.ix_(turn, turn)] for turn in symmetries(shape, layout.factors)]
     variances, axes = np.linalg.eigh(np.mean(turned, axis=0))
-    kept = slice(-1, -1 - min(wanted.count, len(moment) - 1) // 2 * 2, -1)
+    kept = slice(-1, -1 - min(wanted.kept, len(moment) - 1) // 2 * 2, -1)
     return weighing @ axes[:, kept], np.maximum(variances[kept], 1e-6 * variances[-1] + 1e-12)
 
 
 def _weighing(shape: Shape, spread: float, *, centred: bool) -> Array:
     """The matrix that takes a patch's weighted mean away, if `centred`, and applies the bell."""
-    weights = bell(shape, spread).ravel()
+    weights = bell(shape, np.multiply(spread, shape)).ravel()
     mean = weights**2 / np.sum(weights**2)
     return (np.eye(len(weights)) - centred * mean[:, None]) * weights

@@ -1,5 +1,7 @@
 """The cascade's inner loops. Patches are flat offsets, so they serve any dimension."""
 
+from typing import Any
+
 import numpy as np
 
 from sparsr._core.jit import kernel, subkernel
@@ -8,8 +10,9 @@ from sparsr._core.simd import LANES, best_tag, load, splat, splat_at, store, tag
 from sparsr._core.types import Array
 
 BATCH = 16  # patches in flight, few enough to stay in the first-level cache
-MOST_BRANCHES = 1024
+MOST_BRANCHES = 1024  # an index takes the low bits of a score
 _TAG_MASK = MOST_BRANCHES - 1
+_FIRST_COLUMN: Any = np.intp(0)  # not a literal, for which `gather` would be compiled again
 
 
 @kernel
@@ -36,7 +39,7 @@ def project(
     """`out[i] = source[starts[i] + offsets[turns[i]]] @ basis`. `rows` is scratch for a batch."""
     for first in range(0, len(starts), BATCH):
         batch = starts[first : first + BATCH]
-        gather(source, batch, offsets, turns[first:], rows, np.intp(0))
+        gather(source, batch, offsets, turns[first:], rows, _FIRST_COLUMN)
         multiply(rows, basis, out[first:], len(batch))
 
 

@@ -9,7 +9,7 @@ from sparsr.acquisition import Acquisition
 from sparsr.methods.base import Setting
 from sparsr.methods.cascade.collaboration import nonlocal_detail
 from sparsr.methods.cascade.parameters import CascadeParameters
-from sparsr.methods.cascade.windows import Cells, Patches
+from sparsr.methods.cascade.windows import Cells, TurnedPatches
 
 
 class Window(NamedTuple):
@@ -71,13 +71,13 @@ class Layout:
     def cell(self) -> Shape:
         return tuple(s * n for s, n in zip(self.factors, self.stride, strict=True))
 
-    def outputs(self, fine: Array) -> Patches:
-        return Patches(fine, self.output, self.cell, self._cells(fine.shape))
+    def outputs(self, fine: Array) -> TurnedPatches:
+        return TurnedPatches(fine, self.output, self.cell, self._cells(fine.shape))
 
-    def inputs(self, state: State) -> list[Patches]:
+    def inputs(self, state: State) -> list[TurnedPatches]:
         cells = self._cells(state.estimate.shape)
         found = ((self._view(name, state), shape) for name, shape in self.views.items())
-        return [Patches(array, shape, step, cells) for (array, step), shape in found]
+        return [TurnedPatches(array, shape, step, cells) for (array, step), shape in found]
 
     def _cells(self, fine_shape: Shape) -> Cells:
         """Enough cells beyond the borders that every sample gets its full share of patches."""

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from sparsr._core.errors import SparsrError
+from sparsr._core.checks import check_amount, check_choice, check_count
 
-_RANGES = {
+_COUNTS = {
     "stages": (1, 32),
     "parents": (1, 64),
     "children": (1, 64),
@@ -12,11 +12,8 @@ _RANGES = {
     "passes": (1, 32),
     "balanced": (1, 32),
     "stride": (1, 2),
-    "reach": (0, 8),
-    "shrink": (1, 8),
-    "noise_spread": (1, 16),
-    "jpeg": (0, 1),
 }
+_AMOUNTS = {"reach": (0, 8), "shrink": (1, 8), "noise_spread": (1, 16), "jpeg": (0, 1)}
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,7 @@ class CascadeParameters:
         stages: How many to learn. Quality `fast` runs one of them, and `best` all.
         parents: Atoms in a stage's first layer.
         children: Atoms under each parent.
-        samples: Patches that each stage learns from.
+        samples: TurnedPatches that each stage learns from.
         passes: The refits among which a stage's samples are shared.
         balanced: How many stages quality `balanced` runs.
         stride: Samples between patches, along axes that are not enlarged.
@@ -54,6 +51,9 @@ class CascadeParameters:
     unsure_profile: bool = False
 
     def __post_init__(self) -> None:
-        for name, (least, most) in _RANGES.items():
-            if not least <= (value := getattr(self, name)) <= most:
-                raise SparsrError(f"{name} must be from {least} to {most}, not {value}")
+        for name, bounds in _COUNTS.items():
+            check_count(getattr(self, name), name, *bounds)
+        for name, bounds in _AMOUNTS.items():
+            check_amount(getattr(self, name), name, *bounds)
+        for name in ("rician", "unsure_profile"):
+            check_choice(getattr(self, name), name, (False, True))

@@ -9,7 +9,7 @@ from sparsr.acquisition import Blur
 from sparsr.methods.base import Setting
 from sparsr.methods.cascade.layout import State
 from sparsr.methods.cascade.stage import Stage
-from sparsr.methods.cascade.windows import Patches
+from sparsr.methods.cascade.windows import TurnedPatches
 
 # Stages weigh noisy input themselves, so the data step takes over only as the noise falls below
 # this share of white.
@@ -59,7 +59,7 @@ class Cascade:
             state = self.advance(replace(state, estimate=seen.estimate), stage, views)
         return state
 
-    def advance(self, state: State, stage: Stage, views: list[Patches]) -> State:
+    def advance(self, state: State, stage: Stage, views: list[TurnedPatches]) -> State:
         estimate = stage.add_detail(state.estimate, views, self.contrast)
         distrust = (self.setting.noise / _TRUSTED_NOISE) ** 2
         if distrust < 1 / _WEAKEST_STEP:

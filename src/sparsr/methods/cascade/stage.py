@@ -12,7 +12,7 @@ from sparsr._core.types import Array, Shape
 from sparsr.methods.cascade import kernels
 from sparsr.methods.cascade.layout import Layout
 from sparsr.methods.cascade.tree import Tree
-from sparsr.methods.cascade.windows import Patches, room
+from sparsr.methods.cascade.windows import TurnedPatches, room
 
 CHUNK = 1024  # cells per call of a kernel
 _PIECE = 16 * CHUNK  # cells per task of a thread
@@ -40,7 +40,7 @@ class Coder:
         return [widened(basis) for basis in (self.key_basis, *self.bases)]
 
     def describe(
-        self, views: list[Patches], which: slice, contrast: float
+        self, views: list[TurnedPatches], which: slice, contrast: float
     ) -> tuple[Array, Array, Array]:
         """The turns (n,), leaves (n,) and features (n, at least `features`) of some cells."""
         keys = views[0].project(which, np.zeros(which.stop - which.start, np.int32), self._wide[0])
@@ -70,7 +70,7 @@ class Stage:
     def _wide_atoms(self) -> Array:
         return widened(self.atoms)
 
-    def add_detail(self, estimate: Array, views: list[Patches], contrast: float) -> Array:
+    def add_detail(self, estimate: Array, views: list[TurnedPatches], contrast: float) -> Array:
         """The estimate plus every cell's detail."""
         result = self.coder.layout.outputs(estimate)
         flat = result.canvas.reshape(-1)
@@ -83,7 +83,7 @@ class Stage:
         return result.unpadded()
 
     def _detail(
-        self, views: list[Patches], piece: slice, contrast: float, result: Patches
+        self, views: list[TurnedPatches], piece: slice, contrast: float, result: TurnedPatches
     ) -> Array:
         """The detail of consecutive cells, on the stretch of the flat canvas that they cover."""
         starts = result.starts[piece] - result.starts[piece.start]

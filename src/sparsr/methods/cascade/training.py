@@ -16,12 +16,13 @@ from sparsr._core.types import Array
 from sparsr.methods.base import Setting
 from sparsr.methods.cascade.coders import Glimpse, glimpse, learn_coder
 from sparsr.methods.cascade.examples import Examples
+from sparsr.methods.cascade.kernels import MOST_BRANCHES
 from sparsr.methods.cascade.layout import Layout, State, plan_layout
 from sparsr.methods.cascade.parameters import CascadeParameters
 from sparsr.methods.cascade.regression import Moments, compress
 from sparsr.methods.cascade.restorer import Cascade
 from sparsr.methods.cascade.stage import CHUNK, Coder, Stage
-from sparsr.methods.cascade.windows import blending
+from sparsr.methods.cascade.windows import blending, symmetries
 
 Found = TypeVar("Found")
 
@@ -78,8 +79,10 @@ class Trainer:
         rng: np.random.Generator,
     ) -> None:
         self.setting, self.rng = setting, rng
-        self.parameters = _affordable(parameters, sum(image.size for image in images))
         cell = plan_layout(setting, parameters, 0).cell
+        turns = len(symmetries(cell, setting.factors))
+        widest = replace(parameters, parents=min(parameters.parents, MOST_BRANCHES // turns))
+        self.parameters = _affordable(widest, sum(image.size for image in images))
         self.examples = Examples(images, setting, cell, parameters)
         self.stages: tuple[Stage, ...] = ()
 
@@ -99,7 +102,8 @@ class Trainer:
         layout, passes = coder.layout, self.parameters.passes
         blend = blending(layout.output, layout.cell, _BLEND_SPREAD).ravel().astype(np.float32)
         moments = Moments(coder, len(blend))
-        stage, maps, batches = None, np.zeros((), np.float32), 0.0
+        maps: Array = np.zeros((), np.float32)
+        stage, batches = None, 0.0
         for done in range(passes):
             moments.restart(_MEMORY)
             batches = 1 + _MEMORY * batches

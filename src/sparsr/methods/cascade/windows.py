@@ -11,6 +11,7 @@ from sparsr._core.products import TILE_ROWS, aligned_zeros
 from sparsr._core.simd import padded
 from sparsr._core.types import Array, Shape
 from sparsr.methods.cascade import kernels
+from sparsr.patches import bell
 
 
 @lru_cache(maxsize=64)
@@ -31,15 +32,9 @@ def symmetries(shape: Shape, factors: Shape) -> Array:
     )
 
 
-def bell(shape: Shape, spread: float) -> Array:
-    """A Gaussian over a patch, of deviation `spread` times the patch's side."""
-    sides = (np.exp(-0.5 * ((np.arange(n) - (n - 1) / 2) / (spread * n)) ** 2) for n in shape)
-    return reduce(np.multiply.outer, sides)
-
-
 def blending(shape: Shape, step: Shape, spread: float) -> Array:
-    """A bell whose copies, `step` apart, sum to 1 everywhere."""
-    weights = bell(shape, spread)
+    """A bell, `spread` of the patch wide, whose copies `step` apart sum to 1 everywhere."""
+    weights = bell(shape, np.multiply(spread, shape))
     phases = np.ravel_multi_index(tuple(np.indices(shape)), step, mode="wrap")
     return weights / np.bincount(phases.ravel(), weights.ravel())[phases]
 
@@ -62,7 +57,7 @@ class Cells:
     corners: bool
 
 
-class Patches:
+class TurnedPatches:
     """The patch of `shape` at each cell, in an array whose cells are `step` samples wide."""
 
     def __init__(self, array: Array, shape: Shape, step: Shape, cells: Cells) -> None:
