@@ -5,7 +5,9 @@ from skimage import data
 
 import sparsr
 from sparsr import Model, SparsrError
+from sparsr.api.catalogue import FOLDER
 from sparsr.evaluation.atoms import draw_atoms
+from sparsr.methods import cascade
 
 
 def tiles(picture):
@@ -40,3 +42,9 @@ def test_every_learned_atom_is_drawn(method, scale, parameters, count):
 def test_a_model_without_atoms_is_refused(method):
     with pytest.raises(SparsrError):
         draw_atoms(Model(method, (2, 2), "box", 0))
+
+
+@pytest.mark.parametrize("name", ["photo/cascade-2x2", "brain/cascade-4x1x1"])
+def test_a_cascades_leaves_are_drawn_in_2d_and_3d(name):
+    model = Model.load(FOLDER / f"{name}.npz")
+    assert len(tiles(draw_atoms(model))) == len(cascade.atoms(model)) > 1
