@@ -1,6 +1,7 @@
 """Banded matrices that act along one axis of an array."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -81,6 +82,15 @@ class Band:
             stacks = array.reshape(outer, -1, inner), out.reshape(outer, -1, inner)
             _across_lines(stacks[0], self.starts, self.weights, stacks[1])
         return out
+
+
+def smoothed(array: Array, share: float, axes: Iterable[int]) -> Array:
+    """Move each sample by `share` of the way to a binomial mean of its neighbours along `axes`."""
+    weights = np.array([share / 4, 1 - share / 2, share / 4])
+    for axis in axes if share else ():
+        columns = np.arange(array.shape[axis])[:, None] + np.arange(-1, 2)
+        array = Band.mirrored(columns, weights, array.shape[axis]).apply(array, axis)
+    return array
 
 
 @kernel

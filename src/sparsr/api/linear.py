@@ -61,15 +61,6 @@ def _prefilter(axis: Axis) -> Band:
     return Band.mirrored(columns, weights, axis.coarse)
 
 
-def smoothed(plane: Array, share: float) -> Array:
-    """Move each sample by `share` of the way to a binomial mean of its neighbours."""
-    for index, length in enumerate(plane.shape if share else ()):
-        columns = np.arange(length)[:, None] + np.arange(-1, 2)
-        weights = np.array([share / 4, 1 - share / 2, share / 4])
-        plane = Band.mirrored(columns, weights, length).apply(plane, index)
-    return plane
-
-
 def mended(
     fine: Array, acquisition: Acquisition, lowest: float, highest: float, rounds: int
 ) -> Array:

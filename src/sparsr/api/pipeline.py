@@ -9,6 +9,7 @@ import numpy as np
 
 from sparsr._core.types import Array, Shape
 from sparsr.acquisition import Acquisition, Blur
+from sparsr.acquisition.band import smoothed
 from sparsr.api import colour, labels, linear
 from sparsr.api.choice import Choice
 from sparsr.api.grid import Grid, Span, length, within
@@ -207,7 +208,7 @@ class Restoring:
     def _chroma(self, coarse: Array, acquisition: Acquisition) -> Array:
         if self.is_exact:
             return linear.consistent_interpolation(coarse, acquisition)
-        return acquisition.interpolate(linear.smoothed(coarse, self.chroma_smoothing))
+        return acquisition.interpolate(smoothed(coarse, self.chroma_smoothing, range(coarse.ndim)))
 
 
 def _is_constant(block: Array) -> bool:

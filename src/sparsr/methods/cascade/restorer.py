@@ -7,6 +7,7 @@ from sparsr._core.progress import track
 from sparsr._core.types import Array, Shape
 from sparsr.acquisition import Blur
 from sparsr.methods.base import Setting
+from sparsr.methods.cascade.guard import guarded, mild_damping
 from sparsr.methods.cascade.layout import State
 from sparsr.methods.cascade.stage import Stage
 from sparsr.methods.cascade.windows import TurnedPatches
@@ -15,6 +16,7 @@ from sparsr.methods.cascade.windows import TurnedPatches
 # this share of white.
 _TRUSTED_NOISE = 0.003
 _WEAKEST_STEP = 0.02
+_NO_NOISE = 1e-5
 _CLEAN_CONTRAST = 0.02
 _CONTRAST_PER_NOISE = 2.0
 _HALO = 10
@@ -48,7 +50,9 @@ class Cascade:
         return math.hypot(_CLEAN_CONTRAST, _CONTRAST_PER_NOISE * self.setting.noise)
 
     def apply(self, coarse: Array) -> Array:
-        return self.run(coarse).estimate
+        state = self.run(coarse)
+        is_noisy_stack = self.setting.noise > _NO_NOISE and 1 in self.setting.factors
+        return guarded(state, self.setting) if is_noisy_stack else state.estimate
 
     def run(self, coarse: Array) -> State:
         acquisition = self.setting.acquisition(coarse.shape)
@@ -71,8 +75,9 @@ class Cascade:
         """The input as the trained blur would have acquired it, since the first stage reads it."""
         if self.trained_blur == self.setting.blur:
             return state
-        damping = self.setting.noise / math.prod(self.setting.factors)
-        sharp = state.acquisition.data_step(state.estimate, state.coarse, damping)
+        sharp = state.acquisition.data_step(
+            state.estimate, state.coarse, mild_damping(self.setting)
+        )
         trained = replace(self.setting, blur=self.trained_blur).acquisition(state.coarse.shape)
         coarse = trained.forward(sharp)
         return State(coarse, trained, trained.interpolate(coarse))

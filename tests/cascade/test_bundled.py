@@ -1,0 +1,68 @@
+"""The bundled models, under the defaults, on images that they were not trained on."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import ndimage
+from skimage import data
+
+import sparsr
+from sparsr.evaluation.metrics import psnr
+
+PACKAGE = Path(sparsr.__file__).parent
+PHOTO = data.chelsea()[30:270, 100:340]
+
+
+def thick(voxels, factor):
+    return sparsr.Image(voxels, "XYZ", np.diag([1.0, 1, factor, 1]), "mm", "scan")
+
+
+def spline(voxels, factor):
+    return ndimage.zoom(voxels, (1, 1, factor), mode="reflect", grid_mode=True)
+
+
+def test_the_models_fit_their_budget():
+    assert sum(path.stat().st_size for path in PACKAGE.glob("models/*/*.npz")) <= 40e6
+
+
+@pytest.mark.parametrize("factor", [1.5, 2, 3, 4, 6])
+def test_photographs_beat_bicubic_at_any_factor(factor):
+    coarse = sparsr.degrade(PHOTO[..., 1], factor)
+    ours, plain = (sparsr.upscale(coarse, factor, method=m) for m in ("cascade", "bicubic"))
+    assert psnr(ours, PHOTO[..., 1], 255) > psnr(plain, PHOTO[..., 1], 255) + 0.4
+
+
+@pytest.mark.parametrize("quality, noise", [(50, 0), (90, 0), (None, 4), (None, 10)])
+def test_spoiled_photographs_beat_lanczos(quality, noise):
+    file = io.BytesIO()
+    coarse = Image.fromarray(sparsr.degrade(PHOTO, 2, noise=noise, channel_axis=-1))
+    coarse.save(file, "JPEG" if quality else "PNG", quality=quality)
+    given = Image.open(file)
+    ours = sparsr.upscale(np.asarray(given), 2, channel_axis=-1)
+    lanczos = np.asarray(given.resize((240, 240), Image.Resampling.LANCZOS))
+    assert psnr(ours, PHOTO, 255) > psnr(lanczos, PHOTO, 255)
+
+
+@pytest.mark.parametrize("factor", [2, 3, 4, 5, 6])
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_thick_slices_of_a_phantom_beat_a_spline(factor, noise):
+    field = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(48, 48, 60)), 4)
+    truth = (0.6 + 0.4 * np.tanh(5 * field / field.std())).astype(np.float32)
+    coarse = sparsr.degrade(truth, (1, 1, factor), blur="box", noise=noise)
+    ours = sparsr.upscale(thick(coarse, factor)).pixels
+    assert psnr(ours, truth, 1) > psnr(spline(coarse, factor), truth, 1) + 1
+
+
+def test_spots_near_the_noise_keep_their_contrast():
+    spots = np.zeros((96, 96, 32), bool)
+    for index, (x, y) in enumerate(np.ndindex(8, 8)):
+        spots[12 * x + 6, 12 * y + 6, 8 + index % 16] = True
+    spots = ndimage.binary_dilation(spots)
+    coarse = sparsr.degrade(0.5 + 0.2 * spots, (1, 1, 4), blur="box", noise=0.02)
+    ours = sparsr.upscale(thick(coarse, 4), noise=0.02, data_range=1).pixels
+    plain = spline(coarse, 4)
+    assert ours[spots].mean() - 0.5 > 0.95 * (plain[spots].mean() - 0.5)
+    assert ours[~spots].std() < plain[~spots].std()
