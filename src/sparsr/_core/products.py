@@ -12,12 +12,18 @@ TILE_ROWS = 4
 TILE_COLUMNS = 2 * LANES
 
 
-def aligned_zeros(*shape: int) -> Array:
-    """Float32 zeros that start on a cache line, so that no vector straddles two."""
+def aligned_empty(*shape: int) -> Array:
+    """A float32 array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
-    spare = np.zeros(size + LANES, np.float32)
+    spare = np.empty(size + LANES, np.float32)
     skip = -spare.__array_interface__["data"][0] % (4 * LANES) // 4
     return spare[skip : skip + size].reshape(shape)
+
+
+def aligned_zeros(*shape: int) -> Array:
+    zeros = aligned_empty(*shape)
+    zeros.fill(0)
+    return zeros
 
 
 def widened(matrix: Array) -> Array:

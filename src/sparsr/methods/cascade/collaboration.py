@@ -9,13 +9,14 @@ from functools import lru_cache, reduce
 
 import numpy as np
 
-from sparsr._core.jit import kernel
+from sparsr._core.jit import kernel, subkernel
 from sparsr._core.products import aligned_zeros
 from sparsr._core.simd import LANES, load, padded, splat, splat_at, store
 from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array, Shape
 
 _STRIP = 2048  # cells at a time, so that their sums stay in cache
+_GROUP = 8  # shifts at a time, which read the same few cache lines
 _LEAST_DISTANCE = 1e-3**2  # mean squared differences below this count as equally good
 
 
@@ -40,9 +41,9 @@ def nonlocal_detail(estimate: Array, cell: Shape, reach: Shape) -> Array:
 
     def restore(span: slice) -> None:
         start, length = first + span.start, span.stop - span.start
-        distances = aligned_zeros(padded(length) + 2 * border + 2 * LANES)
+        scratch = aligned_zeros(_GROUP, padded(padded(length) + 2 * border))
         sums = aligned_zeros(len(planes) + 1, padded(length))
-        _gather_matches(planes, start, shifts, neighbours, weights, distances, sums)
+        _gather_matches(planes, start, shifts, neighbours, weights, scratch, sums)
         means = sums[:-1, :length] / sums[-1, :length]
         detail[:, start : start + length] = means - planes[:, start : start + length]
 
@@ -82,26 +83,55 @@ def _gather_matches(
     shifts: Array,
     neighbours: Array,
     weights: Array,
-    distances: Array,
+    scratch: Array,
     sums: Array,
 ) -> None:
     """Add each shift's weighted samples to `sums[:-1]`, and its weight to `sums[-1]`."""
+    for first in range(0, len(shifts), len(scratch)):
+        group = shifts[first : first + len(scratch)]
+        _compare(planes, start - neighbours[-1] // 2, group, scratch)
+        _weigh(scratch, len(group), neighbours, weights, sums.shape[1])
+        _accumulate(planes, start, group, scratch, sums)
+
+
+@subkernel
+def _compare(planes: Array, start: int, shifts: Array, distances: Array) -> None:
+    """Each cell's sum of squared differences under each shift."""
     phases, plane = planes.shape
-    length, border = sums.shape[1], neighbours[-1] // 2
-    for shift in range(len(shifts)):
-        for at in range(0, length + 2 * border, LANES):
-            cell, squares = start - border + at, splat(0.0)
+    for at in range(0, distances.shape[1], LANES):
+        for shift in range(len(shifts)):
+            cell, squares = start + at, splat(0.0)
             for phase in range(phases):
                 gap = load(planes, phase * plane + cell) - load(planes, shifts[shift, phase] + cell)
                 squares += gap * gap
-            store(distances, at, squares)
-        for at in range(0, length, LANES):
+            store(distances, shift * distances.shape[1] + at, squares)
+
+
+@subkernel
+def _weigh(distances: Array, count: int, neighbours: Array, weights: Array, length: int) -> None:
+    """Turn distances into weights in place: a cell's lands where its first neighbour was."""
+    for shift in range(count):
+        row = shift * distances.shape[1]
+        for at in range(row, row + length, LANES):
             distance = splat(1.0)
             for k in range(len(neighbours)):
                 distance += splat_at(weights, k) * load(distances, at + neighbours[k])
             root = splat(1.0) / min(distance, splat(1e8))  # bounded, lest all weights underflow
-            weight = root * root * root * root
-            for phase in range(phases):
-                sample = load(planes, shifts[shift, phase] + start + at)
-                store(sums, phase * length + at, load(sums, phase * length + at) + weight * sample)
-            store(sums, phases * length + at, load(sums, phases * length + at) + weight)
+            store(distances, at, root * root * root * root)
+
+
+@subkernel
+def _accumulate(planes: Array, start: int, shifts: Array, weights: Array, sums: Array) -> None:
+    phases, length, row = len(planes), sums.shape[1], weights.shape[1]
+    for at in range(0, length, LANES):
+        for phase in range(phases):
+            total = load(sums, phase * length + at)
+            for shift in range(len(shifts)):
+                total += load(weights, shift * row + at) * load(
+                    planes, shifts[shift, phase] + start + at
+                )
+            store(sums, phase * length + at, total)
+        total = load(sums, phases * length + at)
+        for shift in range(len(shifts)):
+            total += load(weights, shift * row + at)
+        store(sums, phases * length + at, total)

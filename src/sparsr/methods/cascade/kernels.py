@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sparsr._core.jit import kernel, subkernel
-from sparsr._core.products import TILE_COLUMNS, multiply
+from sparsr._core.products import TILE_COLUMNS, TILE_ROWS, multiply
 from sparsr._core.simd import LANES, best_tag, load, splat, splat_at, store, tagged, total
 from sparsr._core.types import Array
 
@@ -86,19 +86,37 @@ def _tile(rows: Array, row: int, matrices: Array, matrix: int, column: int) -> t
     return low + next_low, high + next_high
 
 
+@subkernel
+def _best(scores: Array, row: int, bonus: Array, node: int, branches: int) -> int:
+    """The j of greatest `|scores[row, j]| + bonus[node, j]`."""
+    width, best = scores.shape[1], splat(0.0)
+    for column in range(0, width, LANES):
+        merit = abs(load(scores, row * width + column)) + load(bonus, node * width + column)
+        best = max(best, tagged(merit, column, _TAG_MASK))
+    return min(best_tag(best, _TAG_MASK), branches - 1)
+
+
 @kernel
-def descend(keys: Array, atoms: Array, bonus: Array, branches: int, nodes: Array) -> None:
-    """Move each node to the child j of greatest `|key @ atoms[node, :, j]| + bonus[node, j]`."""
+def descend(
+    keys: Array, atoms: Array, bonus: Array, branches: int, scores: Array, nodes: Array
+) -> None:
+    """Move each node to the child j of greatest `|key @ atoms[node, :, j]| + bonus[node, j]`.
+
+    `scores` is scratch for a batch.
+    """
     width = atoms.shape[2]
-    for i in range(len(nodes)):
-        node, best = nodes[i], splat(0.0)
-        for column in range(0, width, TILE_COLUMNS):
-            low, high = _tile(keys, i, atoms, node, column)
-            low = abs(low) + load(bonus, node * width + column)
-            high = abs(high) + load(bonus, node * width + column + LANES)
-            best = max(best, tagged(low, column, _TAG_MASK))
-            best = max(best, tagged(high, column + LANES, _TAG_MASK))
-        nodes[i] = node * branches + min(best_tag(best, _TAG_MASK), branches - 1)
+    for first in range(0, len(nodes), BATCH):
+        count = min(BATCH, len(nodes) - first)
+        tiled = count - count % TILE_ROWS if len(atoms) == 1 else 0  # these share their atoms
+        multiply(keys[first:], atoms[0], scores, tiled)
+        for i in range(tiled, count):
+            for column in range(0, width, TILE_COLUMNS):
+                low, high = _tile(keys, first + i, atoms, nodes[first + i], column)
+                store(scores, i * width + column, low)
+                store(scores, i * width + column + LANES, high)
+        for i in range(count):
+            node = nodes[first + i]
+            nodes[first + i] = node * branches + _best(scores, i, bonus, node, branches)
 
 
 @kernel

@@ -41,7 +41,7 @@ class CascadeParameters:
     children: int = 16
     samples: int = 6_000_000
     passes: int = 4
-    balanced: int = 4
+    balanced: int = 3
     stride: int = 2
     reach: float = 4.0
     shrink: float = 2.0

@@ -14,8 +14,8 @@ from sparsr.methods.cascade.layout import Layout
 from sparsr.methods.cascade.tree import Tree
 from sparsr.methods.cascade.windows import TurnedPatches, room
 
-CHUNK = 1024  # cells per call of a kernel
-_PIECE = 16 * CHUNK  # cells per task of a thread
+CHUNK = 2048  # cells per call of a kernel
+_PIECE = 8 * CHUNK  # cells per task of a thread
 
 
 @dataclass(frozen=True, eq=False)

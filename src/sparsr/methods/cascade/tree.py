@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sparsr._core.products import widened
+from sparsr._core.products import aligned_empty, widened
 from sparsr._core.types import Array
 from sparsr.methods.cascade import kernels
 
@@ -24,7 +24,8 @@ class _Layer:
         self.bonus = widened(1 - np.sum(atoms**2, axis=2) / 2)
 
     def descend(self, keys: Array, nodes: Array) -> Array:
-        kernels.descend(keys, self.atoms, self.bonus, self.branches, nodes)
+        scores = aligned_empty(kernels.BATCH, self.bonus.shape[1])
+        kernels.descend(keys, self.atoms, self.bonus, self.branches, scores, nodes)
         return nodes
 
 

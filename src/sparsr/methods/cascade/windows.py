@@ -7,7 +7,7 @@ from functools import lru_cache, reduce
 
 import numpy as np
 
-from sparsr._core.products import TILE_ROWS, aligned_zeros
+from sparsr._core.products import TILE_ROWS, aligned_empty
 from sparsr._core.simd import padded
 from sparsr._core.types import Array, Shape
 from sparsr.methods.cascade import kernels
@@ -40,8 +40,8 @@ def blending(shape: Shape, step: Shape, spread: float) -> Array:
 
 
 def room(count: int, width: int) -> Array:
-    """Zeros for `count` rows of a kernel's results, and the spare rows that a tile may touch."""
-    return aligned_zeros(padded(count, TILE_ROWS), width)
+    """Room for `count` rows of a kernel's results, and the spare rows that a tile may touch."""
+    return aligned_empty(padded(count, TILE_ROWS), width)
 
 
 @dataclass(frozen=True)
