@@ -17,7 +17,6 @@ QUALITIES = ("fast", "balanced", "best")
 def both_ways(task, name, path, *, repeats, **options):
     """The warm API on pixels in memory, and the whole command from file to file."""
     image = sparsr.load(path)
-    sparsr.upscale(image, **options)
     _, seconds = timed(partial(sparsr.upscale, image, **options), repeats)
     yield Measurement(task, f"{name}, API", seconds)
     flags = [word for option, value in options.items() for word in (f"--{option}", value)]
@@ -63,7 +62,7 @@ def volumes(scratch):
         spline = partial(ndimage.zoom, scan.pixels, factors, mode="reflect", grid_mode=True)
         yield Measurement(task, "SciPy's B-spline", timed(spline)[1])
         for quality in qualities:
-            yield from both_ways(task, f"cascade {quality}", path, quality=quality, repeats=1)
+            yield from both_ways(task, f"cascade {quality}", path, quality=quality, repeats=2)
         result = sparsr.upscale(scan, quality="fast")
         save = partial(sparsr.save, result, scratch / "saved.nii.gz", overwrite=True)
         seconds = timed(partial(sparsr.load, path))[1] + timed(save)[1]
