@@ -1,7 +1,7 @@
 import numba
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from sklearn.linear_model import Lasso
 
@@ -57,6 +57,7 @@ def search(gram, diagonal, linear, penalty, code, scratch):
     feature_sign(gram, diagonal, linear, penalty, code, scratch)
 
 
+@example(seed=13, ridge=0.0)  # it starts with more atoms than dimensions
 @given(seed=st.integers(0, 999), ridge=st.sampled_from([0.0, 0.5]))
 def test_the_search_is_optimal_from_any_start_and_with_a_diagonal(seed, ridge):
     rng = np.random.default_rng(seed)

@@ -116,6 +116,13 @@ def test_a_damaged_end_slice_spoils_its_own_series_only(scanner, tmp_path):
             io.load(tmp_path, series=choice)
 
 
+def test_an_end_slice_cut_just_before_its_pixels_is_missed(scanner, tmp_path):
+    slices = scanner.slices()
+    del slices[0].PixelData
+    with pytest.raises(SparsrError, match="truncated"):
+        io.load(scanner.write(tmp_path, slices))
+
+
 def test_uneven_slices_are_refused(scanner, tmp_path):
     slices = scanner.slices(affine=np.eye(4))
     for dataset, z in zip(slices, (0, 2, 4, 7, 10), strict=True):

@@ -125,7 +125,7 @@ def _search(
     for i in range(count):
         signs[i] = math.copysign(1.0, values[i])
     factored, settled = 0, count == 0
-    for _ in range(_STEPS_PER_ATOM * len(support)):
+    for taken in range(_STEPS_PER_ATOM * len(support)):
         if settled:
             subtract_rows(slopes, linear, gram, support, values, count)
             for j in range(len(slopes)):
@@ -144,6 +144,9 @@ def _search(
             weights[row] = limits[atom]
             independent &= extend(factor, row, gram, support, diagonal[atom])
             forward(factor, row, linear[atom] - weights[row] * signs[row], halfway)
+        if taken == 0 and count > 1 and not independent:  # such a warm start has no Newton step
+            count, settled = 0, True
+            continue
         backward(factor, count, halfway, target)
         settled = True
         for i in range(count):

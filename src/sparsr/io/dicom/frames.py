@@ -113,6 +113,19 @@ def frames_in(file: Path) -> Sequence[Frame]:
     return [_frame(dataset, file, index) for index in range(count)]
 
 
+def is_lost_slice(file: Path, frames: Sequence[Frame]) -> bool:
+    """Tell whether a file without pixels is an image, at a place that none of the frames fills.
+
+    Cut between two attributes, a file looks whole.
+    """
+    dataset = read_file(file, pixels=False)
+    if "Rows" not in dataset or "Image Storage" not in _storage_class(dataset):
+        return False
+    position = Attributes(dataset, 0).vector(3, "ImagePositionPatient")
+    own = [frame for frame in frames if frame.kind[0] == dataset.get("SeriesInstanceUID")]
+    return bool(own) and str(position) not in {str(frame.position) for frame in own}
+
+
 def series_uid_in(file: Path) -> str:
     """Return the series that a damaged file names, or nothing if even that is lost."""
     with suppress(Exception):
@@ -120,12 +133,16 @@ def series_uid_in(file: Path) -> str:
     return ""
 
 
+def _storage_class(dataset: Dataset) -> str:
+    stated = dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.get("SOPClassUID")
+    return stated.name if stated else ""
+
+
 def _is_cut_short(dataset: Dataset, file: Path) -> bool:
     """Tell an image that lost its end from a file that never had pixels."""
-    stated = dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.get("SOPClassUID")
-    if not stated:
+    if not (stated := _storage_class(dataset)):
         return True
-    if "Image Storage" not in stated.name:
+    if "Image Storage" not in stated:
         return False
     if "Rows" not in dataset:
         return True

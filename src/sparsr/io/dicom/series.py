@@ -1,7 +1,7 @@
 """Splitting files into series, and choosing one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from sparsr.io.base import Refusal, Request
 from sparsr.io.dicom import Series, dicom_files
-from sparsr.io.dicom.frames import Frame, frames_in, series_uid_in
+from sparsr.io.dicom.frames import Frame, frames_in, is_lost_slice, series_uid_in
 from sparsr.io.dicom.stack import Stack, stack_of
 
 _SAME_DIRECTION = 2e-3
@@ -18,7 +18,7 @@ _PLANES = ("sagittal", "coronal", "axial")
 Found = tuple[Series, Stack | None]
 
 
-def gather(files: Iterable[Path]) -> list[Found]:
+def gather(files: Sequence[Path]) -> list[Found]:
     """Return the series in these files, each with its stack or else with its problem."""
     frames: list[Frame] = []
     damaged: list[Path] = []
@@ -28,6 +28,8 @@ def gather(files: Iterable[Path]) -> list[Found]:
         except Exception:
             # The library's message is not passed on, as it can quote a patient's details.
             damaged.append(file)
+    settled = {*damaged, *(frame.file for frame in frames)}
+    damaged += [file for file in files if file not in settled and is_lost_slice(file, frames)]
     groups = sorted(_split(frames), key=_listing_order)
     totals, seen = Counter(group[0].number for group in groups), Counter[int]()
     found = []
