@@ -23,6 +23,11 @@ SHARE = st.floats(0, 1, exclude_max=True)
 PROPERTY = settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
+def positions(image):
+    """Damage can turn every colour grey, and a palette of greys loads as one sample."""
+    return image.pixels.size // len(image.colour or "L")
+
+
 def attempt(sample, which, damage, capfd):
     """Damage one of a sample's files, and return the image or None, after checking the outcome."""
     with tempfile.TemporaryDirectory() as name:
@@ -40,7 +45,7 @@ def attempt(sample, which, damage, capfd):
             assert not list(out.parent.glob("*"))
             image = None
         else:
-            assert io.load(out).pixels.size == image.pixels.size
+            assert positions(io.load(out)) == positions(image)
         assert time.process_time() - start < 5
         assert capfd.readouterr() == ("", "")
         return image

@@ -116,11 +116,16 @@ def test_a_damaged_end_slice_spoils_its_own_series_only(scanner, tmp_path):
             io.load(tmp_path, series=choice)
 
 
-def test_an_end_slice_cut_just_before_its_pixels_is_missed(scanner, tmp_path):
-    slices = scanner.slices()
-    del slices[0].PixelData
-    with pytest.raises(SparsrError, match="truncated"):
-        io.load(scanner.write(tmp_path, slices))
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.RLELossless])
+def test_an_end_slice_is_missed_wherever_it_is_cut(scanner, tmp_path, syntax):
+    scanner.write(tmp_path, scanner.slices()[:1], syntax)
+    [end] = tmp_path.iterdir()
+    whole = end.read_bytes()
+    scanner.write(tmp_path, scanner.slices()[1:3], syntax)
+    for length in range(whole.rindex(b"\xe0\x7f\x10\x00") + 12):
+        end.write_bytes(whole[:length])
+        with pytest.raises(SparsrError):
+            io.load(tmp_path)
 
 
 def test_uneven_slices_are_refused(scanner, tmp_path):

@@ -140,8 +140,9 @@ def _storage_class(dataset: Dataset) -> str:
 
 def _is_cut_short(dataset: Dataset, file: Path) -> bool:
     """Tell an image that lost its end from a file that never had pixels."""
-    if not (stated := _storage_class(dataset)):
-        return True
+    stated = _storage_class(dataset)
+    if not any(keyword in dataset for keyword in ("SOPInstanceUID", "DirectoryRecordSequence")):
+        return True  # its class may itself be cut off
     if "Image Storage" not in stated:
         return False
     if "Rows" not in dataset:
