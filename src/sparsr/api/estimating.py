@@ -16,9 +16,9 @@ from sparsr.api.planning import Job, describe
 from sparsr.api.record import job_record
 
 # Seconds for a million restored samples on one core of a 2020s server: a guide, not a promise.
-_CASCADE_SECONDS = {"fast": 0.05, "balanced": 0.35, "best": 2.4}
-_SECONDS = {"bicubic": 0.01, "adaptive": 0.1, "hcsr": 15.0, "csr": 15.0, "two-layer": 30.0}
-_OTHER_SECONDS = 1.0
+_CASCADE_SECONDS = {"fast": 0.05, "balanced": 0.4, "best": 1.2}
+_SECONDS = {"bicubic": 0.01, "adaptive": 0.05, "hcsr": 12.0, "csr": 12.0, "two-layer": 12.0}
+_OTHER_SECONDS = 2.0
 _WORKING_BYTES_PER_SAMPLE = 48
 
 
