@@ -44,7 +44,7 @@ class Patches:
         if lasts.min() < 0:
             raise ValueError(f"patches of {size} do not fit in {shape}")
         starts = [np.r_[0:last:step, last] for last, step in zip(lasts, strides, strict=True)]
-        return cls(shape, size, _flat(starts, shape))
+        return cls(shape, size, flat_indices(starts, shape))
 
     def __len__(self) -> int:
         return len(self.corners)
@@ -55,7 +55,7 @@ class Patches:
     @cached_property
     def offsets(self) -> Array:
         """Where a patch's samples lie from its corner, in the flattened array."""
-        return _flat([np.arange(length) for length in self.size], self.shape)
+        return flat_indices([np.arange(length) for length in self.size], self.shape)
 
     def extract(self, image: Array) -> Array:
         """The patches as float32 rows, of shape (patches, samples in a patch)."""
@@ -145,7 +145,7 @@ def _positions(shape: Shape, size: Shape) -> list[int]:
     return [length - side + 1 for length, side in zip(shape, size, strict=True)]
 
 
-def _flat(indices: list[Array], shape: Shape) -> Array:
+def flat_indices(indices: list[Array], shape: Shape) -> Array:
     """The flat index of every combination of the indices along each axis."""
     steps = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     return reduce(np.add.outer, map(np.multiply, indices, steps)).ravel()

@@ -13,6 +13,10 @@ Progress: TypeAlias = Callable[[str, int, int], None]
 _listener: ContextVar[Progress | None] = ContextVar("listener", default=None)
 
 
+def unheard(label: str, done: int, total: int) -> None:
+    """Takes progress that nobody wants, such as a part's where the whole's is reported."""
+
+
 @contextmanager
 def reporting_to(progress: Progress | None) -> Iterator[None]:
     """Send the block's progress to a callback; None keeps the one already listening."""
@@ -25,7 +29,7 @@ def reporting_to(progress: Progress | None) -> Iterator[None]:
 
 def track(items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
     """Yield the items, reporting each as a step. `total` is for items that have no length."""
-    report = _listener.get() or (lambda label, done, total: None)
+    report = _listener.get() or unheard
     steps = len(items) if isinstance(items, Sized) else total or 0
     report(label, 0, steps)
     for done, item in enumerate(items, 1):

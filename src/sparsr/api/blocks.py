@@ -6,13 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sparsr._core.progress import reporting_to, track
+from sparsr._core.progress import reporting_to, track, unheard
 from sparsr._core.threads import parallel_stream, thread_count
 from sparsr._core.types import Array, Shape
 from sparsr.api.grid import Span, length, within
 from sparsr.api.memory import USUAL_BLOCK_BYTES
 from sparsr.api.pipeline import Pipeline, Restoring
-from sparsr.api.restorers import unheard
 from sparsr.tiling import Tiling, with_halo
 
 _MOST_OUTPUT_PIXELS = {2: 2**22, 3: 2**24}

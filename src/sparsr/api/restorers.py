@@ -5,16 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsr._core.progress import reporting_to, track
+from sparsr._core.progress import reporting_to, track, unheard
 from sparsr._core.threads import parallel_stream
 from sparsr._core.types import Array, Shape
 from sparsr.methods.base import Restorer, Setting
 
 DATA_STEP_HALO = 6
-
-
-def unheard(label: str, done: int, total: int) -> None:
-    """Takes the progress of a part, where that of the whole is reported."""
 
 
 @dataclass(frozen=True)

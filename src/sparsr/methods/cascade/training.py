@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from sparsr._core.errors import TooLittleData
-from sparsr._core.progress import reporting_to, track
+from sparsr._core.progress import reporting_to, track, unheard
 from sparsr._core.threads import parallel_stream, spans
 from sparsr._core.types import Array
 from sparsr.methods.base import Setting
@@ -120,7 +120,7 @@ class Trainer:
         def learn(seed: int) -> tuple[int, Found]:
             example = self.examples.draw(seed)
             cascade = Cascade(example.setting, self.setting.blur, self.stages)
-            with reporting_to(lambda label, done, total: None):
+            with reporting_to(unheard):
                 return study(_Lesson(example.truth, cascade, cascade.run(example.coarse), seed))
 
         for count, found in parallel_stream(learn, itertools.count(int(self.rng.integers(2**62)))):

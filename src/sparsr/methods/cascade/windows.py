@@ -3,7 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from sparsr._core.products import TILE_ROWS, aligned_empty
 from sparsr._core.simd import padded
 from sparsr._core.types import Array, Shape
 from sparsr.methods.cascade import kernels
-from sparsr.patches import bell
+from sparsr.patches import bell, flat_indices
 
 
 @lru_cache(maxsize=64)
@@ -69,16 +69,13 @@ class TurnedPatches:
             self.padding.append((max(before, 0), max((count - 1) * s + n - before - length, 0)))
             skipped.append(max(-before, 0))
         self.canvas = np.ascontiguousarray(np.pad(array, self.padding, "symmetric"))
-        first = np.ravel_multi_index(skipped, self.canvas.shape).astype(np.uintp)
-        self.starts = self._flat(cells.counts, step) + first
-        self.offsets = self._flat(shape, (1,) * len(shape))[symmetries(shape, cells.factors)]
+        sides = zip(skipped, step, cells.counts, strict=True)
+        self.starts = self._flat([first + s * np.arange(count) for first, s, count in sides])
+        self.offsets = self._flat([np.arange(n) for n in shape])[symmetries(shape, cells.factors)]
 
-    def _flat(self, counts: Shape, step: Shape) -> Array:
-        """Flat positions of a lattice, unsigned so that kernels never test for a negative index."""
-        strides = np.cumprod((1, *self.canvas.shape[:0:-1]))[::-1]
-        sides = zip(counts, step, strides, strict=True)
-        lattice = (np.arange(n, dtype=np.uintp) * np.uintp(s * stride) for n, s, stride in sides)
-        return reduce(np.add.outer, lattice).ravel()
+    def _flat(self, indices: list[Array]) -> Array:
+        """Unsigned, so that kernels never test for a negative index."""
+        return flat_indices(indices, self.canvas.shape).view(np.uintp)
 
     def project(self, which: slice, turns: Array, basis: Array) -> Array:
         """The chosen patches, each in its orientation, times a `widened` basis."""
