@@ -1,9 +1,11 @@
 """Pixels with the grid that they lie on and what their file said about them."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from sparsr._core.types import Array, Shape
 
@@ -22,22 +24,49 @@ class Image:
         affine: (4, 4). Maps the indices of the spatial axes, in array order and filled to three
             with zeros, to world coordinates. For scans these are RAS+.
         unit: The unit of world coordinates, or None if the file has no calibration.
-        kind: `photo`, `scan` or `microscopy`. It chooses the defaults.
+        kind: `photo`, `scan` or `microscopy`. It chooses the defaults. Unless it is stated, three
+            spatial axes make a scan, and two a photograph.
         colour: What axis S holds: `LA`, `RGB`, `RGBA`, `CMYK` or `CMYKA`. None without that axis.
             Alpha is last, and never premultiplied.
         thickness: The slice thickness in `unit`, if the file or its sidecar states one.
         metadata: What a format keeps for writing the image again. It stays as it was read;
             writers take the geometry from `affine`.
+        meaning: What the values are: `intensity`, `labels` or `phase`.
+        phase_range: For phase, the two values that stand for -pi and pi.
+        padding: The least and greatest of the values that mark a voxel as outside the field.
+        gradients: For diffusion data, (volumes, 4): each volume's gradient direction in world
+            coordinates, and its b-value. A new grid leaves them as they are.
+        modality: DICOM's code for the instrument, such as `MR` or `CT`.
+        encoding: `2D` if an MR sequence excited each slice, or `3D` if it encoded them in k-space.
+        uneven_slices: If the slices along Z differ in spacing or thickness, (slices, 2): each
+            one's position, as an index along Z under `affine`, and its thickness in `unit`.
+        unstated_spacing: The letters of the axes for which the file gives no spacing.
     """
 
     pixels: Array
     axes: str
     affine: Array = field(default_factory=lambda: np.eye(4))
     unit: str | None = None
-    kind: str = "photo"
+    kind: str = ""
     colour: str | None = None
     thickness: float | None = None
     metadata: dict[str, Any] = field(default_factory=dict, repr=False)
+    _: KW_ONLY
+    meaning: str = "intensity"
+    phase_range: tuple[float, float] = (-math.pi, math.pi)
+    padding: tuple[float, float] | None = None
+    gradients: Array | None = field(default=None, repr=False)
+    modality: str | None = None
+    encoding: str | None = None
+    uneven_slices: Array | None = field(default=None, repr=False)
+    unstated_spacing: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.kind:
+            object.__setattr__(self, "kind", "scan" if len(self.spatial_axes) == 3 else "photo")
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return np.array(self.pixels, dtype, copy=copy)
 
     @property
     def shape(self) -> Shape:
