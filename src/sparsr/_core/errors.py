@@ -9,6 +9,10 @@ class TooLittleData(SparsrError):
     """The images are too few, too small or too flat to learn from."""
 
 
+class NothingToRestore(SparsrError):
+    """A volume has no thick axis, and no factor was asked for. A cohort passes over it."""
+
+
 def describe_error(error: BaseException) -> str:
     if isinstance(error, SparsrError):
         return str(error)

@@ -4,17 +4,18 @@ A reader module has `parse(request) -> Parsed`, which reads headers only. A writ
 `check(image)`, which raises if the format cannot hold the pixels, and `write(image, path)`. Both
 raise `Refusal` with the cause alone; the caller adds the file's name.
 
-Keys of `Image.metadata` that cross formats: `source` (a `Source`), `notes`, `labels`, `icc`,
-`exif`, `dpi` (x, y), `durations` (ms a frame), `loop`, `time_step` (s), `thickness_source`,
-`page_sizes`, `jpeg_luma_table` and `lossy` (WebP). What only one format understands is kept under
-its name.
+Keys of `Image.metadata` that cross formats: `source` (a `Source`), `notes`, `icc`, `exif`,
+`dpi` (x, y), `durations` (ms a frame), `loop`, `time_step` (s), `thickness_source`, `slice_axis`
+(the letter of the axis across the acquired slices), `sidecar` (its fields), `named_as_mask`,
+`record` (of the run that made a result), `page_sizes`, `jpeg_luma_table` and `lossy` (WebP). What
+only one format understands is kept under its name.
 """
 
 import logging
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,21 +34,25 @@ class Refusal(SparsrError):
 
 @dataclass(frozen=True)
 class Request:
-    """What to read: a path, which of its series, and whether the values are labels."""
+    """What to read: a path, which of its series, and whether it holds labels (None: as it says)."""
 
     path: Path
     series: Any = None
-    labels: bool = False
+    labels: bool | None = None
 
 
 @dataclass(frozen=True)
 class Parsed:
-    """An image with `blank` pixels, the way to get the real ones, and the files that hold them."""
+    """An image with `blank` pixels, the way to get the real ones, and the files that hold them.
+
+    `stored` is the type in a scan's file, which it gets back if it turns out to be a label map.
+    """
 
     image: Image
     decode: Callable[[], Array]
     format: str
     files: tuple[Path, ...]
+    stored: np.dtype | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,19 +73,26 @@ def blank(shape: Shape, dtype: Any) -> Array:
     return np.broadcast_to(np.zeros((), np.dtype(dtype).newbyteorder("=")), shape)
 
 
+def noted(image: Image, note: str) -> Image:
+    """Return the image with one more sentence for the user."""
+    return replace(image, metadata=image.metadata | {"notes": [*image.notes, note]})
+
+
 def source_files(image: Image) -> tuple[Path, ...]:
     """Return every file that the image was read from, sidecars included."""
     return image.metadata["source"].files if "source" in image.metadata else ()
 
 
-def scan_dtype(stored: np.dtype, labels: bool) -> np.dtype:
+def scan_dtype(stored: np.dtype, labels: bool | None) -> np.dtype:
     """Return the type that a scan's values load as, as far as its header tells."""
-    if stored.kind not in "iuf":
+    if stored.kind not in "biuf":
         raise Refusal(f"holds {stored.name} values; save the magnitude as a real image")
     return stored if labels else np.dtype(np.float32)
 
 
-def scan_values(stored: Array, labels: bool, slope: float = 1, intercept: float = 0) -> Array:
+def scan_values(
+    stored: Array, labels: bool | None, slope: float = 1, intercept: float = 0
+) -> Array:
     """Apply the scaling, and give float32 unless that would change a label."""
     if (slope, intercept) != (1, 0):
         values: Array = stored.astype(np.float64 if labels or stored.itemsize > 4 else np.float32)
@@ -88,16 +100,23 @@ def scan_values(stored: Array, labels: bool, slope: float = 1, intercept: float 
         values += intercept
         stored = values
     if labels:
-        return _as_labels(stored)
-    wide = stored.dtype.kind in "iu" and stored.itemsize > 2
-    if wide and max(-int(stored.min()), int(stored.max())) > 2**24:
-        return stored.astype(np.float64)
-    return stored.astype(np.float32, copy=False)
+        return as_integers(stored)
+    return stored.astype(np.float64 if _needs_doubles(stored) else np.float32, copy=False)
 
 
-def _as_labels(values: Array) -> Array:
+def _needs_doubles(values: Array) -> bool:
+    """float32 holds whole numbers only up to 2^24, and some atlases number regions beyond it."""
+    if np.can_cast(values.dtype, np.float32):
+        return False
+    is_large = max(-float(values.min()), float(values.max())) > 2**24
+    return is_large and (values.dtype.kind != "f" or np.array_equal(values, np.rint(values)))
+
+
+def as_integers(values: Array, preferred: np.dtype | None = None) -> Array:
+    """Return whole floats in the preferred integer type or else the narrowest; others as given."""
     if values.dtype.kind == "f":
-        for dtype in (np.uint8, np.int16, np.int32):
+        first = [preferred.newbyteorder("=")] if preferred and preferred.kind in "iu" else []
+        for dtype in (*first, *map(np.dtype, ("u1", "i2", "i4", "i8"))):
             if np.array_equal(whole := values.astype(dtype), values):
                 return whole
     return values

@@ -7,6 +7,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,14 +17,20 @@ import numpy as np
 from sparsr._core.types import Array
 from sparsr.image import Image
 from sparsr.io.base import Parsed, Refusal, Request, blank, scan_dtype, scan_values
-from sparsr.io.geometry import LPS_TO_RAS, arranged, xyz_affine
+from sparsr.io.geometry import LPS_TO_RAS, arranged, without_trailing_ones, xyz_affine
 
 _STDERR = 2
 _STDERR_LOCK = threading.Lock()
 _HEADER_BYTES = 2**16
 _DATA_FILE = re.compile(rb"^(?:data ?file:|ElementDataFile *=) *(.+?)\s*$", re.MULTILINE)
-# ITK's own entries, and 3D Slicer's bounding boxes in voxels.
-_STALE_KEYS = re.compile(r"ITK_|NRRD_|Segment\d+_Extent|Segmentation_ReferenceImageExtentOffset")
+# What describes the old grid or its storage: ITK's own entries, 3D Slicer's bounding boxes in
+# voxels, and the fields that ITK copies from a NIfTI or DICOM header.
+_STALE_KEYS = re.compile(
+    r"ITK_|NRRD_|Segment\d+_Extent|Segmentation_ReferenceImageExtentOffset"
+    r"|(pix)?dim\[|srow_|qoffset_|quatern_|qto_|scl_|datatype$|bitpix$"
+    r"|0018\|00(50|88)|0020\|(0032|1041)|0028\|"
+)
+_LABEL_INTENTS = ("1002", "1003")
 
 
 def parse(request: Request) -> Parsed:
@@ -33,22 +40,43 @@ def parse(request: Request) -> Parsed:
     reader.SetFileName(str(path))
     with _complaints_raised():
         reader.ReadImageInformation()
-    shape, channels = reader.GetSize(), reader.GetNumberOfComponents()
+    image, stored = _described(reader, reader.GetNumberOfComponents(), request.labels)
+    decode = partial(_decode, reader, request.labels)
+    return Parsed(image, decode, "NRRD" if _is_nrrd(path) else "MetaImage", _files(path), stored)
+
+
+def parse_object(given: Any, labels: bool | None) -> Parsed:
+    """Describe a SimpleITK image. In 2-D, 3 or 4 components of 8 bits make a colour picture."""
+    components = given.GetNumberOfComponentsPerPixel()
+    image, stored = _described(given, components, labels)
+    colour = {3: "RGB", 4: "RGBA"}.get(components)
+    if colour and image.axes == "XYC" and stored == np.uint8:
+        pixels = blank(image.shape, stored)
+        image = replace(image, pixels=pixels, axes="XYS", kind="photo", colour=colour)
+        return Parsed(image, partial(_stored_values, given), "SimpleITK", ())
+    return Parsed(
+        image, lambda: scan_values(_stored_values(given), labels), "SimpleITK", (), stored
+    )
+
+
+def _described(source: Any, components: int, labels: bool | None) -> tuple[Image, np.dtype]:
+    """Return the header and stored type of an image or a file's reader, which answer alike."""
+    itk, shape = _library(), source.GetSize()
     if not 2 <= len(shape) <= 4:
         raise Refusal(f"has {len(shape)} dimensions, not 2, 3 or 4")
-    stored = itk.GetArrayFromImage(itk.Image([1, 1], reader.GetPixelID())).dtype
-    axes = "XYZT"[: len(shape)] + "C" * (channels > 1)
-    pixels = blank((*shape, channels)[: len(axes)], scan_dtype(stored, request.labels))
-    keys = [key for key in reader.GetMetaDataKeys() if not _STALE_KEYS.match(key)]
-    metadata: dict[str, Any] = {
-        "itk": {key: reader.GetMetaData(key) for key in keys},
-        "time_step": reader.GetSpacing()[3] if "T" in axes else None,
+    stored = itk.GetArrayFromImage(itk.Image([1, 1], source.GetPixelIDValue())).dtype
+    axes = "XYZT"[: len(shape)] + "C" * (components > 1)
+    pixels = blank((*shape, components)[: len(axes)], scan_dtype(stored, labels))
+    keys = {
+        key: source.GetMetaData(key)
+        for key in source.GetMetaDataKeys()
+        if not _STALE_KEYS.match(key)
     }
-    if reader.HasMetaDataKey("NRRD_measurement frame"):
-        metadata["notes"] = ["the measurement frame of its gradients is not carried over"]
-    image = Image(pixels, axes, _affine(reader), "mm", "scan", metadata=metadata)
-    decode = partial(_decode, reader, request.labels)
-    return Parsed(image, decode, "NRRD" if _is_nrrd(path) else "MetaImage", _files(path))
+    metadata = {"itk": keys, "time_step": source.GetSpacing()[3] if "T" in axes else None}
+    is_labels = "Segment0_ID" in keys or keys.get("intent_code") in _LABEL_INTENTS
+    meaning = "labels" if is_labels else "intensity"
+    image = Image(pixels, axes, _affine(source), "mm", "scan", metadata=metadata, meaning=meaning)
+    return image, stored
 
 
 def _library() -> Any:
@@ -101,14 +129,17 @@ def _affine(reader: Any) -> Array:
     return LPS_TO_RAS @ affine
 
 
-def _decode(reader: Any, labels: bool) -> Array:
+def _decode(reader: Any, labels: bool | None) -> Array:
     with _complaints_raised():
         volume = reader.Execute()
-    values = _library().GetArrayFromImage(volume)
-    count = volume.GetDimension()
-    return scan_values(
-        values.transpose(*reversed(range(count)), *range(count, values.ndim)), labels
-    )
+    return scan_values(_stored_values(volume), labels)
+
+
+def _stored_values(volume: Any) -> Array:
+    """Return the pixels with their axes in ITK's order, which its arrays reverse."""
+    values, count = _library().GetArrayFromImage(volume), volume.GetDimension()
+    values = values.transpose(*reversed(range(count)), *range(count, values.ndim))
+    return without_trailing_ones(values, count)
 
 
 def check(image: Image) -> None:
@@ -118,18 +149,31 @@ def check(image: Image) -> None:
     arranged(image, "TZYXCS", "this format")
 
 
-def write(image: Image, path: Path) -> None:
-    itk = _library()
+def object_like(given: Any, result: Image) -> Any:
+    is_vector = "vector" in given.GetPixelIDTypeAsString()
+    volume = _volume_of(result, given.GetDimension(), is_vector)
+    volume.SetOrigin((*volume.GetOrigin()[:3], *given.GetOrigin()[3:]))  # a series' first time
+    return volume
+
+
+def _volume_of(image: Image, dimensions: int, is_vector: bool = False) -> Any:
     values = arranged(image, "TZYXCS", "this format")
-    count = 4 if len(values) > 1 else 3 if "Z" in image.axes or _is_oblique(image) else 2
-    values = values.reshape(*values.shape[4 - count : 4], -1)
-    vector = values.shape[-1] > 1
+    values = values.reshape(*values.shape[4 - dimensions : 4], -1)
+    is_vector = is_vector or values.shape[-1] > 1
     if values.dtype.name in ("bool", "float16"):
         values = values.astype(np.uint8 if values.dtype == bool else np.float32)
-    volume = itk.GetImageFromArray(values if vector else values[..., 0], isVector=vector)
+    volume = _library().GetImageFromArray(values if is_vector else values[..., 0], is_vector)
     _place(volume, image)
     for key, value in image.metadata.get("itk", {}).items():
         volume.SetMetaData(key, value)
+    return volume
+
+
+def write(image: Image, path: Path) -> None:
+    itk, is_series = _library(), len(arranged(image, "TZYXCS", "this format")) > 1
+    volume = _volume_of(
+        image, 4 if is_series else 3 if "Z" in image.axes or _is_oblique(image) else 2
+    )
     # ITK knows the format only by a suffix in lower case.
     lower = path.with_suffix(path.suffix.lower())
     with _complaints_raised():

@@ -19,12 +19,16 @@ def check(image: Image) -> None:
 
 
 def write(image: Image, path: Path) -> None:
+    write_volume(volume_of(image), {"image": path})
+
+
+def volume_of(image: Image) -> nibabel.MGHImage:
     voxels = without_trailing_ones(arranged(image, "XYZT", "MGH"), 3)
     widest = np.float32 if voxels.dtype.kind == "f" else np.int32
     stored = voxels.astype(
         next((t for t in _DTYPES if np.can_cast(voxels.dtype, t)), widest), copy=False
     )
-    exact = voxels.dtype.kind != "f" or image.metadata.get("labels")
+    exact = voxels.dtype.kind != "f" or image.meaning == "labels"
     if exact and not np.can_cast(voxels.dtype, stored.dtype) and not np.array_equal(stored, voxels):
         raise Refusal("MGH would change values that need more than 32 bits; write .nii.gz")
     volume = nibabel.MGHImage(stored, xyz_affine(image, "mm"))
@@ -32,4 +36,4 @@ def write(image: Image, path: Path) -> None:
     if "mgh" in image.metadata:
         for field in _SEQUENCE_FIELDS:
             volume.header[field] = image.metadata["mgh"][field]
-    write_volume(volume, {"image": path})
+    return volume

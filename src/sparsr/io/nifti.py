@@ -11,7 +11,7 @@ from sparsr.image import Image
 from sparsr.io.base import Refusal
 from sparsr.io.formats import other_half
 from sparsr.io.geometry import MILLIMETRES, arranged, grid_change, without_trailing_ones, xyz_affine
-from sparsr.io.volume import AXES, NIFTI_UNITS, write_volume
+from sparsr.io.volume import AXES, LABEL_INTENTS, NIFTI_UNITS, write_volume
 
 _NIFTI1_LONGEST_SIDE = 32_767
 _SCANNER, _ALIGNED = 1, 2
@@ -26,7 +26,7 @@ def check(image: Image) -> None:
 
 
 def write(image: Image, path: Path) -> None:
-    voxels = _voxels(image)
+    voxels = voxels_of(image)
     source = image.metadata.get("nifti")
     wide = isinstance(source, nibabel.Nifti2Header) or max(voxels.shape) > _NIFTI1_LONGEST_SIDE
     if other := other_half(path):
@@ -35,16 +35,24 @@ def write(image: Image, path: Path) -> None:
         kind: Any = nibabel.Nifti2Pair if wide else nibabel.Nifti1Pair
     else:
         paths, kind = {"image": path}, nibabel.Nifti2Image if wide else nibabel.Nifti1Image
+    write_volume(volume_of(image, kind, voxels), paths)
+
+
+def volume_of(image: Image, kind: Any, voxels: Array) -> Any:
+    """Return a nibabel image of the given class, with the header moved to the image's grid."""
+    source = image.metadata.get("nifti")
     # Given no affine, nibabel leaves the header's two transforms and their codes alone.
     volume = kind(voxels, None, source, dtype=voxels.dtype)
     if source is None:
         _describe(volume.header, image)
     else:
         _update(volume.header, source, grid_change(image), xyz_affine(image))
-    write_volume(volume, paths)
+    if (image.meaning == "labels") != (volume.header["intent_code"] in LABEL_INTENTS):
+        volume.header.set_intent("label" if image.meaning == "labels" else "none")
+    return volume
 
 
-def _voxels(image: Image) -> Array:
+def voxels_of(image: Image) -> Array:
     voxels = arranged(image, AXES + "S", "NIfTI")
     if image.colour:
         voxels = np.ascontiguousarray(voxels).view([(letter, "u1") for letter in image.colour])

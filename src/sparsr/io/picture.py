@@ -45,7 +45,7 @@ def _samples(
     """Return the mode and type of the pixels, the way to decode them, and the format's metadata."""
     path, mode, metadata = request.path, _mode(picture), dict[str, Any]()
     if picture.format == "PNG":
-        indexed = request.labels and picture.mode == "P" and frames == 1
+        indexed = bool(request.labels) and picture.mode == "P" and frames == 1
         header = png.read_header(path, indexed)
         picture.info.update(header.info.items())
         metadata = header.metadata

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from sparsr.image import Image
+from sparsr.io import meaning, sidecars
 from sparsr.io.base import Parsed, Refusal, Request, Source, reported
 from sparsr.io.dicom import Series, is_dicom
 from sparsr.io.formats import DICOM, FORMATS, Format, format_named, other_half
@@ -14,7 +15,10 @@ from sparsr.io.limits import check_input_size
 
 
 def load(
-    path: str | PathLike[str], *, series: Series | str | int | None = None, labels: bool = False
+    path: str | PathLike[str],
+    *,
+    series: Series | str | int | None = None,
+    labels: bool | None = None,
 ) -> Image:
     """Read a picture, a stack, a volume or a DICOM series.
 
@@ -24,23 +28,24 @@ def load(
         path: A file, or a folder of DICOM files.
         series: Which of several to read: a `Series` from `list_series` or its key, or the number,
             from 1, of an image in a TIFF file.
-        labels: Read a label map: integers stay integers, and a palette is not applied.
+        labels: Whether it is a label map, which loads as integers. By default its header, its name
+            or its values decide. With True, a palette is not applied.
     """
     request = Request(Path(path), series, labels)
     with reported(request.path, "read"):
-        parsed = _parse(request)
-        pixels = parsed.decode()
-        if pixels.shape != parsed.image.shape:
-            raise Refusal("damaged: its pixels do not have the size that its header states")
-        return replace(
-            parsed.image, pixels=pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
-        )
+        return decoded(_parse(request), labels)
 
 
 def inspect(
-    path: str | PathLike[str], *, series: Series | str | int | None = None, labels: bool = False
+    path: str | PathLike[str],
+    *,
+    series: Series | str | int | None = None,
+    labels: bool | None = None,
 ) -> Image:
-    """Return what `load` would, from headers alone: the pixels are zeros that take no memory."""
+    """Return what `load` would, from headers alone: the pixels are zeros that take no memory.
+
+    A label map that only its values give away, and the range of phase, show only on loading.
+    """
     request = Request(Path(path), series, labels)
     with reported(request.path, "read"):
         return _parse(request).image
@@ -48,14 +53,29 @@ def inspect(
 
 def _parse(request: Request) -> Parsed:
     parsed: Parsed = import_module(f"sparsr.io.{_format_of(request.path).reader}").parse(request)
-    image = parsed.image
-    check_input_size(image, sum(file.stat().st_size for file in parsed.files))
+    check_input_size(parsed.image, sum(file.stat().st_size for file in parsed.files))
+    if parsed.format != DICOM.name:
+        parsed = sidecars.beside(parsed, request.path)
+    return described(parsed, request.labels)
+
+
+def described(parsed: Parsed, labels: bool | None) -> Parsed:
+    """Finish what a reader found: check its grid, and remember where it came from."""
+    image = meaning.as_declared(parsed.image, labels, parsed.stored)
     affine = checked_affine(image)
     files = tuple(file.absolute() for file in parsed.files)
-    source = Source(parsed.format, files, image.shape, affine.copy())
     metadata = {key: value for key, value in image.metadata.items() if value is not None}
-    metadata |= {"source": source, "labels": request.labels}
+    metadata |= {"source": Source(parsed.format, files, image.shape, affine.copy())}
     return replace(parsed, image=replace(image, affine=affine, metadata=metadata))
+
+
+def decoded(parsed: Parsed, labels: bool | None) -> Image:
+    """Return the image with its real pixels."""
+    pixels = parsed.decode()
+    if pixels.shape != parsed.image.shape:
+        raise Refusal("damaged: its pixels do not have the size that its header states")
+    pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+    return meaning.as_decoded(replace(parsed.image, pixels=pixels), labels, parsed.stored)
 
 
 def _format_of(path: Path) -> Format:

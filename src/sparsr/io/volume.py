@@ -1,14 +1,14 @@
 """Reading NIfTI, Analyze and MGH with nibabel, and the stream that they are written to."""
 
 import gzip
-import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
-from math import inf, prod
+from dataclasses import replace
+from itertools import product
+from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import nibabel
 import numpy as np
@@ -16,39 +16,40 @@ from nibabel.openers import ImageOpener
 from nibabel.volumeutils import array_from_file
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from sparsr._core.types import Array
+from sparsr._core.types import Array, Shape
 from sparsr.image import Image
 from sparsr.io.base import Parsed, Refusal, Request, blank, scan_dtype, scan_values
-from sparsr.io.formats import split_name
-from sparsr.io.geometry import MILLIMETRES
 
 AXES = "XYZTCUV"
 NIFTI_UNITS = {1: "m", 2: "mm", 3: "µm"}
+LABEL_INTENTS = (1002, 1003)  # NIFTI_INTENT_LABEL and NIFTI_INTENT_NEURONAME
 _SECONDS = {8: 1.0, 16: 1e-3, 24: 1e-6}
 _GZIP_SUFFIXES = (".gz", ".mgz")
 _MAX_DEFLATE_RATIO = 1032
 
 
 def parse(request: Request) -> Parsed:
-    volume: Any = nibabel.load(request.path)
+    volume: Any = nibabel.load(request.path.absolute())  # nibabel takes a leading ~ for a home
+    parsed = describe(volume, request.labels, lambda: _decode(volume.dataobj, request.labels))
+    _check_length(volume.dataobj)
+    return parsed
+
+
+def describe(volume: Any, labels: bool | None, decode: Callable[[], Array]) -> Parsed:
+    """Describe a nibabel image, be it in a file or in memory."""
     if not isinstance(volume, nibabel.AnalyzeImage | nibabel.MGHImage) or len(volume.shape) < 2:
         raise Refusal("holds no image on a regular grid")
-    stored: Any = volume.dataobj
-    _check_length(stored)
-    name, unit, metadata = _described(volume)
-    axes, shape, colour = AXES[: len(stored.shape)], stored.shape, None
-    if stored.dtype.names:
-        colour = "".join(stored.dtype.names)
+    shape, stored = volume.shape, cast(Any, volume.dataobj).dtype
+    axes, colour = AXES[: len(shape)], "".join(stored.names or ()) or None
+    if colour:
         axes, pixels = axes + "S", blank((*shape, len(colour)), np.uint8)
     else:
-        pixels = blank(shape, scan_dtype(stored.dtype, request.labels))
-    sidecar = request.path.with_name(split_name(request.path)[0] + ".json")
-    thickness = _thickness(sidecar, metadata)
-    thickness = thickness and thickness / MILLIMETRES[unit]
-    image = Image(pixels, axes, volume.affine, unit, "scan", colour, thickness, metadata)
-    named = [Path(str(holder.filename)) for holder in volume.file_map.values()]
-    files = tuple(file for file in (*named, sidecar) if file.is_file())
-    return Parsed(image, partial(_decode, stored, request.labels), name, files)
+        pixels = blank(shape, scan_dtype(stored, labels))
+    affine = volume.header.get_best_affine() if volume.affine is None else volume.affine
+    name, image = _with_header(Image(pixels, axes, affine, "mm", "scan", colour), volume)
+    named = [Path(holder.filename) for holder in volume.file_map.values() if holder.filename]
+    files = tuple(file for file in named if file.is_file())
+    return Parsed(image, decode, name, files, None if colour else stored)
 
 
 def _check_length(stored: Any) -> None:
@@ -59,43 +60,75 @@ def _check_length(stored: Any) -> None:
         raise Refusal(f"truncated or damaged: {size:,} bytes cannot hold {needed:,} of voxels")
 
 
-def _described(volume: Any) -> tuple[str, str, dict[str, Any]]:
-    """Return the format's name, the unit of length and the metadata."""
-    header, series = volume.header, len(volume.shape) > 3
+def _with_header(image: Image, volume: Any) -> tuple[str, Image]:
+    """Return the format's name, and the image with what that format's header says."""
+    header, is_series = volume.header, len(volume.shape) > 3
     if isinstance(volume, nibabel.MGHImage):
         step = float(header["tr"]) / 1000
-        return "MGH", "mm", {"mgh": header, "time_step": step if series and step > 0 else None}
+        metadata = {"mgh": header, "time_step": step if is_series and step > 0 else None}
+        return "MGH", replace(image, metadata=metadata)
+    image = replace(image, unstated_spacing=_unstated_spacing(volume, image))
     if not isinstance(volume, nibabel.Nifti1Pair):
-        return "Analyze", "mm", {}
-    units = int(header["xyzt_units"])
+        return "Analyze", image
+    units, slice_axis = int(header["xyzt_units"]), header.get_dim_info()[2]
     step = float(header["pixdim"][4]) * _SECONDS.get(units & 0x38, 0)
-    metadata = {"nifti": header, "time_step": step if series and step > 0 else None}
-    return "NIfTI", NIFTI_UNITS.get(units & 0x07, "mm"), metadata
+    metadata = {
+        "nifti": header,
+        "time_step": step if is_series and step > 0 else None,
+        "slice_axis": None if slice_axis is None else AXES[slice_axis],
+        "notes": _transform_notes(header, volume.shape),
+    }
+    meaning = "labels" if header["intent_code"] in LABEL_INTENTS else "intensity"
+    unit = NIFTI_UNITS.get(units & 0x07, "mm")
+    return "NIfTI", replace(image, unit=unit, metadata=metadata, meaning=meaning)
 
 
-def _thickness(sidecar: Path, metadata: dict[str, Any]) -> float | None:
-    """Return a BIDS sidecar's slice thickness in millimetres, and note where it came from."""
-    if not sidecar.is_file():
-        return None
+def _unstated_spacing(volume: Any, image: Image) -> str:
+    """Name the axes whose spacing is 0 in the file, which nibabel turns into 1 as it loads."""
+    holder = volume.file_map.get("header", volume.file_map["image"])
+    has_matrix = "mat" in volume.file_map and Path(volume.file_map["mat"].filename or "").is_file()
+    if has_matrix or volume.header.get("sform_code") or not Path(holder.filename or "").is_file():
+        return ""
+    with holder.get_prepare_fileobj("rb") as file:
+        stated = volume.header_class.from_fileobj(file, check=False)["pixdim"][1:4]
+    found = zip(AXES, stated, image.spacing, volume.shape, strict=False)
+    return "".join(
+        letter for letter, raw, used, n in found if raw == 0 and np.isclose(used, 1) and n > 1
+    )
+
+
+def _transform_notes(header: Any, shape: Shape) -> list[str]:
+    """Say so if the two transforms differ, as other programs may follow the other one."""
+    if not (header["sform_code"] and header["qform_code"]):
+        return []
     try:
-        thickness = float(json.loads(sidecar.read_bytes()).get("SliceThickness") or 0)
-    except (ValueError, TypeError, AttributeError):
-        metadata["notes"] = [f"no slice thickness could be read from {sidecar.name}"]
-        return None
-    metadata["thickness_source"] = "the sidecar"
-    return thickness if 0 < thickness < inf else None
+        qform = header.get_qform()
+    except (ValueError, nibabel.spatialimages.HeaderDataError):
+        return ["its qform is damaged, so the sform is used"]
+    lengths = (*shape, 1)[:3]
+    corners = np.array([(*corner, 1) for corner in product(*((0, n) for n in lengths))])
+    distance = np.linalg.norm((header.get_sform() - qform) @ corners.T, axis=0).max()
+    # Half a voxel is far beyond the rounding of a quaternion in 32 bits.
+    if distance <= 0.5 * np.linalg.norm(qform[:3, :3], axis=0).min():
+        return []
+    return [f"its sform and qform place voxels up to {distance:.3g} apart; the sform is used"]
 
 
-def _decode(stored: Any, labels: bool) -> Array:
+def _decode(stored: Any, labels: bool | None) -> Array:
     opener: Any = ImageOpener(stored.file_like)
     with opener as file:
         values = array_from_file(stored.shape, stored.dtype, file, stored.offset, mmap=False)
         # gzip checks its sum only at the end of the stream, which nibabel stops short of.
         while file.read(2**20):
             pass
-    if values.dtype.names:
-        return structured_to_unstructured(values)
-    return scan_values(values, labels, float(stored.slope), float(stored.inter))
+    return scaled(values, labels, stored.slope, stored.inter)
+
+
+def scaled(stored: Array, labels: bool | None, slope: float = 1, intercept: float = 0) -> Array:
+    """Return stored voxels as `Image` holds them."""
+    if stored.dtype.names:
+        return structured_to_unstructured(stored)
+    return scan_values(stored, labels, float(slope), float(intercept))
 
 
 def write_volume(volume: Any, paths: dict[str, Path]) -> None:

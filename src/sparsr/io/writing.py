@@ -6,11 +6,15 @@ from os import PathLike
 from pathlib import Path
 from types import ModuleType
 
+import numpy as np
+
+from sparsr._core.errors import SparsrError
 from sparsr._core.files import atomic_path, check_writable
-from sparsr._core.types import Shape
+from sparsr._core.types import Array, Shape
 from sparsr.image import Image
 from sparsr.io.base import Refusal, blank, reported, source_files
 from sparsr.io.formats import ATTACHED, DICOM, Format, format_named, other_half, split_name
+from sparsr.io.geometry import upright_affine
 from sparsr.io.limits import check_output_size
 
 _DETAILS = {
@@ -24,16 +28,20 @@ _DETAILS = {
 }
 
 
-def save(image: Image, path: str | PathLike[str], *, overwrite: bool = False) -> list[str]:
+def save(image: Image | Array, path: str | PathLike[str], *, overwrite: bool = False) -> list[str]:
     """Write an image, whole or not at all, in the format that the suffix names.
 
     `.dcm`, or no suffix for an image that was read from DICOM, asks for a folder with a derived
     DICOM series. The files that the image came from are never replaced.
 
+    A bare array may be 2-D or 3-D, and keeps its order of axes. A last axis of 3 or 4 holds colour,
+    unless the format is one for scans.
+
     Returns:
         What the format cannot hold, as `check_output` does.
     """
     path = Path(path)
+    image = image if isinstance(image, Image) else _from_array(np.asarray(image), path)
     lost = check_output(image, path, overwrite=overwrite)
     with reported(path, "write"):
         writer = _writer(_format_for(image, path))
@@ -67,6 +75,23 @@ def check_output(
         _check_place(image, path, entry, overwrite)
         _check_pixels(replace(image, pixels=blank(shape or image.shape, image.dtype)), entry)
     return _losses(image, entry)
+
+
+def _from_array(pixels: Array, path: Path) -> Image:
+    """A scan's format keeps the array's axes in order, as nibabel would; a TIFF gets its planes."""
+    entry = format_named(path)
+    is_scan = entry is not None and "position" in entry.keeps
+    colour = {3: "RGB", 4: "RGBA"}.get(pixels.shape[-1]) if pixels.ndim == 3 else None
+    if pixels.ndim not in (2, 3) or pixels.dtype.kind not in "biuf":
+        raise SparsrError(
+            f"{path}: an array needs 2 or 3 axes of real numbers, not {pixels.shape} of "
+            f"{pixels.dtype}; name its axes with sparsr.Image(array, axes)"
+        )
+    if is_scan:
+        return Image(pixels, "XYZ"[: pixels.ndim], kind="scan")
+    axes = "YXS" if colour else "ZYX"[-pixels.ndim :]
+    kind = "microscopy" if "Z" in axes else "photo"
+    return Image(pixels, axes, upright_affine(axes), kind=kind, colour=colour)
 
 
 def _format_for(image: Image, path: Path) -> Format:
@@ -108,7 +133,7 @@ def _identity(file: Path) -> tuple[int, int]:
 def _check_pixels(image: Image, entry: Format) -> None:
     if len(image.axes) != image.pixels.ndim or not {"X", "Y"} <= set(image.axes):
         raise Refusal(f"axes {image.axes!r} must name each of {image.pixels.ndim}, with X and Y")
-    if entry.lossy and image.metadata.get("labels"):
+    if entry.lossy and image.meaning == "labels":
         raise Refusal(f"{entry.name} would change the labels' values; write .png")
     if "page_sizes" in image.metadata and entry.name != "TIFF":
         raise Refusal(f"{entry.name} cannot hold pages of different sizes; write .tif")

@@ -95,7 +95,7 @@ class _Pair:
             count = max(round(len(span) / thinning), 1)
             indices[axis] = np.linspace(span[0], span[-1], count).round().astype(int)
         positions = [self._in_input(axis, index) for axis, index in enumerate(indices)]
-        if self.before.metadata.get("labels"):
+        if self.before.meaning == "labels":
             positions = [np.round(position) for position in positions]
         before = _interpolated(self.before.pixels, positions)
         after = self.after.pixels[np.ix_(*indices)].astype(np.float32)

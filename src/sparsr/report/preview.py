@@ -59,7 +59,7 @@ def preview(before: Image, after: Array, factors: Sequence[float], cohort: int =
 
 def _window(image: Image, shown: list[Array]) -> tuple[float, float]:
     """The values drawn as black and white."""
-    if image.kind == "photo" and image.dtype == np.uint8 and not image.metadata.get("labels"):
+    if image.kind == "photo" and image.dtype == np.uint8 and image.meaning != "labels":
         return 0, 255
     values = np.concatenate([pixels[np.isfinite(pixels)] for pixels in shown])
     black, white = np.percentile(values, [0.1, 99.8]) if values.size else (0, 0)

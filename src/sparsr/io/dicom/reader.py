@@ -42,7 +42,7 @@ def parse(request: Request) -> Parsed:
     pixels = blank(stack.shape, np.int32 if request.labels else np.float32)
     axes = "XYZT"[: pixels.ndim]
     image = Image(pixels, axes, stack.affine, unit, "scan", None, series.thickness, metadata)
-    return Parsed(image, partial(_decode, stack, request.labels), "DICOM", series.files)
+    return Parsed(image, partial(_decode, stack, bool(request.labels)), "DICOM", series.files)
 
 
 def _decode(stack: Stack, labels: bool) -> Array:

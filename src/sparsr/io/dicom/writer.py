@@ -79,7 +79,7 @@ def write(image: Image, path: Path) -> None:
     planes = arranged(image, "TZYX", "DICOM")
     affine = LPS_TO_RAS @ xyz_affine(image)
     templates = image.metadata["dicom"]
-    slope, intercept, dtype = _encoding(planes, templates[0], bool(image.metadata.get("labels")))
+    slope, intercept, dtype = _encoding(planes, templates[0], image.meaning == "labels")
     series_uid = _uid(templates[0].get("SeriesInstanceUID"), _digest(planes, affine))
     count = len(planes) * planes.shape[1]
     alone = count == 1 and path.suffix.lower() in DICOM_SUFFIXES

@@ -45,7 +45,7 @@ class _Layout:
 
 def parse(request: Request) -> Parsed:
     with contents_of(request) as contents:
-        layouts = [_layout(part, contents.flavour, request.labels) for part in contents.parts]
+        layouts = [_layout(part, contents.flavour, bool(request.labels)) for part in contents.parts]
         first = layouts[0]
         scales = [_calibration(contents, index, first) for index in range(len(layouts))]
         kinds = {(one.axes, one.resized((0, 0)), one.dtype, one.colour) for one in layouts}
@@ -150,7 +150,7 @@ def _picture_metadata(contents: Contents, orientation: int) -> dict[str, Any]:
 def _decode(request: Request, layouts: list[_Layout], image: Image) -> Array:
     with contents_of(request) as contents:
         pairs = zip(contents.parts, layouts, strict=True)
-        arrays = (_decode_part(part, layout, request.labels) for part, layout in pairs)
+        arrays = (_decode_part(part, layout, bool(request.labels)) for part, layout in pairs)
         if len(layouts) == 1:
             return np.ascontiguousarray(next(arrays))
         pixels = np.empty(image.shape, image.dtype)

@@ -66,7 +66,7 @@ def _prepared(part: Image, storage: Storage, flavour: str) -> tuple[Array, dict[
     if storage.channels:
         part = replace(part, axes=part.axes[:-1] + "S")
     pixels, axes = _ordered(part, flavour)
-    pixels = samples.as_stored(pixels, storage, part.colour, bool(part.metadata.get("labels")))
+    pixels = samples.as_stored(pixels, storage, part.colour, part.meaning == "labels")
     options = _colour_options(part, storage)
     if "S" in axes:
         options["planarconfig"] = "contig"
