@@ -13,7 +13,7 @@ from sparsr._core.types import Array
 _SAMPLES = 2**17  # along each axis: enough to judge by, in a few milliseconds
 _FEWEST_STEPS = 1000  # a sample with fewer may have missed a small object
 _MOST_VALUES = 4096  # the finest atlases have about a thousand regions
-_LEAST_VOXELS_PER_VALUE = 64  # on average; a region smaller than 4x4x4 has no flat inside
+_SHORTEST_RUN = 2.5  # along the flattest axis; a scan whose voxels were doubled has runs of 2
 # The share of steps with two equal samples on both sides. It is over 0.4 in whole-brain
 # parcellations, even across thick slices, and under 0.1 in 8-bit scans.
 _LEAST_SUDDEN_SHARE = 0.25
@@ -34,8 +34,8 @@ def looks_like_labels(pixels: Array, spatial_axes: tuple[int, ...]) -> bool:
         return True
     ranks = [np.searchsorted(values, line) for line in lines]
     return (
-        pixels.size >= _LEAST_VOXELS_PER_VALUE * len(values)
-        and _sudden_share(ranks) >= _LEAST_SUDDEN_SHARE
+        _sudden_share(ranks) >= _LEAST_SUDDEN_SHARE
+        and max(map(_mean_run, ranks)) >= _SHORTEST_RUN
         and not _has_ramps(ranks, len(values))
         and not _is_graded(ranks, len(values))
     )
@@ -62,6 +62,12 @@ def _sudden_share(ranks: list[Array]) -> float:
     steps = [np.pad(np.diff(line) != 0, [(0, 0), (1, 1)]) for line in ranks]
     sudden = sum(np.count_nonzero(step[:, 1:-1] & ~step[:, :-2] & ~step[:, 2:]) for step in steps)
     return float(sudden / max(sum(np.count_nonzero(step) for step in steps), 1))
+
+
+def _mean_run(ranks: Array) -> float:
+    """Return the mean length of a run of one value, leaving out the lowest, the background."""
+    starts = np.diff(ranks, prepend=-1) != 0
+    return np.count_nonzero(ranks) / max(np.count_nonzero(ranks[starts]), 1)
 
 
 def _has_ramps(ranks: list[Array], count: int) -> bool:
