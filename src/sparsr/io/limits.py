@@ -9,6 +9,9 @@ from sparsr.io.base import Refusal
 MAX_INPUT_SAMPLES = 2_000_000_000
 MAX_INPUT_PLANE = 500_000_000
 MAX_OUTPUT_SAMPLES = 2**32
+# What the largest input takes at 4 bytes a sample, and many times a large study's files.
+MAX_UNPACKED_BYTES = 4 * MAX_INPUT_SAMPLES
+MAX_UNPACKED_FILES = 1_000_000
 
 # Deflate reaches 8,256 pixels a byte on a blank 1-bit picture. A large image that claims more has
 # a damaged header, and decoders that pad missing data would fill memory with it.
@@ -27,6 +30,16 @@ def check_input_size(image: Image, file_bytes: int) -> None:
     pixels = prod(image.shape) // lengths.get("S", 1)
     if pixels > max(_ALWAYS_PLAUSIBLE, _MAX_PIXELS_PER_BYTE * file_bytes):
         raise Refusal(f"truncated or damaged: {file_bytes:,} bytes cannot hold {size} samples")
+
+
+def check_unpacked_size(files: int, unpacked_bytes: int, archive_bytes: int) -> None:
+    """Refuse an archive that would unpack to more than the limits."""
+    if files > MAX_UNPACKED_FILES:
+        raise Refusal(f"holds more than the limit of {MAX_UNPACKED_FILES:,} files in an archive")
+    if unpacked_bytes > MAX_UNPACKED_BYTES:
+        raise Refusal(f"unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes")
+    if unpacked_bytes > max(_ALWAYS_PLAUSIBLE, _MAX_PIXELS_PER_BYTE * archive_bytes):
+        raise Refusal(f"damaged: {archive_bytes:,} bytes cannot unpack to {unpacked_bytes:,}")
 
 
 def check_output_size(shape: Shape) -> None:
