@@ -1,8 +1,10 @@
+import shutil
 from pathlib import Path
 
 import pydicom
 import pytest
 from commands import contents, sparsr, upscale, visible
+from dicom_builders import enhanced, item, slices, volumes, write
 from pydicom.data import get_testdata_file
 from pydicom.uid import generate_uid
 
@@ -71,3 +73,61 @@ def test_patient_details_stay_out_of_everything_that_a_run_writes():
     texts = [run.out + "".join(run.errors) for run in runs]
     texts += [str(data) for data in contents(Path("out")).values()]
     assert not any(PATIENT in text for text in texts)
+
+
+def test_a_series_over_several_folders_is_one_image():
+    write(Path("split/part1"), slices()[:4])
+    write(Path("split/part2"), slices()[4:])
+    for inputs, output in (
+        (["split"], "split_sr"),
+        (["split/part1", "split/part2"], "split/part1_sr"),
+    ):
+        (result,) = upscale(*inputs, "--json").results
+        assert (result["output"], result["input_shape"]) == (f"{output}.nii.gz", [8, 6, 8])
+
+
+def test_keys_count_within_each_subjects_folder():
+    for subject in (1, 2):
+        write(
+            Path(f"cohort/sub-{subject}"), slices(volume=subject, SeriesInstanceUID=f"1.{subject}")
+        )
+    assert upscale("cohort", "--series", 5, "-o", "out").status == 0
+    assert [name for name in visible(Path("out")) if ".nii" in name] == [
+        "sub-1.nii.gz",
+        "sub-2.nii.gz",
+    ]
+
+
+def test_keys_and_echo_times_are_shown():
+    write(Path("echoes"), volumes({"EchoTime": 5}, {"EchoTime": 10}))
+    told = "5-1, 5-2; 5-1 is TE 5 ms; 5-2 is TE 10 ms"
+    assert upscale("echoes", "--series", 5).refuses(told)
+    assert upscale("echoes", "-o", "a.nii").refuses(told)
+    rows = sparsr("info", "echoes").out.splitlines()[1:]
+    assert [row.partition("(")[2] for row in rows] == ["TE 5 ms)", "TE 10 ms)"]
+
+
+def test_a_series_can_be_chosen_from_one_file():
+    echo = {te: {"MREchoSequence": [item(EffectiveEchoTime=te)]} for te in (5.0, 10.0)}
+    write(Path("one"), [enhanced([(h, 0, echo[te]) for h in (0, 4, 8) for te in echo])])
+    (result,) = upscale("one/im000.dcm", "--series", "5-2", "--json").results
+    assert (result["output"], result["status"]) == ("one/im000_series-5-2_sr.nii.gz", "done")
+
+
+def test_archives_in_a_tree_are_read_passed_over_or_failed():
+    shutil.make_archive("inbox/scans", "gztar", "study/mixed")
+    Path("papers").mkdir()
+    Path("papers/notes.txt").write_text("no image" * 50)
+    shutil.make_archive("inbox/papers", "zip", "papers")
+    Path("inbox/torn.zip").write_bytes(b"PK")
+    results = upscale("inbox", "-o", "out", "--json").results
+    assert [(one["output"], one["status"]) for one in results if one["status"] == "done"] == [
+        ("out/scans_series-3.nii.gz", "done"),
+        ("out/scans_series-5.nii.gz", "done"),
+    ]
+    assert [one["input"] for one in results if one["status"] == "failed"] == ["inbox/torn.zip"]
+
+
+def test_a_slice_cut_within_its_preamble_fails_its_series():
+    Path("study/t1/IM23").write_bytes(bytes(60))
+    assert upscale("study/t1").refuses("IM23 is truncated")

@@ -128,14 +128,6 @@ def test_an_end_slice_is_missed_wherever_it_is_cut(scanner, tmp_path, syntax):
             io.load(tmp_path)
 
 
-def test_uneven_slices_are_refused(scanner, tmp_path):
-    slices = scanner.slices(affine=np.eye(4))
-    for dataset, z in zip(slices, (0, 2, 4, 7, 10), strict=True):
-        dataset.ImagePositionPatient = [0, 0, z]
-    with pytest.raises(SparsrError, match="unevenly spaced"):
-        io.load(scanner.write(tmp_path, slices))
-
-
 @pytest.mark.parametrize("spacing", [0.35, 0.55, 4.0])
 def test_rounded_positions_give_an_unsheared_grid(scanner, spacing, tmp_path):
     affine = scanner.affine * [1, 1, spacing / 4, 1]
@@ -159,23 +151,18 @@ def test_a_tilted_gantry_keeps_its_shear(scanner, repeated, tmp_path):
 
 
 def test_repeated_positions_are_a_time_series(scanner, repeated, tmp_path):
-    later = scanner.slices(scanner.volume + 9, AcquisitionNumber=2)
-    scanner.write(tmp_path / "in", later + scanner.slices(AcquisitionNumber=1))
+    later = scanner.slices(scanner.volume + 9, AcquisitionNumber=2, AcquisitionTime="120007")
+    earlier = scanner.slices(AcquisitionNumber=1, AcquisitionTime="120000")
+    scanner.write(tmp_path / "in", later + earlier)
     result = repeated(io.load(tmp_path / "in"))
     assert (np.diff(result.pixels, axis=3) == 9).all()
     for name in ("out.nii", "out"):
         io.save(result, tmp_path / name)
         assert (io.load(tmp_path / name).pixels == result.pixels).all()
-    assert nibabel.load(tmp_path / "out.nii").header.get_zooms()[3] == 2
-    max((tmp_path / "out").iterdir()).unlink()
+    assert nibabel.load(tmp_path / "out.nii").header.get_zooms()[3] == 7
+    min((tmp_path / "out").iterdir()).unlink()
     with pytest.raises(SparsrError, match=r"missing at .* 1 of the 2"):
         io.load(tmp_path / "out")
-
-
-def test_a_mosaic_is_refused_with_advice(scanner, tmp_path):
-    scanner.write(tmp_path, scanner.slices(ImageType=["ORIGINAL", "PRIMARY", "M", "MOSAIC"])[:1])
-    with pytest.raises(SparsrError, match=r"mosaic.*dcm2niix"):
-        io.load(next(tmp_path.iterdir()))
 
 
 def test_a_lone_slice_is_one_file(scanner, repeated, tmp_path):

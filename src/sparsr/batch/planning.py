@@ -12,6 +12,7 @@ from sparsr.batch import bids
 from sparsr.batch.jobs import Job, Plan
 from sparsr.batch.receipts import receipt_path
 from sparsr.batch.sources import Source, find_sources, is_pattern
+from sparsr.io.dicom import choices
 
 MARK = "_sr"
 REPORT = "sparsr-report.html"
@@ -69,7 +70,8 @@ def _mirror(inputs: Sequence[str], output: str | None, selection: Selection) -> 
     first, count = found.sources[0], len(found.sources)
     if output is not None and _names_a_file(output, inputs, found.sources, selection):
         if count > 1:
-            several = "; pick one with --series KEY" if first.key else ""
+            listed = [one.series for one in found.sources if isinstance(one.series, io.Series)]
+            several = f"; pick one with --series: {choices(listed)}" if listed else ""
             raise SparsrError(f"{output}: -o names a folder for {count} images{several}")
         return _single(first, Path(output), found.passed_over)
     jobs = [Job(source, _result_path(source, folder, selection)) for source in found.sources]

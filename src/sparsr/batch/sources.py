@@ -3,13 +3,16 @@
 import glob
 import itertools
 import os
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sparsr import io
 from sparsr._core.errors import SparsrError
 from sparsr.image import Image
+from sparsr.io.archives import archive_stem, is_archive
+from sparsr.io.dicom import choices, gather_series, is_index
 
 # Sidecars, and the other halves of pairs.
 _COMPANIONS = (".json", ".bval", ".bvec", ".mat", ".img", ".raw", ".zraw")
@@ -17,7 +20,7 @@ _COMPANIONS = (".json", ".bval", ".bvec", ".mat", ".img", ".raw", ".zraw")
 
 @dataclass(frozen=True)
 class Source:
-    """One image to read: a file, or a series of a folder.
+    """One image to read: a file, or a series of a folder or an archive.
 
     Attributes:
         name: Where it stands in the tree that the output mirrors.
@@ -38,7 +41,8 @@ class Source:
 
     @property
     def is_folder(self) -> bool:
-        return os.path.isdir(self.path)  # noqa: PTH112, as Path.is_dir can raise
+        """Whether it is a folder, or an archive that stands for one."""
+        return os.path.isdir(self.path) or is_archive(self.path)  # noqa: PTH112 (never raises)
 
     def inspect(self, *, labels: bool = False) -> Image:
         return self._completed(io.inspect(self.path, series=self.series, labels=labels))
@@ -76,14 +80,21 @@ def find_sources(
                 named.setdefault(path, name)
             else:
                 search.walk(path, Path() if [given] == [*inputs] and path == Path(given) else name)
+    for index in [*filter(is_index, named)]:
+        name = named.pop(index).parent
+        search.walk(
+            index.parent, name if name.name or len(inputs) == 1 else _own_name(index.parent)
+        )
     search.take(named, by_name=True)
+    search.gather()
     unique: dict[tuple[Path, str | None], Source] = {}
     for source in search.found.sources:
         unique.setdefault((source.path.absolute(), source.key), source)
     if not unique:
         wanted = f"no series {series}" if series else "no image that sparsr reads"
-        raise SparsrError(f"{', '.join(map(str, inputs))}: {wanted}")
-    return Found(list(unique.values()), search.found.passed_over)
+        others = f"; it has {choices(search.unwanted)}" if search.unwanted else ""
+        raise SparsrError(f"{', '.join(map(str, inputs))}: {wanted}{others}")
+    return Found(search.in_order_met(unique.values()), search.found.passed_over)
 
 
 def is_pattern(given: str) -> bool:
@@ -107,23 +118,38 @@ def _own_name(path: Path) -> Path:
 
 
 class _Search:
+    """Takes files as they are met, but DICOM last, as a series may be spread over folders."""
+
     def __init__(self, series: str | None, outside: Path | None) -> None:
         self.found = Found()
+        self.unwanted: list[io.Series] = []
         self._series = series
         self._outside = outside and outside.resolve()
         self._visited: set[Path] = set()
+        self._folder_names: dict[Path, Path] = {}
+        self._maybe_dicom: dict[Path, Path] = {}
+        self._named: dict[Path, Path] = {}
+        self._ranks: dict[Path, int] = {}
+
+    def _meet(self, path: Path) -> None:
+        self._ranks.setdefault(path, len(self._ranks))
+
+    def in_order_met(self, sources: Iterable[Source]) -> list[Source]:
+        return sorted(sources, key=lambda source: self._ranks.get(source.path, len(self._ranks)))
 
     def walk(self, folder: Path, name: Path) -> None:
         """Take a tree. Links to folders are followed, but no folder is entered twice."""
         if folder.resolve() in self._visited:
             return
         self._visited.add(folder.resolve())
+        self._meet(folder)
         try:
             entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
             folders = {path for path in entries if path.is_dir()}
         except OSError:
             self.found.sources.append(Source(folder, name / folder.name))
             return
+        self._folder_names[folder] = name
         self.take({path: name / path.name for path in entries if path not in folders})
         for inner in sorted(folders):
             if inner.resolve() != self._outside:
@@ -133,37 +159,75 @@ class _Search:
         """Take files. Those given `by_name` are left out only if they belong to another."""
         readable = {path for path in names if io.is_readable(path)}
         stems = {path.parent / io.split_name(path)[0] for path in readable}
-        slices: dict[Path, dict[Path, Path]] = {}
         for path, name in names.items():
+            self._meet(path)
             plain = Path(str(path).removesuffix(".gz"))
             is_companion = plain.suffix.lower() in _COMPANIONS and plain.with_suffix("") in stems
             if is_companion and path not in readable:
                 continue
-            if path in readable and io.is_dicom(path):
-                slices.setdefault(path.parent, {})[path] = name
+            if is_archive(path):
+                self._take_archive(path, name, by_name)
+            elif path in readable and io.is_dicom(path):
+                self._maybe_dicom.setdefault(path.absolute(), path)
+                self._folder_names.setdefault(path.parent, name.parent)
+                self._named.update({path: name} if by_name else {})
             elif path in readable or by_name:
                 self.found.sources.append(Source(path, name, self._series))
             else:
+                # It may be a slice that was cut off before anything that marks it as DICOM.
+                self._maybe_dicom.setdefault(path.absolute(), path)
                 self.found.passed_over[path] = "not an image that sparsr reads"
-        for folder, members in slices.items():
-            if by_name and len(members) == 1:
-                self.found.sources.append(Source(*members.popitem()))
-            else:
-                self._take_series(folder, members)
 
-    def _take_series(self, folder: Path, names: dict[Path, Path]) -> None:
-        """A series is named after its folder, and after its key if the folder has several."""
-        place = next(iter(names.values())).parent
-        place = place if place.name else _own_name(folder)
-        listed = io.list_series(folder)
-        given = {path.name for path in names}
-        unused = set(given)
+    def _take_archive(self, archive: Path, name: Path, by_name: bool) -> None:
+        name = name.with_name(archive_stem(name) or name.name)
+        try:
+            listed = io.list_series(archive)
+        except SparsrError:
+            listed, by_name = [], True  # it fails in its turn, with the cause
+        if listed:
+            self._add(archive, name, listed)
+        elif by_name:
+            self.found.sources.append(Source(archive, name))
+        else:
+            self.found.passed_over[archive] = "an archive without DICOM images"
+
+    def gather(self) -> None:
+        """Take the series in all the DICOM files that were met."""
+        listed = gather_series(self._maybe_dicom.values())
+        self._account_for_files(listed)
+        homes: dict[Path, list[io.Series]] = {}
         for series in listed:
-            frames = tuple(frame for frame in series.frames if frame[0].name in given)
-            unused -= {file.name for file in series.files}
-            if frames and self._series in (None, series.key):
-                name = place.name + (f"_series-{series.key}" if len(listed) > 1 else "") + ".dcm"
-                source = Source(folder, place.with_name(name), replace(series, frames=frames))
-                self.found.sources.append(source)
-        for name in sorted(unused):
-            self.found.passed_over[folder / name] = "DICOM without a readable image"
+            homes.setdefault(self._home(series), []).append(series)
+        named = Counter(path.parent for path in self._named)
+        for folder, own in homes.items():
+            file = own[0].files[0]
+            if named[folder] == 1 and file in self._named and {(file,)} == {s.files for s in own}:
+                name = self._named[file]
+                self._add(file, name.with_name(io.split_name(name)[0]), own)
+            else:
+                name = self._folder_names[folder]
+                self._add(folder, name if name.name else _own_name(folder), own)
+
+    def _home(self, series: io.Series) -> Path:
+        """A series spread over folders that were given one by one is named after the first."""
+        return series.folder if series.folder in self._folder_names else series.files[0].parent
+
+    def _account_for_files(self, listed: list[io.Series]) -> None:
+        used = {file for series in listed for file in (*series.files, *series.copies)}
+        for path in self._maybe_dicom.values():
+            if path in used:
+                self.found.passed_over.pop(path, None)
+            elif path in self._named and len(self._maybe_dicom) == 1:
+                self.found.sources.append(Source(path, self._named[path]))  # to fail with the cause
+            elif not is_index(path):
+                self.found.passed_over.setdefault(path, "DICOM without a readable image")
+
+    def _add(self, path: Path, name: Path, listed: list[io.Series]) -> None:
+        """A series is named after what holds it, and after its key if that holds several."""
+        for series in listed:
+            if self._series in (None, series.key):
+                key = f"_series-{series.key}" if len(listed) > 1 else ""
+                own = name.with_name(f"{name.name}{key}.dcm")
+                self.found.sources.append(Source(path, own, series))
+            else:
+                self.unwanted.append(series)

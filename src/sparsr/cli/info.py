@@ -1,5 +1,6 @@
 """`sparsr info`."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,6 +15,7 @@ from sparsr.report.wording import Facts, by, size
 
 if TYPE_CHECKING:
     from sparsr.image import Image
+    from sparsr.io import Series
     from sparsr.model import Model
 
 
@@ -22,7 +24,7 @@ def info(
         str,
         typer.Argument(
             metavar="WHAT",
-            help="An image, a DICOM folder, a model file, a method, or a bundled model's name.",
+            help="An image, a DICOM folder or archive, a model's file or name, or a method.",
         ),
     ],
     series: arguments.Series = None,
@@ -49,8 +51,8 @@ def info(
         _say_method(subject)
     elif family := [name for name in bundled if name.startswith(f"{subject}/")]:
         say_table([name] for name in family)
-    elif path.is_dir() and series is None:
-        _say_series(path)
+    elif series is None and (listed := _list_series(path)):
+        _say_series(listed)
     else:
         facts = _image_facts(io.inspect(path, series=series))
         say(path)
@@ -77,8 +79,17 @@ def _image_facts(image: "Image") -> Facts:
     ]
     if image.unit:
         facts.append(("Spacing", f"{by(image.spacing)} {image.unit}"))
-    if image.thickness:
-        facts.append(("Thickness", f"{image.thickness:.3g} {image.unit}"))
+    if image.unstated_spacing:
+        facts.append(("Unstated", f"the spacing along {', '.join(image.unstated_spacing)}"))
+    if image.uneven_slices is not None:
+        thicknesses = image.uneven_slices[:, 1]
+        extent = f"{thicknesses.min():.3g} to {thicknesses.max():.3g} {image.unit or ''}"
+        facts.append(("Slices", f"uneven, with the mean spacing shown; thickness {extent}"))
+    elif image.thickness:
+        facts.append(("Thickness", f"{image.thickness:.3g} {image.unit or ''}"))
+    if step := image.metadata.get("time_step"):
+        facts.append(("Time step", f"{step:.4g} s"))
+    facts += _value_facts(image)
     if image.kind == "scan":
         from nibabel.orientations import aff2axcodes
 
@@ -86,20 +97,45 @@ def _image_facts(image: "Image") -> Facts:
     return facts + [("Note", note) for note in image.notes]
 
 
-def _say_series(root: Path) -> None:
-    """A row for each DICOM series in a tree, with the folder and key that choose it."""
-    from sparsr import io
+def _value_facts(image: "Image") -> Facts:
+    facts = [] if image.meaning == "intensity" else [("Values", image.meaning)]
+    if image.padding:
+        facts.append(("Padding", " to ".join(f"{end:g}" for end in dict.fromkeys(image.padding))))
+    if image.gradients is not None:
+        b_values = sorted(set(image.gradients[:, 3].round().tolist()))
+        facts.append(("b-values", ", ".join(f"{b_value:g}" for b_value in b_values)))
+    return facts
 
+
+def _list_series(path: Path) -> "list[tuple[Path, Series]]":
+    """Return the DICOM series at a path, each with the path that chooses it along with its key."""
+    from sparsr import io
+    from sparsr.batch import find_sources
+    from sparsr.io.archives import is_archive
+    from sparsr.io.dicom import is_index
+
+    if not (path.is_dir() or is_index(path)):
+        is_dicom = is_archive(path) or io.is_dicom(path)
+        listed = io.list_series(path) if is_dicom else []
+        return [(path, series) for series in listed] if listed[1:] or is_archive(path) else []
+    sources = []
+    with suppress(SparsrError):  # it holds no image of any kind
+        sources = find_sources([path]).sources
+    rows = [(one.path, one.series) for one in sources if isinstance(one.series, io.Series)]
+    if not rows:
+        raise SparsrError(f"{path}: no DICOM series; `sparsr upscale --dry-run` lists other images")
+    return rows
+
+
+def _say_series(listed: "list[tuple[Path, Series]]") -> None:
     rows = [("Folder", "Series", "Shape", "Spacing (mm)", "Thickness", "Plane", "Description")]
-    for folder in (root, *sorted(root.rglob("*/"))):
-        for found in io.list_series(folder):
-            thickness = f"{found.thickness:.3g}" if found.thickness else ""
-            geometry = by(found.shape), by(found.spacing), thickness, found.plane
-            problem = f" (unreadable: {found.problem})" if found.problem else ""
-            words = f"{found.modality} {found.description}{problem}"
-            rows.append((str(folder), found.key, *geometry, words))
-    if len(rows) == 1:
-        raise SparsrError(f"{root}: no DICOM series; `sparsr upscale --dry-run` lists other images")
+    for path, series in listed:
+        thickness = f"{series.thickness:.3g}" if series.thickness else ""
+        geometry = by(series.shape), by(series.spacing), thickness, series.plane
+        problem = [f"unreadable: {series.problem}"] if series.problem else []
+        remarks = "; ".join(filter(None, [series.traits, *series.notes, *problem]))
+        words = [series.modality, series.description, f"({remarks})" if remarks else ""]
+        rows.append((str(path), series.key, *geometry, " ".join(filter(None, words))))
     say_table(rows)
 
 

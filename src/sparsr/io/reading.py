@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sparsr.image import Image
 from sparsr.io import meaning, sidecars
+from sparsr.io.archives import is_archive
 from sparsr.io.base import Parsed, Refusal, Request, Source, reported
 from sparsr.io.dicom import Series, is_dicom
 from sparsr.io.formats import DICOM, FORMATS, Format, format_named, other_half
@@ -25,7 +26,7 @@ def load(
     Scans come as float32 in their own units. Pictures and stacks keep their type.
 
     Args:
-        path: A file, or a folder of DICOM files.
+        path: A file, or a folder or an archive of DICOM files.
         series: Which of several to read: a `Series` from `list_series` or its key, or the number,
             from 1, of an image in a TIFF file.
         labels: Whether it is a label map, which loads as integers. By default its header, its name
@@ -89,7 +90,7 @@ def _format_of(path: Path) -> Format:
     entry, partner = format_named(path), other_half(path)
     if entry and (partner is None or partner.exists()):
         return entry
-    if is_dicom(path):
+    if is_dicom(path) or is_archive(path):
         return DICOM
     if partner:
         raise Refusal(f"its other half, {partner.name}, is missing")

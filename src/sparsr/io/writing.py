@@ -73,6 +73,10 @@ def check_output(
         entry = _format_for(image, path)
         check_output_size(shape or image.shape)
         _check_place(image, path, entry, overwrite)
+        if image.uneven_slices is not None and shape is None and entry is not DICOM:
+            raise Refusal(
+                f"{entry.name} cannot hold uneven slices; upscale them first, or write .dcm"
+            )
         _check_pixels(replace(image, pixels=blank(shape or image.shape, image.dtype)), entry)
     return _losses(image, entry)
 

@@ -1,6 +1,8 @@
 """DICOM. Recognising its files needs no library, so pydicom is imported only past that point."""
 
+import os
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -9,9 +11,11 @@ from sparsr._core.types import Shape
 from sparsr.io.base import reported
 
 DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
-_PREAMBLE_BYTES = 132
+PREAMBLE_BYTES = 132
 # Files from before the preamble begin with an element of group 2 or 8 that has a low number.
 _BARE_STARTS = tuple(bytes((group, 0, element, 0)) for group in (2, 8) for element in (0, 1, 5, 8))
+# A message stays one readable line with this many keys.
+_MOST_CHOICES = 12
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Series:
 
     Attributes:
         key: The series number, as in `5`, or `5-1` and `5-2` where it has several stacks.
-        frames: The file of each frame, and its index there.
+        frames: The file of each frame, and its index there. An archive counts as a folder.
         shape: Columns, rows, slices and, if there are several, time points.
         spacing: Millimetres between samples along the first three.
         thickness: The stated slice thickness in millimetres.
@@ -28,6 +32,9 @@ class Series:
         modality: Such as `MR`.
         description: The operator's free text. Show it to help a choice, but store it nowhere.
         problem: Why the series cannot be read, if it cannot. It then has no geometry.
+        traits: What tells it from the others of its number, such as `TE 10 ms`.
+        copies: The files that repeat its own, and are left out.
+        notes: What gathering it passed over, a sentence each.
     """
 
     key: str
@@ -39,10 +46,18 @@ class Series:
     modality: str = ""
     description: str = field(default="", repr=False)
     problem: str | None = None
+    traits: str = ""
+    copies: tuple[Path, ...] = field(default=(), repr=False)
+    notes: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def files(self) -> tuple[Path, ...]:
         return tuple(dict.fromkeys(file for file, _ in self.frames))
+
+    @property
+    def folder(self) -> Path:
+        """The deepest folder that holds all its files."""
+        return shared_folder(self.files)
 
 
 def is_dicom(path: str | PathLike[str]) -> bool:
@@ -50,47 +65,74 @@ def is_dicom(path: str | PathLike[str]) -> bool:
     path = Path(path)
     if not path.is_file():
         return False
-    if path.suffix.lower() in DICOM_SUFFIXES:
-        return True
     try:
         with path.open("rb") as file:
-            start = file.read(_PREAMBLE_BYTES)
+            start = file.read(PREAMBLE_BYTES)
     except OSError:
-        return False
-    return start[128:] == b"DICM" or (
-        start.startswith(_BARE_STARTS) and path.suffix.lower() != ".img"
-    )
+        start = b""
+    return looks_like_dicom(path, start)
+
+
+def looks_like_dicom(name: Path, start: bytes) -> bool:
+    suffix = name.suffix.lower()
+    is_bare = start.startswith(_BARE_STARTS) and suffix != ".img"
+    return suffix in DICOM_SUFFIXES or start[128:] == b"DICM" or is_bare
+
+
+def is_index(path: Path) -> bool:
+    """Tell whether a file is a DICOMDIR, which stands for the folder that it is in."""
+    return path.name.upper() == "DICOMDIR" and os.path.isfile(path)  # noqa: PTH113 (never raises)
 
 
 def list_series(path: str | PathLike[str], *, recursive: bool = False) -> list[Series]:
-    """List the series in a folder, or in one file, by number. Only headers are read."""
+    """List the series in a folder, an archive or one file, by number.
+
+    Pixels are read only to confirm that a file is a copy of another.
+    """
     with reported(Path(path), "read"):
-        files = dicom_files(Path(path), recursive)
-        if not files:
-            return []
-        from sparsr.io.dicom.series import gather
+        from sparsr.io.dicom.search import series_at
 
-        return [series for series, _ in gather(files)]
+        return series_at(Path(path), recursive)
 
 
-def dicom_files(path: Path, recursive: bool) -> list[Path]:
-    """Return the DICOM files at a path, less hidden ones such as macOS's `._` companions."""
-    if not path.is_dir():
-        return [path] if is_dicom(path) else []
-    files = [
-        file
-        for file in sorted(path.rglob("*") if recursive else path.iterdir())
-        if file.is_file() and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    ]
-    found = set(filter(is_dicom, files))
-    # A slice cut off within its preamble is known only by being named like the others.
-    patterns = set(map(_pattern, found))
-    return [
-        file
-        for file in files
-        if file in found or (_pattern(file) in patterns and file.stat().st_size < _PREAMBLE_BYTES)
-    ]
+def gather_series(files: Iterable[Path]) -> list[Series]:
+    """List the series in files from anywhere, by folder. Keys are unique within each folder."""
+    found = dicom_among(list(files))
+    if not found:
+        return []
+    with reported(shared_folder(found), "read"):
+        from sparsr.io.dicom.search import series_among
+
+        return series_among(found)
 
 
-def _pattern(file: Path) -> Path:
-    return file.with_name(re.sub(r"\d+", "0", file.name))
+def choices(listed: Sequence[Series]) -> str:
+    """Name the keys of some series, and then what tells those of one number apart."""
+    keys = list(dict.fromkeys(series.key for series in listed))
+    more = f" and {len(keys) - _MOST_CHOICES} more" if keys[_MOST_CHOICES:] else ""
+    traits = {series.key: series.traits for series in listed}
+    told = [f"{key} is {traits[key]}" for key in keys[:_MOST_CHOICES] if traits[key]]
+    return "; ".join([", ".join(keys[:_MOST_CHOICES]) + more, *told])
+
+
+def dicom_among(paths: Sequence[Path]) -> list[Path]:
+    """Return the DICOM files. A slice cut off in its preamble shows by being named like them."""
+    found = set(filter(is_dicom, paths))
+    patterns = set(map(name_pattern, found))
+
+    def is_stump(path: Path) -> bool:
+        is_alike = name_pattern(path) in patterns and path.is_file()
+        return is_alike and path.stat().st_size < PREAMBLE_BYTES
+
+    return [path for path in paths if path in found or is_stump(path)]
+
+
+def name_pattern(file: Path) -> tuple[Path, str]:
+    """Return what files have in common that differ only in their numbering."""
+    return file.parent, re.sub(r"\d+", "0", file.name)
+
+
+def shared_folder(files: Sequence[Path]) -> Path:
+    """Return the deepest folder that holds all the files, spelled as the first one spells it."""
+    shared = Path(os.path.commonpath({file.parent.absolute() for file in files}))
+    return next((up for up in files[0].parents if up.absolute() == shared), shared)

@@ -1,200 +1,197 @@
-"""One view of a frame, whether it is a classic file or one of an enhanced file's many."""
+"""What sorting needs to know of each frame, and finding it in a file's header."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-import pydicom
-from pydicom import Dataset
-from pydicom.dataelem import RawDataElement
+from pydicom import Dataset, uid
 
 from sparsr._core.types import Array
 from sparsr.io.base import Refusal
+from sparsr.io.dicom.attributes import Attributes, frame_count
+from sparsr.io.dicom.marks import Marks, marks_of, may_be_diffusion
+from sparsr.io.dicom.placement import AXIAL, Placement, placement_of
+from sparsr.io.dicom.values import Range, component_of, padding_of
 
-PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
-_GROUPS = (
-    "PlanePositionSequence",
-    "PlaneOrientationSequence",
-    "PixelMeasuresSequence",
-    "PixelValueTransformationSequence",
-    "FrameContentSequence",
-    "FrameVOILUTSequence",
-    "MRImageFrameTypeSequence",
-    "MREchoSequence",
-    "MRTimingAndRelatedParametersSequence",
-    "CTImageFrameTypeSequence",
-    "CTXRayDetailsSequence",
+# Far above any scanner's files, and low enough that a damaged count cannot fill memory.
+MOST_FRAMES = 1_000_000
+_SLICE_CLASSES = (
+    uid.CTImageStorage,
+    uid.MRImageStorage,
+    uid.PositronEmissionTomographyImageStorage,
 )
-_GE_COMPONENT = 0x0043102F  # GE tells magnitude from phase here, not in the image type.
-_TIME_ORDER = (
-    "TemporalPositionIndex",
-    "TemporalPositionIdentifier",
-    "AcquisitionNumber",
-    "InstanceNumber",
-)
-_MOST_FRAMES = 1_000_000
 
 
-class Attributes:
-    """A frame's attributes: its own functional groups, then the shared ones, then the file's."""
+class Header(NamedTuple):
+    """What a file says of the series that it belongs to."""
 
-    def __init__(self, dataset: Dataset, index: int) -> None:
-        own = dataset.get("PerFrameFunctionalGroupsSequence")
-        shared = dataset.get("SharedFunctionalGroupsSequence")
-        groups = ([own[index]] if own else []) + list(shared or [])
-        self._layers = [group[name][0] for group in groups for name in _GROUPS if group.get(name)]
-        self._layers.append(dataset)
-
-    def get(self, *keywords: str) -> Any:
-        """Return the first of these attributes that has a value, or None."""
-        for keyword in keywords:
-            for layer in self._layers:
-                if keyword in layer and not layer[keyword].is_empty:
-                    return layer[keyword].value
-        return None
-
-    def number(self, *keywords: str) -> float | None:
-        value = self.get(*keywords)
-        return None if value is None else float(np.ravel(value)[0])
-
-    def vector(self, length: int, *keywords: str) -> Array | None:
-        value = self.get(*keywords)
-        return None if value is None else np.array(value, dtype=float).reshape(length)
-
-    def words(self, *keywords: str) -> tuple[str, ...]:
-        value = self.get(*keywords) or ()
-        return (value,) if isinstance(value, str) else tuple(value)
-
-    @property
-    def rescale(self) -> tuple[float, float]:
-        """The slope and intercept from stored values to the scan's units."""
-        return self.number("RescaleSlope") or 1.0, self.number("RescaleIntercept") or 0.0
+    series_uid: str
+    study_uid: str
+    number: int
+    patient: str
+    modality: str
+    description: str
+    protocol: str
+    started: str
 
 
-@dataclass(frozen=True, eq=False)
+class Kind(NamedTuple):
+    """What the frames of one volume have in common, beside their series and their orientation.
+
+    `file` is set for a picture with no place in space, such as a radiograph, which stands alone.
+    """
+
+    echo_number: float
+    echo_time: float
+    segment: int
+    image_type: tuple[str, ...]
+    component: str
+    size: tuple[int, int]
+    file: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Frame:
-    """What sorting needs of a frame. Frames of one stack have the same `kind`."""
+    """One picture of a DICOM file. It has no repr, as its header names the patient.
+
+    Attributes:
+        index: Which of its file's frames it is.
+        instance: Its file's SOP class and SOP instance UIDs.
+        number: Its file's instance number, or 0.
+        stack: Its stack's ID in an enhanced file.
+    """
 
     file: Path
     index: int
-    kind: tuple[Any, ...]
-    instance: str
+    header: Header
+    kind: Kind
+    instance: tuple[str, str]
     number: int
-    size: tuple[int, int]
-    position: Array | None
-    orientation: Array | None
+    placement: Placement
+    stack: str
     pixel_spacing: Array | None
     thickness: float | None
     slice_spacing: float | None
-    time: tuple[float, ...]
-    modality: str
-    description: str
-    problem: str | None
+    marks: Marks
+    padding: Range | None
+    may_be_diffusion: bool
+    is_grey: bool
+
+    @property
+    def position(self) -> Array:
+        return self.placement.position
+
+    @property
+    def spot(self) -> tuple[float, ...]:
+        """The position as a key that a copy of the frame has too."""
+        return tuple(self.position.round(2).tolist())
+
+    @property
+    def serial(self) -> int:
+        """The frame's rank by instance number, and then within its file."""
+        return self.number * MOST_FRAMES + self.index
+
+    @property
+    def is_mosaic(self) -> bool:
+        return "MOSAIC" in self.kind.image_type
 
 
-def read_file(file: Path, *, pixels: bool) -> Dataset:
-    """Read a file, leaving long values on disk unless the pixels are wanted."""
-    return pydicom.dcmread(file, force=True, defer_size=None if pixels else 4096)
-
-
-def frames_in(file: Path) -> Sequence[Frame]:
-    """Return a file's frames: none if it is a report, an index or another file without pixels."""
-    dataset = read_file(file, pixels=False)
-    if not any(keyword in dataset for keyword in PIXEL_KEYWORDS):
-        if _is_cut_short(dataset, file):
-            raise Refusal("it ends before its pixels")
-        return []
-    count = int(dataset.get("NumberOfFrames") or 1)
-    if not 0 < count <= min(_MOST_FRAMES, file.stat().st_size):
+def frames_in(dataset: Dataset, file: Path) -> list[Frame]:
+    """Return the frames of a file that has pixels."""
+    count = frame_count(dataset)
+    if not 0 < count <= min(MOST_FRAMES, file.stat().st_size):
         raise Refusal(f"it claims {count:,} frames")
-    return [_frame(dataset, file, index) for index in range(count)]
+    return [_frame(Attributes(dataset, index), file, index, count) for index in range(count)]
 
 
-def is_lost_slice(file: Path, frames: Sequence[Frame]) -> bool:
-    """Tell whether a file without pixels is an image, at a place that none of the frames fills.
-
-    Cut between two attributes, a file looks whole.
-    """
-    dataset = read_file(file, pixels=False)
-    if "Rows" not in dataset or "Image Storage" not in _storage_class(dataset):
-        return False
-    position = Attributes(dataset, 0).vector(3, "ImagePositionPatient")
-    own = [frame for frame in frames if frame.kind[0] == dataset.get("SeriesInstanceUID")]
-    return bool(own) and str(position) not in {str(frame.position) for frame in own}
-
-
-def series_uid_in(file: Path) -> str:
-    """Return the series that a damaged file names, or nothing if even that is lost."""
-    with suppress(Exception):
-        return str(pydicom.dcmread(file, force=True, stop_before_pixels=True).SeriesInstanceUID)
-    return ""
-
-
-def _storage_class(dataset: Dataset) -> str:
-    stated = dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.get("SOPClassUID")
-    return stated.name if stated else ""
-
-
-def _is_cut_short(dataset: Dataset, file: Path) -> bool:
-    """Tell an image that lost its end from a file that never had pixels."""
-    stated = _storage_class(dataset)
-    if not any(keyword in dataset for keyword in ("SOPInstanceUID", "DirectoryRecordSequence")):
-        return True  # its class may itself be cut off
-    if "Image Storage" not in stated:
-        return False
-    if "Rows" not in dataset:
-        return True
-    last = dataset.get_item(max(dataset.keys()), keep_deferred=True)
-    return isinstance(last, RawDataElement) and last.value_tell + last.length != file.stat().st_size
-
-
-def _frame(dataset: Dataset, file: Path, index: int) -> Frame:
-    own = Attributes(dataset, index)
+def _frame(own: Attributes, file: Path, index: int, count: int) -> Frame:
     image_type = own.words("FrameType", "ImageType")
-    size = int(dataset.Columns), int(dataset.Rows)
-    position = own.vector(3, "ImagePositionPatient")
-    orientation = own.vector(6, "ImageOrientationPatient")
-    placed = position is not None and orientation is not None
-    from_ge = str(own.get("Manufacturer")).startswith("GE") and _GE_COMPONENT in dataset
-    kind = (
-        own.get("SeriesInstanceUID"),
-        own.number("EchoNumbers"),
-        own.number("EffectiveEchoTime", "EchoTime"),
-        image_type,
-        own.get("ComplexImageComponent"),
-        str(dataset[_GE_COMPONENT].value) if from_ge else None,
-        size,
-        None if placed else file,
-    )
+    placement = placement_of(own, index, count)
+    if "MOSAIC" in image_type:
+        # Its position is that of no slice, and moves with the scanner's motion correction.
+        placement = Placement(np.zeros(3), AXIAL, "position")
+    is_slice = own.get("SOPClassUID") in _SLICE_CLASSES
+    stands_alone = placement.basis in ("nothing", "order") and (count > 1 or not is_slice)
     return Frame(
         file=file,
         index=index,
-        kind=kind,
-        instance=str(own.get("SOPInstanceUID")),
-        number=int(own.number("SeriesNumber") or 0),
-        size=size,
-        position=position if placed else None,
-        orientation=orientation if placed else None,
-        pixel_spacing=own.vector(2, "PixelSpacing", "ImagerPixelSpacing"),
-        thickness=_positive(own.number("SliceThickness")),
-        slice_spacing=_positive(abs(own.number("SpacingBetweenSlices") or 0)),
-        time=(*(own.number(keyword) or 0 for keyword in _TIME_ORDER), index),
-        modality=str(own.get("Modality") or ""),
-        description=str(own.get("SeriesDescription") or ""),
-        problem=_problem(own, image_type),
+        header=_header(own),
+        kind=_kind(own, image_type, str(file) if stands_alone else ""),
+        instance=(own.text("SOPClassUID"), own.text("SOPInstanceUID")),
+        number=_whole(own, "InstanceNumber"),
+        placement=placement,
+        stack=own.text("StackID"),
+        pixel_spacing=_pixel_spacing(own),
+        thickness=own.positive("SliceThickness"),
+        slice_spacing=abs(sum(own.numbers("SpacingBetweenSlices"))) or None,
+        marks=marks_of(own),
+        padding=padding_of(own),
+        may_be_diffusion=may_be_diffusion(own),
+        is_grey=own.text("PhotometricInterpretation").startswith("MONOCHROME"),
     )
 
 
-def _positive(value: float | None) -> float | None:
-    return value if value and 0 < value < np.inf else None
+def _header(own: Attributes) -> Header:
+    return Header(
+        series_uid=own.text("SeriesInstanceUID"),
+        study_uid=own.text("StudyInstanceUID"),
+        number=_whole(own, "SeriesNumber"),
+        patient=own.text("PatientID", "PatientName"),
+        modality=own.text("Modality"),
+        description=own.text("SeriesDescription"),
+        protocol=own.text("ProtocolName"),
+        started=own.text("SeriesDate", "StudyDate") + own.text("SeriesTime"),
+    )
 
 
-def _problem(own: Attributes, image_type: tuple[str, ...]) -> str | None:
-    if "MOSAIC" in image_type:
-        return "a Siemens mosaic has many slices in one picture; convert it to NIfTI with dcm2niix"
-    if own.get("PhotometricInterpretation") not in ("MONOCHROME1", "MONOCHROME2"):
-        return "colour DICOM is not read; export it as PNG or TIFF"
+def _kind(own: Attributes, image_type: tuple[str, ...], file: str) -> Kind:
+    return Kind(
+        echo_number=_whole(own, "EchoNumbers"),
+        echo_time=own.positive("EffectiveEchoTime", "EchoTime") or 0,
+        segment=_whole(own, "ReferencedSegmentNumber"),
+        image_type=image_type,
+        component=component_of(own),
+        size=(int(own.get("Columns")), int(own.get("Rows"))),
+        file=file,
+    )
+
+
+def _whole(own: Attributes, keyword: str) -> int:
+    return int(next(iter(own.numbers(keyword)), 0))
+
+
+def _pixel_spacing(own: Attributes) -> Array | None:
+    """Return the distances between rows and between columns. Zeros mean that they are unknown."""
+    for keyword in ("PixelSpacing", "ImagerPixelSpacing", "ImagePlanePixelSpacing"):
+        spacing = own.vector(2, keyword)
+        if spacing is not None and spacing.all():
+            return spacing
     return None
+
+
+def grouped(frames: Iterable[Frame], key: Callable[[Frame], Hashable]) -> list[list[Frame]]:
+    """Group frames that have equal keys, keeping their order."""
+    groups = defaultdict(list)
+    for frame in frames:
+        groups[key(frame)].append(frame)
+    return list(groups.values())
+
+
+def clustered(frames: list[Frame], values: Array, tolerance: float) -> list[list[Frame]]:
+    """Group frames by (frames, n) values that may be rounded, from the lowest to the highest."""
+    clusters = [np.arange(len(frames))]
+    for column in np.reshape(values, (len(frames), -1)).T:
+        ordered = (members[np.argsort(column[members])] for members in clusters)
+        clusters = [
+            piece
+            for members in ordered
+            for piece in np.split(members, np.flatnonzero(np.diff(column[members]) > tolerance) + 1)
+        ]
+    return [[frames[index] for index in np.sort(members)] for members in clusters]
+
+
+def named(position: Array) -> str:
+    return "position ({:.2f}, {:.2f}, {:.2f}) mm".format(*position)

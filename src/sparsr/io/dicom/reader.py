@@ -1,90 +1,132 @@
 """Reading a DICOM series as a volume."""
 
-from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
-import imagecodecs
 import numpy as np
-from pydicom import Dataset, uid
-from pydicom.encaps import generate_frames
-from pydicom.pixels import apply_modality_lut, iter_pixels
 
+from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
 from sparsr.image import Image
-from sparsr.io.base import Parsed, Refusal, Request, blank, reported, scan_values
-from sparsr.io.dicom.frames import Attributes, read_file
-from sparsr.io.dicom.series import chosen
+from sparsr.io.archives import is_archive
+from sparsr.io.base import Parsed, Request, blank, noted, reported, scan_values
+from sparsr.io.dicom import Series, mosaics
+from sparsr.io.dicom.attributes import Attributes, read_file
+from sparsr.io.dicom.diffusion import gradients_of
+from sparsr.io.dicom.frames import grouped
+from sparsr.io.dicom.pixels import planes_in
+from sparsr.io.dicom.search import chosen, moved, unpacked_dicom
+from sparsr.io.dicom.series import geometry_of
 from sparsr.io.dicom.stack import Stack
-from sparsr.io.dicom.template import template_of
-
-# imagecodecs raises an exception on a damaged stream, where GDCM can end the process.
-_CODECS = {
-    **dict.fromkeys(uid.JPEGTransferSyntaxes, "jpeg8_decode"),
-    **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "jpegls_decode"),
-    **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "jpeg2k_decode"),
-}
+from sparsr.io.dicom.template import origin_of
+from sparsr.io.dicom.timing import time_step
+from sparsr.io.dicom.values import Range, is_negative, meaning_of, mirror_of, phase_range_of
 
 
 def parse(request: Request) -> Parsed:
+    if not is_archive(request.path):
+        return _parse_files(request)
+
+    def decode() -> Array:
+        with _opened(request) as parsed:
+            return parsed.decode()
+
+    with _opened(request) as parsed:
+        return replace(parsed, decode=decode, files=(request.path,))
+
+
+@contextmanager
+def _opened(request: Request) -> Iterator[Parsed]:
+    """Parse a series of an archive, whose files exist only within this block."""
+    archive, series = request.path, request.series
+    is_listed = isinstance(series, Series)
+    with unpacked_dicom(archive, series.files if is_listed else None) as folder:
+        try:
+            yield _parse_files(
+                Request(
+                    folder, moved(series, archive, folder) if is_listed else series, request.labels
+                )
+            )
+        except SparsrError as error:
+            raise type(error)(str(error).replace(str(folder), str(archive))) from error
+
+
+def _parse_files(request: Request) -> Parsed:
     series, stack = chosen(request)
-    middle = stack.slices[len(stack.slices) // 2]
-    datasets = {file: read_file(file, pixels=False) for file in {frame.file for frame in middle}}
-    templates = [template_of(datasets[frame.file], frame.index) for frame in middle]
-    repetition = Attributes(templates[0], 0).number("RepetitionTime")
+    frame = stack.middle[0]
+    own = Attributes(read_file(frame.file, pixels=False), frame.index)
+    image = _with_values(_on_grid(stack, own, series.notes, request.labels), stack, own)
+    decode = partial(_decode, stack, image.padding, request.labels)
+    stored = np.dtype(np.uint16 if own.get("BitsAllocated") == 16 else np.uint8)
+    return Parsed(
+        image, decode, "DICOM", series.files, stored if image.meaning == "labels" else None
+    )
+
+
+def _on_grid(stack: Stack, own: Attributes, notes: tuple[str, ...], labels: bool | None) -> Image:
+    shape, affine = geometry_of(stack)
     metadata = {
-        "dicom": templates,
+        "dicom": origin_of(stack),
+        "notes": [*notes, *stack.notes],
+        "slice_axis": "Z",
         "thickness_source": "DICOM",
-        "time_step": repetition / 1000 if repetition and len(middle) > 1 else None,
+        "time_step": time_step(stack.middle, own),
     }
-    unit = None if middle[0].pixel_spacing is None else "mm"
-    pixels = blank(stack.shape, np.int32 if request.labels else np.float32)
-    axes = "XYZT"[: pixels.ndim]
-    image = Image(pixels, axes, stack.affine, unit, "scan", None, series.thickness, metadata)
-    return Parsed(image, partial(_decode, stack, bool(request.labels)), "DICOM", series.files)
+    encoding = own.text("MRAcquisitionType")
+    return Image(
+        blank(shape, np.int32 if labels else np.float32),
+        "XYZT"[: len(shape)],
+        affine,
+        unit=None if stack.first.pixel_spacing is None else "mm",
+        kind="scan",
+        thickness=stack.thickness,
+        metadata=metadata,
+        modality=own.text("Modality") or None,
+        encoding=encoding if encoding in ("2D", "3D") else None,
+        uneven_slices=stack.uneven_slices,
+        unstated_spacing=stack.unstated_spacing,
+    )
 
 
-def _decode(stack: Stack, labels: bool) -> Array:
-    places: dict[Path, dict[int, tuple[int, int]]] = defaultdict(dict)
-    for z, times in enumerate(stack.slices):
-        for t, frame in enumerate(times):
-            places[frame.file][frame.index] = t, z
-    planes = np.empty((len(stack.slices[0]), *stack.shape[2::-1]), np.float32)
-    for file, wanted in places.items():
-        with reported(file, "read"):
-            dataset = read_file(file, pixels=True)
-            indices = sorted(wanted)
-            for index, stored in zip(indices, _stored(dataset, indices), strict=True):
-                planes[wanted[index]] = _rescaled(stored, dataset, index)
-    return scan_values(planes.T if len(planes) > 1 else planes[0].T, labels)
+def _with_values(image: Image, stack: Stack, own: Attributes) -> Image:
+    """Say what the values mean."""
+    gradients, notes = gradients_of(stack)
+    paddings = [frame.padding for place in stack.slices for frame in place if frame.padding]
+    image = replace(
+        image, meaning=meaning_of(own), padding=min(paddings, default=None), gradients=gradients
+    )
+    if image.meaning == "phase":
+        image = replace(image, phase_range=phase_range_of(own) or image.phase_range)
+    if (mirror := mirror_of(own)) is not None:
+        notes.append(f"it is MONOCHROME1, so each value is read as {mirror:g} less itself")
+    elif is_negative(own):
+        notes.append("it is MONOCHROME1, but keeps its units: outside DICOM it shows as a negative")
+    for note in notes:
+        image = noted(image, note)
+    return image
 
 
-def _rescaled(stored: Array, dataset: Dataset, index: int) -> Array:
-    if dataset.get("ModalityLUTSequence"):
-        return apply_modality_lut(stored, dataset)
-    slope, intercept = Attributes(dataset, index).rescale
-    return stored * slope + intercept
+def _decode(stack: Stack, padding: Range | None, labels: bool | None) -> Array:
+    volumes = mosaics.decode(stack) if stack.first.is_mosaic else _volumes(stack, padding)
+    return scan_values(volumes if volumes.shape[3] > 1 else volumes[..., 0], labels)
 
 
-def _stored(dataset: Dataset, indices: list[int]) -> Iterator[Array]:
-    if "TransferSyntaxUID" not in dataset.file_meta:
-        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
-    syntax = dataset.file_meta.TransferSyntaxUID
-    if syntax in _CODECS:
-        count = int(dataset.get("NumberOfFrames") or 1)
-        streams = list(generate_frames(dataset.PixelData, number_of_frames=count))
-        return (_decompressed(streams[index], dataset, _CODECS[syntax]) for index in indices)
-    if syntax.is_compressed and syntax != uid.RLELossless:
-        raise Refusal(f"its compression, {syntax.name}, is not read")
-    return iter_pixels(dataset, indices=indices, decoding_plugin="pydicom" * syntax.is_compressed)
-
-
-def _decompressed(stream: bytes, dataset: Dataset, codec: str) -> Array:
-    shape = dataset.Rows, dataset.Columns
-    # A buffer of the stated size keeps a stream that claims more from taking memory.
-    room = bytearray(shape[0] * shape[1] * max(dataset.BitsAllocated // 8, 2))
-    stored = getattr(imagecodecs, codec)(stream, out=room).reshape(shape).astype(np.int64)
-    # JPEG has no signed samples: the header says where the sign bit is.
-    sign = 2 ** (dataset.BitsStored - 1) if dataset.PixelRepresentation else 0
-    return (stored + sign) % 2**dataset.BitsStored - sign
+def _volumes(stack: Stack, padding: Range | None) -> Array:
+    """Return (columns, rows, slices, volumes), reading each file once."""
+    is_even = stack.uneven_slices is None
+    depths = stack.grid.places.astype(int) if is_even else range(len(stack.slices))
+    places = {
+        frame: (volume, depth)
+        for depth, frames in zip(depths, stack.slices, strict=True)
+        for volume, frame in enumerate(frames)
+    }
+    planes = np.zeros((len(stack.middle), *stack.shape[2::-1]), np.float32)
+    for frames in grouped(sorted(places, key=lambda one: one.index), lambda one: one.file):
+        with reported(frames[0].file, "read"):
+            dataset = read_file(frames[0].file, pixels=True)
+            decoded = planes_in(dataset, [frame.index for frame in frames], padding)
+            for frame, plane in zip(frames, decoded, strict=True):
+                planes[places[frame]] = plane
+    return planes.T

@@ -1,5 +1,6 @@
-"""Splitting files into series, and choosing one."""
+"""Listing the series in a set of files, with what tells them apart and what spoils them."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,145 +8,156 @@ from pathlib import Path
 
 import numpy as np
 
-from sparsr.io.base import Refusal, Request
-from sparsr.io.dicom import Series, dicom_files
-from sparsr.io.dicom.frames import Frame, frames_in, is_lost_slice, series_uid_in
+from sparsr._core.types import Array, Shape
+from sparsr.io.base import Refusal
+from sparsr.io.dicom import Series, mosaics
+from sparsr.io.dicom.copies import Copies, note_on
+from sparsr.io.dicom.damage import read_frames, series_uid_in
+from sparsr.io.dicom.frames import Frame
+from sparsr.io.dicom.grouping import series_in
+from sparsr.io.dicom.parts import parts_of
 from sparsr.io.dicom.stack import Stack, stack_of
 
-_SAME_DIRECTION = 2e-3
 _PLANES = ("sagittal", "coronal", "axial")
 
-Found = tuple[Series, Stack | None]
+
+class Listing:
+    """The series in some files. Their keys depend on which of them are listed together."""
+
+    def __init__(self, files: Sequence[Path]) -> None:
+        frames, damaged = read_frames(files)
+        copies = Copies(files)
+        parts = [part for series in series_in(frames, copies) for part in parts_of(series)]
+        parts = [sorted(part, key=_acquisition_order) for part in copies.distinct_series(parts)]
+        self.frames: dict[Series, list[Frame]] = {}
+        parts.sort(key=_listing_order)
+        spoilers, strays = _blamed(damaged, parts)
+        for part, own in zip(parts, spoilers, strict=True):
+            series = _described(part, copies.of(part))
+            self.frames[_spoiled(series, own) if own else series] = part
+        for own in strays:
+            self.frames[_spoiled(Series("damaged", ()), own)] = []
+
+    def keyed(self, listed: Sequence[Series]) -> list[Series]:
+        """Number the series that share a key, and say how they differ."""
+        namesakes = defaultdict(list)
+        for series in listed:
+            namesakes[series.key].append(series)
+        return [one for group in namesakes.values() for one in self._told_apart(group)]
+
+    def _told_apart(self, group: list[Series]) -> list[Series]:
+        if len(group) == 1:
+            return group
+        traits = _differences([_traits(series, self.frames[series]) for series in group])
+        return [
+            replace(series, key=f"{series.key}-{number}", traits=own)
+            for number, (series, own) in enumerate(zip(group, traits, strict=True), 1)
+        ]
 
 
-def gather(files: Sequence[Path]) -> list[Found]:
-    """Return the series in these files, each with its stack or else with its problem."""
-    frames: list[Frame] = []
-    damaged: list[Path] = []
-    for file in files:
-        try:
-            frames += frames_in(file)
-        except Exception:
-            # The library's message is not passed on, as it can quote a patient's details.
-            damaged.append(file)
-    settled = {*damaged, *(frame.file for frame in frames)}
-    damaged += [file for file in files if file not in settled and is_lost_slice(file, frames)]
-    groups = sorted(_split(frames), key=_listing_order)
-    totals, seen = Counter(group[0].number for group in groups), Counter[int]()
-    found = []
-    for group in groups:
-        number = group[0].number
-        seen[number] += 1
-        found.append(
-            _described(f"{number}-{seen[number]}" if totals[number] > 1 else f"{number}", group)
-        )
-    return _with_damaged(found, [group[0].kind[0] for group in groups], damaged)
+def geometry_of(stack: Stack) -> tuple[Shape, Array]:
+    """Return the shape and the affine of the image that a stack makes."""
+    return mosaics.geometry(stack) if stack.first.is_mosaic else (stack.shape, stack.affine)
 
 
-def _with_damaged(found: list[Found], series_uids: list[str], damaged: list[Path]) -> list[Found]:
-    """Refuse each series that a damaged file may belong to: a lost end slice leaves no gap.
+def _acquisition_order(frame: Frame) -> tuple[float, ...]:
+    marks = (frame.marks.get(mark, 0) for mark in ("temporal position", "acquisition"))
+    return *marks, frame.serial
 
-    Damaged files that name none of several series are listed last, under the key `damaged`.
+
+def _listing_order(frames: list[Frame]) -> tuple:
+    first = frames[0]
+    return first.header.number, first.header.series_uid, first.kind, _acquisition_order(first)
+
+
+def _described(frames: list[Frame], copies: tuple[Path, ...]) -> Series:
+    header = frames[0].header
+    series = Series(
+        str(header.number),
+        tuple((frame.file, frame.index) for frame in frames),
+        modality=header.modality,
+        description=header.description,
+        copies=copies,
+        notes=(note_on(copies, [frame.file for frame in frames]),) if copies else (),
+    )
+    try:
+        stack = stack_of(frames)
+        shape, affine = geometry_of(stack)
+    except Refusal as refusal:
+        return replace(series, problem=str(refusal))
+    return replace(
+        series,
+        shape=shape,
+        spacing=tuple(np.linalg.norm(affine[:3, :3], axis=0).tolist()),
+        thickness=stack.thickness,
+        plane=_PLANES[np.abs(affine[:3, 2]).argmax()],
+    )
+
+
+def _blamed(
+    damaged: list[Path], parts: list[list[Frame]]
+) -> tuple[list[list[Path]], list[list[Path]]]:
+    """Return the damaged files that may belong to each part, and the others by folder.
+
+    A damaged file spoils its series, as a lost end slice would leave no gap to show it.
     """
-    claimed = {file: series_uid_in(file) for file in damaged}
-    listed = []
-    for (series, stack), series_uid in zip(found, series_uids, strict=True):
-        own = [file for file in damaged if claimed[file] == series_uid or len(found) == 1]
-        listed.append((_spoiled(series, own), None) if own else (series, stack))
-    strays = [file for file in damaged if claimed[file] not in series_uids and len(found) != 1]
-    return [*listed, (_spoiled(Series("damaged", ()), strays), None)] if strays else listed
+    by_uid, by_folder = defaultdict(set), defaultdict(set)
+    for index, frames in enumerate(parts if damaged else []):
+        for frame in frames:
+            by_uid[frame.header.series_uid].add(index)
+            by_folder[frame.file.parent].add(index)
+    spoilers: list[list[Path]] = [[] for _ in parts]
+    strays = defaultdict(list)
+    for file in damaged:
+        series_uid, beside = series_uid_in(file), by_folder[file.parent]
+        named = by_uid[series_uid]
+        owners = beside if len(beside) == 1 else named & beside or (named if series_uid else ())
+        for index in owners:
+            spoilers[index].append(file)
+        if not owners:
+            strays[file.parent].append(file)
+    return spoilers, list(strays.values())
 
 
 def _spoiled(series: Series, damaged: list[Path]) -> Series:
     others = f", as are {len(damaged) - 1} more files" if damaged[1:] else ""
-    frames = series.frames + tuple((file, 0) for file in damaged)
-    problem = f"{damaged[0].name} is truncated or damaged{others}"
     return Series(
         series.key,
-        frames,
+        series.frames + tuple((file, 0) for file in damaged),
         modality=series.modality,
         description=series.description,
-        problem=problem,
+        problem=f"{damaged[0].name} is truncated or damaged{others}",
+        copies=series.copies,
     )
 
 
-def chosen(request: Request) -> tuple[Series, Stack]:
-    """Return the series that a request names, or the only one."""
-    if isinstance(request.series, Series):
-        wanted = request.series
-        found = [entry for entry in gather(wanted.files) if wanted.frames[0] in entry[0].frames]
-    else:
-        files = dicom_files(request.path, False) or dicom_files(request.path, True)
-        found = _matching(gather(files), request.series)
-    if not found:
-        raise Refusal("holds no DICOM image")
-    series, stack = found[0]
-    if stack is None:
-        raise Refusal(str(series.problem))
-    return series, stack
-
-
-def _matching(found: list[Found], key: str | int | None) -> list[Found]:
-    keys = ", ".join(series.key for series, _ in found)
-    if key is not None:
-        matches = [entry for entry in found if entry[0].key == str(key)]
-        if found and not matches:
-            raise Refusal(f"has no series {key}; it has {keys}")
-        return matches
-    if len(found) > 1:
-        raise Refusal(f"holds {len(found)} series ({keys}); choose one with --series")
-    return found
-
-
-def _split(frames: list[Frame]) -> list[list[Frame]]:
-    """Group frames by kind and orientation. A second copy of a file counts once."""
-    distinct = {
-        (frame.kind, frame.instance, frame.time, str(frame.position)): frame for frame in frames
-    }
-    kinds: dict[tuple, list[list[Frame]]] = defaultdict(list)
-    for frame in distinct.values():
-        groups = kinds[frame.kind]
-        group = next((group for group in groups if _parallel(group[0], frame)), None)
-        if group is None:
-            groups.append([frame])
-        else:
-            group.append(frame)
-    return [
-        sorted(group, key=lambda frame: frame.time) for groups in kinds.values() for group in groups
+def _traits(series: Series, frames: list[Frame]) -> list[list[str]]:
+    """Return what may tell a series from others, in tiers from the most telling to the least."""
+    if not frames:
+        return [[""] * 5, [""] * 3, [series.folder.name], [series.files[0].name]]
+    first, kind = frames[0], frames[0].kind
+    contrast = [
+        f"TE {kind.echo_time:g} ms" if kind.echo_time else "",
+        f"segment {kind.segment}",
+        " ".join(re.findall(r"\w+", " ".join([*kind.image_type, kind.component]))).lower(),
+        series.plane,
+        "x".join(map(str, series.shape)),
     ]
+    part = [
+        f"echo {kind.echo_number}",
+        f"acquisition {first.marks.get('acquisition', 0):g}",
+        "from ({:.4g}, {:.4g}, {:.4g}) mm".format(*first.position),
+    ]
+    return [contrast, part, [f"in {series.folder.name}"], [f"from {first.file.name}"]]
 
 
-def _parallel(one: Frame, other: Frame) -> bool:
-    if one.orientation is None or other.orientation is None:
-        return True
-    return bool(np.abs(one.orientation - other.orientation).max() < _SAME_DIRECTION)
-
-
-def _listing_order(group: list[Frame]) -> tuple:
-    series_uid, echo_number, echo_time, *rest = group[0].kind
-    return (
-        group[0].number,
-        str(series_uid),
-        echo_number or 0,
-        echo_time or 0,
-        str(rest),
-        group[0].time,
-    )
-
-
-def _described(key: str, group: list[Frame]) -> Found:
-    first = group[0]
-    frames = tuple((frame.file, frame.index) for frame in group)
-    series = Series(key, frames, modality=first.modality, description=first.description)
-    try:
-        stack = stack_of(group)
-    except Refusal as refusal:
-        return replace(series, problem=str(refusal)), None
-    columns = stack.affine[:3, :3]
-    return replace(
-        series,
-        shape=stack.shape,
-        spacing=tuple(np.linalg.norm(columns, axis=0).tolist()),
-        thickness=first.thickness,
-        plane=_PLANES[np.abs(columns[:, 2]).argmax()],
-    ), stack
+def _differences(traits: list[list[list[str]]]) -> list[str]:
+    """Word each series by the traits that differ, taking in tiers until no two are alike."""
+    words: list[tuple[str, ...]] = [() for _ in traits]
+    for tier in zip(*traits, strict=True):
+        for column in zip(*tier, strict=True):
+            if len(set(column)) > 1:
+                words = [(*own, word) for own, word in zip(words, column, strict=True)]
+        if max(Counter(words).values()) == 1:
+            break
+    return [", ".join(filter(None, own)) for own in words]

@@ -1,4 +1,4 @@
-"""Putting a series' frames in order, and finding the regular grid that they lie on."""
+"""Putting a series' frames in order, as the slices and volumes of one image."""
 
 from dataclasses import dataclass
 
@@ -6,104 +6,129 @@ import numpy as np
 
 from sparsr._core.types import Array, Shape
 from sparsr.io.base import Refusal
-from sparsr.io.dicom.frames import Frame
+from sparsr.io.dicom.frames import Frame, clustered
+from sparsr.io.dicom.grid import ROUNDING_MM, Grid, grid_of
+from sparsr.io.dicom.volumes import Table, in_volumes
 from sparsr.io.geometry import LPS_TO_RAS
 
-_SAME_PLACE_MM = 0.02
-_STRAY_OF_SPACING = 0.15
-# Some scanners write positions to one decimal.
-_ROUNDING_MM = 0.1
+# Finer than the thinnest slices of clinical scanners, and coarser than their arithmetic.
+SAME_PLACE_MM = 0.02
 
 
 @dataclass(frozen=True)
 class Stack:
-    """Frames by slice and then by time, with the RAS+ affine of (column, row, slice)."""
+    """Frames by slice and then by volume, and those of a last volume that was never finished."""
 
-    slices: list[list[Frame]]
-    affine: Array
+    slices: Table
+    grid: Grid
+    unfinished: list[Frame]
+
+    @property
+    def first(self) -> Frame:
+        return self.slices[0][0]
+
+    @property
+    def middle(self) -> list[Frame]:
+        """The middle slice of each volume."""
+        return self.slices[len(self.slices) // 2]
 
     @property
     def shape(self) -> Shape:
-        times = len(self.slices[0])
-        return (*self.slices[0][0].size, len(self.slices), *([times] if times > 1 else []))
+        depth, volumes = round(self.grid.places[-1]) + 1, len(self.middle)
+        return (*self.first.kind.size, depth, *([volumes] if volumes > 1 else []))
+
+    @property
+    def affine(self) -> Array:
+        """From (column, row, slice) to RAS+."""
+        spacing = self.first.pixel_spacing
+        # Pixel spacing gives the distance between rows first.
+        lengths = np.ones(2) if spacing is None else spacing[::-1]
+        directions = self.first.placement.orientation.reshape(2, 3).T
+        plane = directions / np.linalg.norm(directions, axis=0) * lengths
+        columns = np.column_stack([plane, self.grid.step, self.grid.origin])
+        return LPS_TO_RAS @ np.vstack([columns, [0, 0, 0, 1]])
+
+    @property
+    def thickness(self) -> float | None:
+        """The slices' thickness, if they have just one."""
+        stated = self.grid.thicknesses
+        return None if stated is not None and np.ptp(stated) else self.first.thickness
+
+    @property
+    def uneven_slices(self) -> Array | None:
+        if self.grid.thicknesses is None:
+            return None
+        return np.column_stack([self.grid.places, self.grid.thicknesses])
+
+    @property
+    def unstated_spacing(self) -> str:
+        in_plane = "XY" if self.first.pixel_spacing is None else ""
+        return in_plane + ("Z" if self.first.placement.basis == "order" else "")
+
+    @property
+    def notes(self) -> list[str]:
+        notes = []
+        if self.unfinished:
+            notes.append(
+                f"its last volume has only {len(self.unfinished)} of {len(self.slices)} slices, "
+                "and is left out"
+            )
+        if self.first.placement.basis == "location":
+            notes.append(
+                "its slices state no position, so they are stacked by their location; its place "
+                "in the scanner is unknown, and its left and right may be wrong"
+            )
+        return notes
 
 
 def stack_of(frames: list[Frame]) -> Stack:
-    """Sort frames along their normal. Frames at one position are time points."""
-    first = frames[0]
-    if first.problem:
-        raise Refusal(first.problem)
-    spacing = np.ones(2) if first.pixel_spacing is None else first.pixel_spacing
-    if first.orientation is None:
-        if len(frames) > 1:
-            raise Refusal("its frames state no positions, so they cannot be stacked")
-        return Stack([frames], LPS_TO_RAS @ np.diag([spacing[1], spacing[0], 1, 1]))
-    others = [frame.pixel_spacing for frame in frames if frame.pixel_spacing is not None]
-    if others and not np.allclose(others, spacing, rtol=1e-3):
-        raise Refusal("its slices differ in pixel spacing")
-    across, down = (_unit(axis) for axis in first.orientation.reshape(2, 3))
-    normal = _unit(np.cross(across, down))
-    slices = _by_position(frames, normal)
-    positions = np.array([times[0].position for times in slices])
-    if len(slices) == 1:
-        origin, step = positions[0], normal * (first.slice_spacing or first.thickness or 1)
-    else:
-        origin, step = _fitted_line(positions, normal)
-    affine = np.eye(4)
-    # Pixel spacing gives the distance between rows first.
-    affine[:3] = np.column_stack([across * spacing[1], down * spacing[0], step, origin])
-    return Stack(slices, LPS_TO_RAS @ affine)
-
-
-def _unit(vector: Array) -> Array:
-    length = np.linalg.norm(vector)
-    if not 0.5 < length < 2:
-        raise Refusal("its orientation is damaged")
-    return vector / length
-
-
-def _by_position(frames: list[Frame], normal: Array) -> list[list[Frame]]:
-    heights = np.array([frame.position for frame in frames]) @ normal
-    if not np.isfinite(heights).all():
-        raise Refusal("a slice's position is damaged")
-    order = np.argsort(heights)
-    places = np.split(order, np.flatnonzero(np.diff(heights[order]) > _SAME_PLACE_MM) + 1)
-    slices = [sorted((frames[i] for i in place), key=lambda frame: frame.time) for place in places]
-    most = max(map(len, slices))
-    for times in slices:
-        if len(times) < most:
-            raise Refusal(
-                f"a slice is missing at {_named(times[0].position)}, which has {len(times)} "
-                f"of the {most} images that others have"
-            )
-        if np.ptp(np.array([frame.position for frame in times]), axis=0).max() > 2 * _ROUNDING_MM:
+    """Sort frames along their normal, and those at one position into volumes."""
+    _check_alike(frames)
+    places = by_height(frames)
+    for place in places:
+        if place[1:] and np.ptp([one.position for one in place], axis=0).max() > 2 * ROUNDING_MM:
             raise Refusal("it has images side by side in one plane, which do not form a stack")
-    return slices
+    if len(places) == 1:
+        _check_is_one_plane(frames)
+    slices, unfinished = in_volumes(places)
+    return Stack(slices, grid_of([place[0] for place in slices]), unfinished)
 
 
-def _fitted_line(positions: Array, normal: Array) -> tuple[Array, Array]:
-    """Return the first position and the step of the even stack nearest to rounded positions."""
-    gaps = np.diff(positions @ normal)
-    usual = np.sort(gaps)[(len(gaps) - 1) // 2]
-    if (wide := np.flatnonzero(gaps > 1.6 * usual)).size:
-        before, after = positions[wide[0] : wide[0] + 2]
-        missing = before + (after - before) / round(gaps[wide[0]] / usual)
+def by_height(frames: list[Frame]) -> Table:
+    """Group frames by their position along the normal, from the lowest."""
+    return clustered(frames, heights_of(frames), SAME_PLACE_MM)
+
+
+def heights_of(frames: list[Frame]) -> Array:
+    return np.array([frame.position for frame in frames]) @ frames[0].placement.normal
+
+
+def check_geometry(frames: list[Frame]) -> None:
+    """Refuse numbers that no sorting can work with."""
+    across, down = frames[0].placement.orientation.reshape(2, 3)
+    # Two unit vectors at right angles span an area of one.
+    if not 0.5 < np.linalg.norm(np.cross(across, down)) < 2:
+        raise Refusal("its orientation is damaged")
+    if not np.isfinite([frame.position for frame in frames]).all():
+        raise Refusal("a slice's position is damaged")
+
+
+def _check_alike(frames: list[Frame]) -> None:
+    if not all(frame.is_grey for frame in frames):
+        raise Refusal("colour DICOM is not read; export it as PNG or TIFF")
+    check_geometry(frames)
+    if len({frame.placement.basis for frame in frames}) > 1:
+        raise Refusal("some of its slices state no position, so they cannot be stacked")
+    spacings = [frame.pixel_spacing for frame in frames if frame.pixel_spacing is not None]
+    if spacings and not np.allclose(spacings, spacings[0], rtol=1e-3):
+        raise Refusal("its slices differ in pixel spacing")
+
+
+def _check_is_one_plane(frames: list[Frame]) -> None:
+    """Slices that have lost their positions must not pass for moments of one plane."""
+    has_no_place = frames[0].placement.basis != "position"
+    if has_no_place and len({frame.file for frame in frames}) > 1:
         raise Refusal(
-            f"a slice is missing at {_named(missing)}: the gap there is {gaps[wide[0]]:.4g} mm, "
-            f"not {usual:.4g} mm"
+            "its slices state no position (ImagePositionPatient and ImageOrientationPatient) and "
+            "no location that differs (SliceLocation), so they cannot be stacked"
         )
-    index = np.arange(len(positions)) - (len(positions) - 1) / 2
-    centre = positions.mean(axis=0)
-    step = index @ (positions - centre) / (index @ index)
-    stray = np.abs(positions - centre - np.outer(index, step)).max()
-    if stray > max(_STRAY_OF_SPACING * usual, 0.6 * _ROUNDING_MM):
-        raise Refusal(f"its slices are unevenly spaced, up to {stray:.3g} mm off a regular grid")
-    along = normal * (step @ normal)
-    # A slant that rounding explains is dropped; a tilted gantry's is kept.
-    if np.linalg.norm(step - along) * index[-1] < _ROUNDING_MM:
-        step = along
-    return centre + index[0] * step, step
-
-
-def _named(position: Array | None) -> str:
-    return "position ({:.2f}, {:.2f}, {:.2f}) mm".format(*np.asarray(position))
