@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from sparsr.acquisition import Blur
 
 import sparsr
 from benchmarks import inputs
@@ -10,14 +11,13 @@ from benchmarks.measure import Measurement, timed
 from sparsr._core.jit import kernel
 from sparsr._core.products import aligned_zeros, multiply, widened
 from sparsr._core.threads import spans, using_threads
-from sparsr.acquisition import Blur
-from sparsr.api.catalogue import members
 from sparsr.methods.base import Setting
 from sparsr.methods.cascade import collaboration, kernels
-from sparsr.methods.cascade.restorer import Cascade
+from sparsr.methods.cascade.reconstruction import Cascade
 from sparsr.methods.cascade.stage import CHUNK
 from sparsr.methods.cascade.storage import unpack
 from sparsr.methods.cascade.windows import room
+from sparsr.models.registry import members
 
 
 @kernel

@@ -12,8 +12,8 @@ from scipy import ndimage
 import sparsr
 from recipes.data import photographs, slices, volumes
 from sparsr._core.types import Array
-from sparsr.api.assumptions import CAUTION
 from sparsr.model import Model
+from sparsr.pipeline.profiles import CAUTION
 
 MILLION = 10**6
 # In scans and in noise, matches add 0.02 dB for half as much time again, so `reach` is 0 there.

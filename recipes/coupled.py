@@ -7,8 +7,8 @@ from pathlib import Path
 import sparsr
 from recipes.data import slices, volumes
 from sparsr._core.types import Array
-from sparsr.api.assumptions import CAUTION
 from sparsr.model import Model
+from sparsr.pipeline.profiles import CAUTION
 
 # 3x is the paper's setting, and 2x what a slice gets by default.
 BLURS = {3: "bicubic", 2: f"fwhm:{CAUTION}"}

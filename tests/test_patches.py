@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from sparsr._core.errors import TooLittleData
 from sparsr._core.threads import using_threads
-from sparsr.patches import Patches, gaussian_window, sample_patches
+from sparsr.geometry.patches import Patches, gaussian_window, sample_patches
 
 
 @st.composite
@@ -30,7 +30,7 @@ def test_patches_are_sliding_windows_and_average_back_to_the_image(layout):
 
 def test_average_is_the_weighted_least_squares_image():
     patches = Patches.grid((5, 6), (3, 2), 2)
-    rows, window = np.random.default_rng(0).random((len(patches), 6)), gaussian_window((3, 2), 1)
+    rows, window = np.random.default_rng(0).random((len(patches), 6)), gaussian_window((3, 2), 1).ravel()
     cutting = np.stack([patches.extract(unit.reshape(5, 6)).ravel() for unit in np.eye(30)], 1)
     root = np.tile(np.sqrt(window), len(patches))
     expected = np.linalg.lstsq(cutting * root[:, None], rows.ravel() * root)[0]

@@ -1,14 +1,15 @@
 """A cheap, linear stand-in for the default method, so that the API is tested on its own."""
 
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
 from scipy import ndimage
+from sparsr.api.restorers import Unlearned
 
 from sparsr._core.errors import TooLittleData
-from sparsr.api import catalogue
-from sparsr.api.restorers import Unlearned
+from sparsr.api import registry
 from sparsr.methods import cascade
 from sparsr.methods.base import Method
 from sparsr.model import Model
@@ -24,17 +25,23 @@ class Double:
     """Records what the API asks of a method."""
 
     def __init__(self, folder):
-        self.folder, self.prepared, self.trained = folder, [], []
+        self.folder, self.operators, self.trained = folder, deque(maxlen=1), []
 
-    def prepare(self, setting, model, parameters, quality):
+    def prepare(self, model, parameters, quality):
         model.array("atoms", parameters.patch)
-        self.prepared.append(setting)
-        return Unlearned(setting)
+        return self
 
-    def train(self, images, setting, parameters, rng):
+    def reconstruct(self, problem):
+        self.operators.append(problem.single.operator)
+        return Consistent().reconstruct(problem)
+
+    def footprint(self, operator):
+        return Consistent().footprint(operator)
+
+    def train(self, images, acquisition, parameters, rng):
         if sum(image.size for image in images) < 1000:
             raise TooLittleData("too few patches")
-        self.trained.append((images, setting))
+        self.trained.append((images, acquisition))
         return {"atoms": np.ones(parameters.patch)}
 
     def bundle(self, name, factors, blur="bicubic", noise=0.0, preset="tuned"):
@@ -61,9 +68,9 @@ def bundle_folder(tmp_path_factory):
 @pytest.fixture
 def double(bundle_folder, monkeypatch):
     found = Double(bundle_folder)
-    method = Method("cascade", "a stand-in", Parameters, found.prepare, found.train, (2, 3))
+    method = Method("cascade", "a stand-in", Parameters, found.prepare, found.train, (2, 3), resamples=True)
     monkeypatch.setattr(cascade, "CASCADE", method, raising=False)
-    monkeypatch.setattr(catalogue, "FOLDER", bundle_folder)
+    monkeypatch.setattr(registry, "FOLDER", bundle_folder)
     return found
 
 

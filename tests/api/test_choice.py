@@ -45,13 +45,13 @@ def test_the_nearest_member_is_chosen(texture, dimensions, options, member):
 def test_resampling_is_told_and_keeps_the_physical_blur(texture, double):
     record = restore(texture(20, 20), Options(1.5, blur="gaussian:0.75", noise=0)).record
     assert record["notes"] == ["restored at 2x2, and resampled to 1.5x1.5"]
-    assert str(double.prepared[-1].blur) == "gaussian:1"
+    assert str(double.operators[-1].profiles[0]) == "gaussian:1"
 
 
 def test_a_thick_axis_is_learned_from_the_sharp_planes(texture, double):
     sparsr.upscale(texture(20, 6, 30), (1, 4, 1), model="self")
-    images, setting = double.trained[-1]
-    assert setting.factors == (4, 1)
+    images, acquisition = double.trained[-1]
+    assert acquisition.factors == (4, 1)
     assert {image.shape for image in images} == {(20, 30), (30, 20)}
 
 
@@ -91,7 +91,7 @@ def test_a_volume_model_serves_any_thick_axis(texture):
         sparsr.upscale(texture(5, 6), 3, model=model)
 
 
-def test_training_sees_luma_and_slices_with_white_at_one(texture, double):
+def test_training_sees_luma_and_slices_with_a_data_range_of_one(texture, double):
     picture = np.full((40, 40, 3), [255, 0, 0], "u1")
     model = sparsr.train([picture], 2, noise=5.1, channel_axis=-1)
     assert np.allclose(double.trained[-1][0][0], 0.299)

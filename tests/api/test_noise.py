@@ -8,7 +8,7 @@ from skimage import data
 
 import sparsr
 from sparsr.api import Options, restore
-from sparsr.noise import picture_noise, scan_noise
+from sparsr.estimate.noise import picture_noise, scan_noise
 
 
 def grey_levels(picture):

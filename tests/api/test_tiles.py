@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import sparsr
 from sparsr import Image
-from sparsr.tiling import Tiling, with_halo
+from sparsr.geometry.tiling import Tiling, with_halo
 
 
 @given(

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sparsr._core.products import widened
-from sparsr.acquisition import Blur
-from sparsr.methods.base import Setting
+from problems import Bound, acquisition_of, simulated
 from sparsr.methods.cascade import kernels
 from sparsr.methods.cascade.collaboration import nonlocal_detail
 from sparsr.methods.cascade.layout import plan_layout
@@ -22,17 +21,17 @@ FACTORS = [(2, 2), (3, 3), (4, 1), (3, 2), (7, 7), (4, 1, 1), (2, 2, 2)]
 def outputs(draw):
     """A stage's layout, and its output patches over zeros of some small shape."""
     factors = draw(st.sampled_from(FACTORS))
-    blur = Blur.parse(draw(st.sampled_from(["bicubic", "gaussian:1.5:6"])))
-    layout = plan_layout(Setting(factors, blur), CascadeParameters(), draw(st.integers(0, 2)))
+    blur = draw(st.sampled_from(["bicubic", "gaussian:1.5:6"]))
+    layout = plan_layout(acquisition_of(factors, blur), CascadeParameters(), draw(st.integers(0, 2)))
     shape = [s * draw(st.integers(1, 5)) for s in factors]
     return layout, layout.outputs(np.zeros(shape, np.float32))
 
 
-def spread(patches, codes, basis, turns):
+def spread(patches, codes, basis, orientations):
     rows, flat = room(kernels.BATCH, widened(basis).shape[1]), patches.canvas.reshape(-1)
     padded = room(*codes.shape)
     padded[: len(codes)] = codes
-    kernels.spread(padded, widened(basis), patches.starts, patches.offsets, turns, rows, flat)
+    kernels.spread(padded, widened(basis), patches.starts, patches.offsets, orientations, rows, flat)
 
 
 @given(outputs())
@@ -47,23 +46,23 @@ def test_blended_patches_sum_to_one_up_to_the_border(drawn):
 @given(outputs())
 def test_spreading_is_the_adjoint_of_projecting(drawn):
     patches, rng = drawn[1], np.random.default_rng(0)
-    count, (turn_count, size) = len(patches.starts), patches.offsets.shape
-    turns = rng.integers(turn_count, size=count, dtype=np.int32)
+    count, (choices, size) = len(patches.starts), patches.offsets.shape
+    orientations = rng.integers(choices, size=count, dtype=np.int32)
     basis, codes = rng.random((size, 5)), rng.random((count, 5))
     image = rng.random(patches.canvas.shape, np.float32)
-    spread(patches, codes, basis.T, turns)
+    spread(patches, codes, basis.T, orientations)
     left = np.sum(patches.canvas * image, dtype=float)
     patches.canvas[...] = image
-    right = np.sum(patches.project(slice(None), turns, widened(basis))[:, :5] * codes)
+    right = np.sum(patches.project(slice(None), orientations, widened(basis))[:, :5] * codes)
     assert left == pytest.approx(right, rel=1e-4)
 
 
 @pytest.mark.parametrize("factors, order", [((3, 3), 8), ((4, 1), 4), ((4, 1, 1), 16)])
 def test_symmetries_form_a_group(factors, order):
-    turns = symmetries((3,) * len(factors), factors)
-    members = {tuple(turn) for turn in turns}
+    orientations = symmetries((3,) * len(factors), factors)
+    members = {tuple(orientation) for orientation in orientations}
     assert len(members) == order
-    assert all(tuple(a[b]) in members for a in turns for b in turns)
+    assert all(tuple(a[b]) in members for a in orientations for b in orientations)
 
 
 @pytest.mark.parametrize(
@@ -73,9 +72,9 @@ def test_matches_follow_their_definition(shape, cell, reach):
     image = np.random.default_rng(0).random(shape, np.float32)
     margin = 16
     canvas = np.pad(image.astype(float), margin, "symmetric")
-    bell = np.ones(())
+    window = np.ones(())
     for side in cell:
-        bell = np.multiply.outer(bell, np.repeat([1, 2, 1], side))
+        window = np.multiply.outer(window, np.repeat([1, 2, 1], side))
     shifts = [
         np.array(shift)
         for shift in itertools.product(*(range(-r, r + 1) for r in reach))
@@ -89,7 +88,7 @@ def test_matches_follow_their_definition(shape, cell, reach):
     for point in [(0,) * len(shape), tuple(n - 1 for n in shape), tuple(n // 2 for n in shape)]:
         corner = np.array(point) // cell * cell + margin
         gaps = [
-            np.average((around(corner) - around(corner + o)) ** 2, weights=bell) for o in shifts
+            np.average((around(corner) - around(corner + o)) ** 2, weights=window) for o in shifts
         ]
         samples = [canvas[tuple(np.add(point, margin) + o)] for o in shifts]
         expected = np.average(samples, weights=np.power(gaps, -4)) - image[point]
@@ -98,7 +97,7 @@ def test_matches_follow_their_definition(shape, cell, reach):
 
 def test_tree_picks_the_nearest_atom_in_each_layer():
     rng = np.random.default_rng(0)
-    turnings = np.array([np.eye(4), np.eye(4)[::-1]], np.float32)
+    key_symmetries = np.array([np.eye(4), np.eye(4)[::-1]], np.float32)
     parents, children, keys = (
         rng.uniform(-0.5, 0.5, shape).astype("f4") for shape in [(20, 4), (20, 3, 4), (200, 4)]
     )
@@ -106,19 +105,19 @@ def test_tree_picks_the_nearest_atom_in_each_layer():
     def distances(key, atoms):
         return np.minimum(*(np.sum((key + sign * atoms) ** 2, axis=-1) for sign in (1, -1)))
 
-    turns, leaves = Tree(parents, children, turnings).classify(keys)
-    for key, turn, (parent, child) in zip(keys, turns, np.c_[np.divmod(leaves, 3)], strict=True):
-        upper = np.array([distances(key @ turning, parents) for turning in turnings])
-        lower = distances(key @ turnings[turn], children[parent])
-        assert upper[turn, parent] <= upper.min() + 1e-3
+    orientations, leaves = Tree(parents, children, key_symmetries).classify(keys)
+    for key, orientation, (parent, child) in zip(keys, orientations, np.c_[np.divmod(leaves, 3)], strict=True):
+        upper = np.array([distances(key @ symmetry, parents) for symmetry in key_symmetries])
+        lower = distances(key @ key_symmetries[orientation], children[parent])
+        assert upper[orientation, parent] <= upper.min() + 1e-3
         assert lower[child] <= lower.min() + 1e-3
 
 
-def test_learning_finds_a_planted_atom_under_turns_and_signs():
+def test_learning_finds_a_planted_atom_under_symmetries_and_signs():
     rng = np.random.default_rng(0)
-    turnings = np.array([np.eye(4), np.eye(4)[::-1]], np.float32)
+    key_symmetries = np.array([np.eye(4), np.eye(4)[::-1]], np.float32)
     atom = np.array([0.7, 0.3, -0.1, 0.0])
-    keys = (atom @ turnings)[rng.integers(2, size=500)] * rng.choice([-1, 1], (500, 1))
-    tree = learn_tree((keys + rng.normal(0, 0.02, keys.shape)).astype("f4"), turnings, 1, 1, rng)
-    forms = np.concatenate([atom @ turnings, -atom @ turnings])
+    keys = (atom @ key_symmetries)[rng.integers(2, size=500)] * rng.choice([-1, 1], (500, 1))
+    tree = learn_tree((keys + rng.normal(0, 0.02, keys.shape)).astype("f4"), key_symmetries, 1, 1, rng)
+    forms = np.concatenate([atom @ key_symmetries, -atom @ key_symmetries])
     assert np.abs(forms - tree.children[0, 0]).max(axis=1).min() < 0.01

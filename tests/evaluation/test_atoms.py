@@ -5,9 +5,9 @@ from skimage import data
 
 import sparsr
 from sparsr import Model, SparsrError
-from sparsr.api.catalogue import FOLDER
 from sparsr.evaluation.atoms import draw_atoms
 from sparsr.methods import cascade
+from sparsr.models.registry import FOLDER
 
 
 def tiles(picture):
@@ -47,4 +47,4 @@ def test_a_model_without_atoms_is_refused(method):
 @pytest.mark.parametrize("name", ["photo/cascade-2x2", "brain/cascade-4x1x1"])
 def test_a_cascades_leaves_are_drawn_in_2d_and_3d(name):
     model = Model.load(FOLDER / f"{name}.npz")
-    assert len(tiles(draw_atoms(model))) == len(cascade.atoms(model)) > 1
+    assert len(tiles(draw_atoms(model))) == model.arrays["1.scales"].size > 1

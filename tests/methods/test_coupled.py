@@ -9,10 +9,9 @@ from skimage import data
 
 import sparsr
 from sparsr._core.errors import SparsrError, TooLittleData
-from sparsr.acquisition import Blur
 from sparsr.coding import Dictionary
 from sparsr.methods import find_method
-from sparsr.methods.base import Setting
+from problems import Bound, acquisition_of, simulated
 from sparsr.methods.coupled.coders import Coder
 from sparsr.methods.coupled.geometry import Geometry
 from sparsr.methods.coupled.parameters import RompParameters
@@ -22,33 +21,33 @@ from sparsr.model import Model
 EVERY_METHOD = pytest.mark.parametrize("name", ["romp", "srkf", "zeyde", "scsr", "scdl"])
 TRAINING = data.camera()[60:300, 150:390].astype("f4") / 255
 UNSEEN = data.astronaut()[20:200, 140:320, 1].astype("f4") / 255
-PLAIN = Setting((3, 3), Blur())
-SETTINGS = {
+PLAIN = acquisition_of((3, 3))
+ACQUISITIONS = {
     "plain": PLAIN,
-    "noisy": Setting((2, 2), Blur("box"), 0.05),
-    "one axis": Setting((1, 4), Blur("fwhm", 1)),
-    "wide blur": Setting((5, 2), Blur("gaussian", 1.5, 6)),
+    "noisy": acquisition_of((2, 2), "box", 0.05),
+    "one axis": acquisition_of((1, 4), "fwhm:1"),
+    "wide blur": acquisition_of((5, 2), "gaussian:1.5:6"),
 }
 
 
 @cache
-def trained(name, setting=PLAIN, **changes):
+def trained(name, acquisition=PLAIN, **changes):
     method = find_method(name)
     parameters = method.parameters(**{"samples": 20_000, "rounds": 3, **changes})
-    arrays = method.train([TRAINING], setting, parameters, np.random.default_rng(0))
+    arrays = method.train([TRAINING], acquisition, parameters, np.random.default_rng(0))
     return Model(
-        name, setting.factors, str(setting.blur), setting.noise, asdict(parameters), arrays
+        name, acquisition.factors, str(acquisition.profiles[0]), acquisition.noise, asdict(parameters), arrays
     )
 
 
-def prepared(model, setting=PLAIN, quality="balanced", **changes):
+def prepared(model, acquisition=PLAIN, quality="balanced", **changes):
     method = find_method(model.method)
     parameters = method.parameters(**{**model.parameters, **changes})
-    return method.prepare(setting, model, parameters, quality)
+    return Bound(method.prepare(model, parameters, quality), acquisition)
 
 
-def acquired(setting):
-    return setting.simulate(UNSEEN, np.random.default_rng(1))
+def acquired(acquisition):
+    return simulated(acquisition, UNSEEN, np.random.default_rng(1))
 
 
 def decibels(estimate, truth):
@@ -56,39 +55,39 @@ def decibels(estimate, truth):
 
 
 @EVERY_METHOD
-@pytest.mark.parametrize("setting", SETTINGS.values(), ids=SETTINGS)
-class TestEverySetting:
+@pytest.mark.parametrize("acquisition", ACQUISITIONS.values(), ids=ACQUISITIONS)
+class TestEveryAcquisition:
     @pytest.mark.parametrize("quality", ["fast", "balanced"])
-    def test_it_beats_bicubic_with_a_data_step(self, name, setting, quality):
-        truth, coarse = acquired(setting)
-        acquisition = setting.acquisition(coarse.shape)
-        unlearned = acquisition.interpolate(coarse)
-        if not setting.noise:
-            unlearned = acquisition.data_step(unlearned, coarse)
-        fine = prepared(trained(name, setting), setting, quality).apply(coarse)
+    def test_it_beats_bicubic_with_data_consistency(self, name, acquisition, quality):
+        truth, coarse = acquired(acquisition)
+        operator = acquisition.operator(coarse.shape)
+        unlearned = operator.interpolate(coarse)
+        if not acquisition.noise:
+            unlearned = operator.make_consistent(unlearned, coarse)
+        fine = prepared(trained(name, acquisition), acquisition, quality)(coarse)
         assert decibels(fine, truth) > decibels(unlearned, truth) + 0.05
 
     @pytest.mark.parametrize("shape", [(1, 1), (1, 7), (6, 2)])
-    def test_a_constant_block_of_any_size_stays_constant(self, name, setting, shape):
-        fine = prepared(trained(name, setting), setting).apply(np.full(shape, 0.7, "f4"))
-        assert fine.shape == tuple(np.multiply(shape, setting.factors))
+    def test_a_constant_block_of_any_size_stays_constant(self, name, acquisition, shape):
+        fine = prepared(trained(name, acquisition), acquisition)(np.full(shape, 0.7, "f4"))
+        assert fine.shape == tuple(np.multiply(shape, acquisition.factors))
         np.testing.assert_allclose(fine, 0.7, atol=3e-5)
 
-    def test_a_block_with_its_halo_matches_the_whole(self, name, setting):
-        restorer = pickle.loads(pickle.dumps(prepared(trained(name, setting), setting)))
-        coarse, factor = acquired(setting)[1], setting.factors[1]
-        first = 5 * restorer.alignment[1]
-        block = restorer.apply(np.ascontiguousarray(coarse[:, first:]))
-        whole = restorer.apply(coarse)[:, first * factor :]
-        seam = slice(restorer.halo[1] * factor, (restorer.halo[1] + 1) * factor)
+    def test_a_block_with_its_halo_matches_the_whole(self, name, acquisition):
+        ready = pickle.loads(pickle.dumps(prepared(trained(name, acquisition), acquisition)))
+        coarse, factor = acquired(acquisition)[1], acquisition.factors[1]
+        first = 5 * ready.footprint.alignment[1]
+        block = ready(np.ascontiguousarray(coarse[:, first:]))
+        whole = ready(coarse)[:, first * factor :]
+        seam = slice(ready.footprint.halo[1] * factor, (ready.footprint.halo[1] + 1) * factor)
         assert decibels(block[:, seam], whole[:, seam]) > 60
 
 
 @EVERY_METHOD
 def test_the_result_gives_a_clean_input_back(name):
     _, coarse = acquired(PLAIN)
-    fine = prepared(trained(name)).apply(coarse)
-    assert decibels(PLAIN.acquisition(coarse.shape).forward(fine), coarse) > 80
+    fine = prepared(trained(name))(coarse)
+    assert decibels(PLAIN.operator(coarse.shape).forward(fine), coarse) > 80
 
 
 def test_srkf_is_romp_with_other_solvers():
@@ -115,7 +114,7 @@ def test_each_ablation_changes_the_atoms(change):
     ],
 )
 def test_the_filters_are_those_of_the_papers(features, taps):
-    geometry = Geometry.of(PLAIN, RompParameters(features=features))
+    geometry = Geometry.of(PLAIN.factors, RompParameters(features=features))
     context, rim = np.random.default_rng(0).random(geometry.context), geometry.rim[0]
     planes = [ndimage.correlate1d(context, weights, axis) for axis in (0, 1) for weights in taps]
     expected = np.array(planes)[:, rim:-rim, rim:-rim].ravel()
@@ -134,7 +133,7 @@ def test_planted_details_are_recovered():
 
 @EVERY_METHOD
 def test_a_modest_image_is_enough_to_learn_from(name):
-    truth, coarse = Setting((2, 2), Blur()).simulate(UNSEEN, None)
+    truth, coarse = simulated(acquisition_of((2, 2)), UNSEEN, None)
     options = {"noise": 0, "data_range": 1}
     learned = sparsr.upscale(coarse, 2, method=name, model="self", **options)
     plain = sparsr.upscale(coarse, 2, method="bicubic", **options)
@@ -157,7 +156,7 @@ def test_the_bundled_models_gain_on_a_real_slice(noise):
 
     with get_sample_data("s1045.ima.gz") as file:
         scan = np.frombuffer(file.read(), ">u2").reshape(256, 256)
-    truth, coarse = replace(PLAIN, noise=noise).simulate(
+    truth, coarse = simulated(replace(PLAIN, noise=noise), 
         scan / scan.max(), np.random.default_rng(0)
     )
     options = {"blur": "bicubic", "noise": noise, "data_range": 1}
@@ -168,9 +167,9 @@ def test_the_bundled_models_gain_on_a_real_slice(noise):
 
 def test_only_what_steers_may_differ_from_training():
     model, (_, coarse) = trained("romp"), acquired(PLAIN)
-    usual = prepared(model).apply(coarse)
+    usual = prepared(model)(coarse)
     for change in ({"coder": "omp"}, {"stride": 3}, {"data_step": False}):
-        assert 35 < decibels(prepared(model, **change).apply(coarse), usual) < 100
+        assert 35 < decibels(prepared(model, **change)(coarse), usual) < 100
     with pytest.raises(SparsrError, match="trained with atoms=1024"):
         prepared(model, atoms=64)
     with pytest.raises(SparsrError, match="trained with stride"):

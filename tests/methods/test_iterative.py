@@ -10,17 +10,16 @@ from skimage.metrics import peak_signal_noise_ratio
 
 from sparsr._core.errors import SparsrError, TooLittleData
 from sparsr._core.threads import using_threads
-from sparsr.acquisition import Blur
+from sparsr.geometry.patches import Patches
 from sparsr.methods import find_method
-from sparsr.methods.base import Setting
+from problems import Bound, acquisition_of, simulated
 from sparsr.methods.iterative.matching import displacements, find_matches
 from sparsr.model import Model
-from sparsr.patches import Patches
 
 CAMERA = (data.camera() / 255).astype(np.float32)
-LESSON = (data.astronaut()[..., 1] / 255).astype(np.float32)
+TRAINING = (data.astronaut()[..., 1] / 255).astype(np.float32)
 CROP = CAMERA[100:196, 200:296]
-THREE = Setting((3, 3), Blur.parse("gaussian:1.5:6"))
+THREE = acquisition_of((3, 3), "gaussian:1.5:6")
 VARIANTS = {
     "tuned": ("hcsr", {}),
     "paper": ("hcsr", {"preset": "paper"}),
@@ -45,33 +44,33 @@ def configured(variant, **changes):
 def trained(variant, patch_size=6):
     samples = 5000 if variant == "two-layer" else 60_000
     method, parameters = configured(variant, samples=samples, patch_size=patch_size)
-    arrays = method.train([LESSON], THREE, parameters, np.random.default_rng(0))
+    arrays = method.train([TRAINING], THREE, parameters, np.random.default_rng(0))
     return Model(method.name, (3, 3), "bicubic", 0, {}, arrays)
 
 
-def restorer(variant, setting=THREE, model=None, **changes):
+def prepared(variant, acquisition=THREE, model=None, **changes):
     method, parameters = configured(variant, **changes)
     model = model or trained(variant, parameters.patch_size)
-    return method.prepare(setting, model, parameters, "balanced")
+    return Bound(method.prepare(replace(model, factors=acquisition.factors), parameters, "balanced"), acquisition)
 
 
-def gain(variant, setting=THREE, **changes):
-    """Decibels over bicubic interpolation or, if it does better, that with a data step."""
-    fine, coarse = setting.simulate(CROP, np.random.default_rng(0))
-    acquisition = setting.acquisition(coarse.shape)
-    bicubic = acquisition.interpolate(coarse)
-    restored = restorer(variant, setting, **changes).apply(coarse)
-    images = restored, bicubic, acquisition.data_step(bicubic, coarse)
+def gain(variant, acquisition=THREE, **changes):
+    """Decibels over bicubic interpolation or, if it does better, that with data consistency."""
+    fine, coarse = simulated(acquisition, CROP, np.random.default_rng(0))
+    operator = acquisition.operator(coarse.shape)
+    bicubic = operator.interpolate(coarse)
+    restored = prepared(variant, acquisition, **changes)(coarse)
+    images = restored, bicubic, operator.make_consistent(bicubic, coarse)
     ours, *plain = (peak_signal_noise_ratio(fine, image, data_range=1) for image in images)
     return ours - max(plain)
 
 
 @every_variant
 @pytest.mark.parametrize(
-    "setting", [THREE, Setting((1, 4), Blur("box")), Setting((2, 2), Blur(), 0.08)], ids=str
+    "acquisition", [THREE, acquisition_of((1, 4), "box"), acquisition_of((2, 2), "bicubic", 0.08)], ids=str
 )
-def test_the_prior_beats_the_linear_estimates(variant, setting):
-    assert gain(variant, setting) > 0.3
+def test_the_prior_beats_the_linear_estimates(variant, acquisition):
+    assert gain(variant, acquisition) > 0.3
 
 
 @pytest.mark.parametrize("variant", ["tuned", "paper", "csr"])
@@ -85,10 +84,10 @@ def test_other_patch_sizes_work(variant, patch_size):
     assert gain(variant, patch_size=patch_size, stride=2, rounds=4) > 0
 
 
-def test_without_its_weights_the_paper_preset_is_the_data_step():
-    coarse, acquisition = CROP[:12, :13], THREE.acquisition((12, 13))
-    found = restorer("paper", penalty=0, coupling=0, rounds=2).apply(coarse)
-    expected = acquisition.data_step(acquisition.interpolate(coarse), coarse)
+def test_without_its_weights_the_paper_preset_is_data_consistency():
+    coarse, operator = CROP[:12, :13], THREE.operator((12, 13))
+    found = prepared("paper", penalty=0, coupling=0, rounds=2)(coarse)
+    expected = operator.make_consistent(operator.interpolate(coarse), coarse)
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
@@ -96,24 +95,24 @@ def test_without_its_weights_the_paper_preset_is_the_data_step():
 @pytest.mark.parametrize("shape", [(1, 1), (1, 9), (2, 2), (7, 2), (9, 10)])
 def test_any_block_stays_bounded_and_gives_its_input_back(variant, shape):
     coarse = np.random.default_rng(0).random(shape, np.float32)
-    fine = restorer(variant).apply(coarse)
-    acquisition = THREE.acquisition(shape)
-    linear = acquisition.data_step(acquisition.interpolate(coarse), coarse)
+    fine = prepared(variant)(coarse)
+    operator = THREE.operator(shape)
+    linear = operator.make_consistent(operator.interpolate(coarse), coarse)
     assert fine.dtype == np.float32 and np.abs(fine - linear).max() < np.ptp(linear) / 2 + 0.01
-    np.testing.assert_allclose(acquisition.forward(fine), coarse, atol=1e-4)
-    np.testing.assert_allclose(restorer(variant).apply(np.full(shape, 0.7, "f4")), 0.7, atol=1e-4)
+    np.testing.assert_allclose(operator.forward(fine), coarse, atol=1e-4)
+    np.testing.assert_allclose(prepared(variant)(np.full(shape, 0.7, "f4")), 0.7, atol=1e-4)
 
 
 @every_variant
 @pytest.mark.parametrize(
-    "setting", [THREE, Setting((2, 4), Blur()), Setting((2, 2), Blur("fwhm", 1), 0.05)], ids=str
+    "acquisition", [THREE, acquisition_of((2, 4)), acquisition_of((2, 2), "fwhm:1", 0.05)], ids=str
 )
-def test_a_tile_agrees_with_the_whole(variant, setting):
-    _, coarse = setting.simulate(CAMERA[150:174, 100:400], np.random.default_rng(0))
-    ready, factor = restorer(variant, setting), setting.factors[1]
-    halo, start = ready.halo[1], 7 * ready.alignment[1]
-    whole = ready.apply(coarse)[:, (start + halo) * factor :]
-    tile = ready.apply(coarse[:, start:])[:, halo * factor :]
+def test_a_tile_agrees_with_the_whole(variant, acquisition):
+    _, coarse = simulated(acquisition, CAMERA[150:174, 100:400], np.random.default_rng(0))
+    ready, factor = prepared(variant, acquisition), acquisition.factors[1]
+    halo, start = ready.footprint.halo[1], 7 * ready.footprint.alignment[1]
+    whole = ready(coarse)[:, (start + halo) * factor :]
+    tile = ready(coarse[:, start:])[:, halo * factor :]
     assert np.sqrt(np.mean((whole - tile)[:, :24] ** 2)) < 1e-3
     assert np.sqrt(np.mean((whole - tile) ** 2)) < 1e-3
 
@@ -121,22 +120,22 @@ def test_a_tile_agrees_with_the_whole(variant, setting):
 @every_variant
 def test_rounding_error_does_not_grow_even_on_white_noise(variant):
     coarse, other = np.random.default_rng(0).random((2, 24, 24), np.float32)
-    first, second = (restorer(variant).apply(coarse + share * other) for share in (0, 3e-7))
+    first, second = (prepared(variant)(coarse + share * other) for share in (0, 3e-7))
     assert np.sqrt(np.mean((first - second) ** 2)) < 1e-4
 
 
 @every_variant
 def test_threads_change_nothing_and_memory_is_as_stated(variant):
-    ready, coarse = restorer(variant, rounds=2, steps=2), CAMERA[:130, :130]
+    ready, coarse = prepared(variant, rounds=2, steps=2), CAMERA[:130, :130]
     with using_threads(2):
-        threaded = ready.apply(coarse)
+        threaded = ready(coarse)
     tracemalloc.start()
     with using_threads(1):
-        serial = ready.apply(coarse)
+        serial = ready(coarse)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     np.testing.assert_array_equal(serial, threaded)
-    assert 0.5 < peak / (ready.bytes_per_sample * serial.size) < 1
+    assert 0.5 < peak / (ready.footprint.bytes_per_cell * coarse.size) < 1
 
 
 @pytest.mark.parametrize(("side", "window"), [(6, 40), (3, 9)])
@@ -158,7 +157,7 @@ def test_matches_are_those_of_a_full_search(side, window):
 
 @pytest.mark.parametrize("variant", ["tuned", "csr"])
 def test_each_coefficient_minimises_its_objective(variant):
-    prior, canvas = restorer(variant).prior, np.ascontiguousarray(CAMERA[80:180, 180:280])
+    prior, canvas = prepared(variant).reconstructor.prior, np.ascontiguousarray(CAMERA[80:180, 180:280])
     patches = Patches(canvas.shape, (6, 6), np.arange(30, 60, 3) * 100 + 45)
     part, band = prior.band(canvas, patches, prior.clusters.assign(canvas, patches), 0.002)
     matches = replace(part, corners=band.matches.ravel()).extract(canvas).reshape(10, -1, 36)
@@ -174,7 +173,7 @@ def test_each_coefficient_minimises_its_objective(variant):
 
 
 def test_the_graph_of_the_paper_joins_only_a_cluster_with_the_weights_of_eq_8():
-    prior, canvas = restorer("paper").prior, np.ascontiguousarray(CAMERA[80:180, 180:280])
+    prior, canvas = prepared("paper").reconstructor.prior, np.ascontiguousarray(CAMERA[80:180, 180:280])
     patches = Patches(canvas.shape, (6, 6), np.add.outer(np.r_[3000:6000:200], np.r_[30:60:2]))
     patches = replace(patches, corners=patches.corners.ravel())
     labels, rows = prior.clusters.assign(canvas, patches), patches.extract(canvas)
@@ -199,11 +198,11 @@ def test_flat_or_small_images_are_too_little_to_learn_from(variant, image):
 def test_a_model_that_does_not_fit_is_refused(variant):
     model = trained(variant)
     with pytest.raises(SparsrError, match="train one"):
-        restorer(variant, model=model, patch_size=5)
+        prepared(variant, model=model, patch_size=5)
     for name, array in model.arrays.items():
         damaged = replace(model, arrays={**model.arrays, name: np.atleast_1d(array)[..., 1:]})
         with pytest.raises(SparsrError, match="model"):
-            restorer(variant, model=damaged)
+            prepared(variant, model=damaged)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Simulating an acquisition."""
+"""Simulating an operator."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,77 +7,76 @@ import numpy as np
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
-from sparsr.acquisition import Acquisition, Blur
-from sparsr.api import colour
-from sparsr.api.assumptions import default_blur
-from sparsr.api.grid import MOST_FACTOR, Grid, Line, spread, times
-from sparsr.api.intensity import find_white, finite, in_units, levels_for, normalised
-from sparsr.api.layout import (
-    as_image,
-    like,
-    result_dtype,
-    spatial_shape,
-    stacked,
-    with_spatial_shape,
-)
-from sparsr.api.options import PerAxis, deviation
+from sparsr.api.kinds import keeps_kind
+from sparsr.estimate.data_range import find_data_range
+from sparsr.geometry.axes import spatial_shape, stacked, with_spatial_shape
+from sparsr.geometry.grid import Line, times, whole_grid
+from sparsr.physics import Profile, Separable, noisy
+from sparsr.pipeline.alpha import WITH_ALPHA
+from sparsr.pipeline.factors import MOST_FACTOR, spread
+from sparsr.pipeline.inputs import as_image, like, result_dtype
+from sparsr.pipeline.kernels import Blur, blur_text
+from sparsr.pipeline.levels import Levels
+from sparsr.pipeline.missing import finite
+from sparsr.pipeline.options import PerAxis, deviation
+from sparsr.pipeline.profiles import default_profiles
 
 
+@keeps_kind
 def degrade(
     image: Any,
     scale: PerAxis,
     *,
-    blur: str | None = None,
+    blur: Blur | None = None,
     noise: float = 0,
+    rician: bool = False,
     channel_axis: int | None = None,
     rng: int | np.random.Generator | None = 0,
 ) -> Any:
-    """y = Ax + n: blur, sample `scale` times more sparsely, and add Gaussian noise.
+    """y = Ax + n: blur, sample `scale` times more sparsely, and add noise.
 
-    The result has the input's centre, and its dtype. `blur` defaults to what `upscale` assumes,
-    and `noise` is a standard deviation in the image's units. Only integer types are clipped.
+    The result has the input's centre and kind. `blur` defaults to what `upscale` assumes. `noise`
+    is a standard deviation in the image's units: Gaussian, or with `rician` that of an MR
+    magnitude image. Only integer types are clipped.
 
     >>> degrade(np.arange(8.0).reshape(2, 4), 2, blur="box").round(3)
     array([[2.5, 4.5]])
     """
-    source = as_image(image, channel_axis)
+    source = as_image(image, channel_axis, labels=False)
     factors = spread(source, scale, "scale")
     if not all(1 <= factor <= MOST_FACTOR for factor in factors):
         raise SparsrError(
             f"factors to degrade by are from 1 to {MOST_FACTOR}, not {times(factors)}"
         )
-    profile = default_blur(source, factors) if blur is None else Blur.parse(blur)
-    acquisition = Acquisition.shrinking(spatial_shape(source), factors, profile)
-    dtype, generator = result_dtype(image, source), np.random.default_rng(rng)
-    pixels = np.empty(with_spatial_shape(source, acquisition.coarse_shape), dtype)
-    fine, coarse = np.asarray(stacked(source)), stacked(source, pixels)
-    levels = levels_for(find_white(fine, source.kind), dtype, has_negatives=True)
-    share = np.float32(deviation(noise) / levels.white)
-    has_alpha = source.colour in colour.WITH_ALPHA
+    profiles = default_profiles(source, factors)
+    if blur is not None:
+        profiles = Profile.per_axis(blur_text(blur), len(factors))
+    operator = Separable.shrinking(spatial_shape(source), factors, profiles)
+    fine, generator = np.asarray(stacked(source)), np.random.default_rng(rng)
+    levels = Levels.of_type(result_dtype(image, source), find_data_range(fine, source.kind))
+    pixels = np.empty(with_spatial_shape(source, operator.coarse_shape), levels.dtype)
+    share, has_alpha = deviation(noise) / levels.data_range, source.colour in WITH_ALPHA
     for frame in np.ndindex(fine.shape[: -len(factors) - 1]):
-        planes = [normalised(plane, levels.white) for plane in np.moveaxis(fine[frame], -1, 0)]
-        for index, plane in enumerate(_acquired(planes, acquisition, has_alpha=has_alpha)):
-            if share and index < len(planes) - has_alpha:
-                plane += share * generator.standard_normal(plane.shape, np.float32)
-            coarse[frame][..., index] = in_units(plane, levels, dtype)
-    grid = Grid(tuple(Line(axis.fine, 1 / axis.factor, axis.coarse) for axis in acquisition.axes))
+        planes = levels.normalised(fine[frame])
+        alpha = planes.pop() if has_alpha else None
+        coarse = [
+            noisy(_mean(own, alpha, operator), share, generator, rician=rician) for own in planes
+        ]
+        coarse += [] if alpha is None else [_mean(alpha, None, operator)]
+        stacked(source, pixels)[frame] = levels.in_units(coarse)
+    grid = whole_grid([Line(axis.fine, 1 / axis.factor, axis.coarse) for axis in operator.axes])
     return like(image, grid.holding(source, pixels))
 
 
-def _acquired(planes: list[Array], acquisition: Acquisition, *, has_alpha: bool) -> list[Array]:
+def _mean(plane: Array, weights: Array | None, operator: Separable) -> Array:
     """Colours are averaged by their opacity, and a NaN spoils only the cell that it lies in."""
-    weights = [planes[-1] if has_alpha else None] * (len(planes) - 1) + [None]
-    return [_mean(plane, own, acquisition) for plane, own in zip(planes, weights, strict=True)]
-
-
-def _mean(plane: Array, weights: Array | None, acquisition: Acquisition) -> Array:
     holes = ~np.isfinite(plane)
     plane = finite(plane)
-    coarse = acquisition.forward(plane)
+    coarse = operator.forward(plane)
     if weights is not None:
-        cover = acquisition.forward(weights)
-        np.divide(acquisition.forward(weights * plane), cover, out=coarse, where=cover > 1e-3)
+        cover = operator.forward(weights)
+        np.divide(operator.forward(weights * plane), cover, out=coarse, where=cover > 1e-3)
     if holes.any():
-        cells = Acquisition(tuple(replace(axis, blur=Blur("box")) for axis in acquisition.axes))
+        cells = Separable(tuple(replace(axis, profile=Profile("box")) for axis in operator.axes))
         coarse[cells.forward(holes) > 0] = np.nan
     return coarse

@@ -1,7 +1,6 @@
 """Learning a model from sharp images."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,27 +9,31 @@ from sparsr._core.errors import SparsrError
 from sparsr._core.progress import Progress, reporting_to
 from sparsr._core.threads import using_threads
 from sparsr._core.types import Array, Shape
-from sparsr.acquisition import Blur
-from sparsr.api import colour
-from sparsr.api.assumptions import default_blur
-from sparsr.api.grid import MOST_FACTOR, times
-from sparsr.api.intensity import find_white, finite, normalised
-from sparsr.api.layout import as_image, stacked
-from sparsr.api.options import PerAxis, deviation, per_axis, positive
-from sparsr.api.parameters import method_parameters
-from sparsr.api.placement import placements
+from sparsr.estimate.data_range import find_data_range
+from sparsr.geometry.axes import stacked
+from sparsr.geometry.grid import times
 from sparsr.image import Image
 from sparsr.methods import DEFAULT_METHOD, find_method
-from sparsr.methods.base import Method, Setting
 from sparsr.model import Model
+from sparsr.models.placement import placements
+from sparsr.physics import Acquisition, Profile
+from sparsr.pipeline.alpha import without_alpha
+from sparsr.pipeline.colour import luma, noise_in_luma
+from sparsr.pipeline.factors import MOST_FACTOR
+from sparsr.pipeline.inputs import as_image, is_array
+from sparsr.pipeline.kernels import Blur, blur_text
+from sparsr.pipeline.levels import Levels
+from sparsr.pipeline.missing import finite, hidden
+from sparsr.pipeline.options import PerAxis, deviation, per_axis, positive
+from sparsr.pipeline.profiles import default_profiles
 
 
 def train(
-    images: Iterable[Any],
+    images: Iterable[Any] | Any,
     scale: PerAxis,
     *,
     method: str = DEFAULT_METHOD,
-    blur: str | None = None,
+    blur: Blur | None = None,
     noise: float = 0,
     data_range: float | None = None,
     channel_axis: int | None = None,
@@ -39,48 +42,32 @@ def train(
     progress: Progress | None = None,
     **parameters: Any,
 ) -> Model:
-    """Learn to undo `degrade(image, scale, blur=blur, noise=noise)` on a list of sharp images.
+    """Learn to undo `degrade(image, scale, blur=blur, noise=noise)` on sharp images or files.
 
     One factor, or two, train a 2-D model, on pictures and on the slices of volumes. Three train a
     model for volumes, such as (1, 1, 4) for thick slices. Factors are whole. Colour is learned in
     luma. `noise` is in the images' units, and the other arguments are as in `upscale`.
     """
     found = find_method(method)
-    method_parameters(found, parameters)
+    found.configure(parameters)
     factors, noise = _whole_factors(scale), deviation(noise)
-    white = None if data_range is None else positive("data_range", data_range)
-    is_single = isinstance(images, Image) or hasattr(images, "ndim")
+    data_range = None if data_range is None else positive("data_range", data_range)
+    profiles = None if blur is None else Profile.per_axis(blur_text(blur), len(factors))
     by_planes = len(factors) not in found.dimensions
-    arrays, whites, profile = [], [], None if blur is None else Blur.parse(blur)
-    for given in [images] if is_single else images:
-        image = as_image(given, channel_axis)
-        profile = profile or default_blur(image, factors if len(factors) == 3 else (1, 1, 1))
-        for light, own_white in _lights(image, white):
+    arrays, ranges = [], []
+    for given in images if is_array(images) and not hasattr(images, "ndim") else [images]:
+        image = as_image(given, channel_axis, labels=False)
+        profiles = profiles or default_profiles(image, factors if len(factors) == 3 else (1, 1, 1))
+        for light, own_range in _lights(image, data_range):
             arrays += _examples(light, factors, by_planes=by_planes)
-            whites.append(own_white / colour.noise_in_luma(image.colour))
-    if profile is None or not arrays:
+            ranges.append(own_range / noise_in_luma(image.colour))
+    if profiles is None or not arrays:
         raise SparsrError("there are no images to train on")
-    if by_planes:
-        factors = tuple(sorted(factors, reverse=True))[:2]
-    setting = Setting(factors, profile, noise / float(np.median(whites)))
+    axes = placements(factors, 2)[0] if by_planes else range(len(factors))
+    kept = tuple(factors[axis] for axis in axes), tuple(profiles[axis] for axis in axes)
     with using_threads(threads), reporting_to(progress):
-        return learn(found, arrays, setting, parameters, rng)
-
-
-def learn(
-    method: Method[Any],
-    arrays: Sequence[Array],
-    setting: Setting,
-    given: Mapping[str, Any],
-    rng: int | np.random.Generator | None,
-) -> Model:
-    """Train on float32 arrays whose white is 1."""
-    if method.train is None:
-        raise SparsrError(f"{method.name} has nothing to learn, and needs no model")
-    parameters = method_parameters(method, given)
-    learned = method.train(arrays, setting, parameters, np.random.default_rng(rng))
-    header = method.name, setting.factors, str(setting.blur), setting.noise
-    return Model(*header, asdict(parameters), learned)
+        acquisition = Acquisition(*kept, noise / float(np.median(ranges)))
+        return found.learn(arrays, acquisition, parameters, rng)
 
 
 def _whole_factors(scale: PerAxis) -> Shape:
@@ -98,14 +85,14 @@ def _whole_factors(scale: PerAxis) -> Shape:
     return tuple(map(int, factors))
 
 
-def _lights(image: Image, white: float | None) -> Iterator[tuple[Array, float]]:
-    """The luma of each frame and channel with white at 1, and what that white was."""
+def _lights(image: Image, data_range: float | None) -> Iterator[tuple[Array, float]]:
+    """The normalised luma of each frame and channel, and the data range that it had."""
     for channel in np.asarray(stacked(image)):
-        shown = colour.visible_samples(channel, image.colour)
-        own = white or find_white(shown, image.kind)
+        shown = hidden(without_alpha(channel, image.colour), image.padding)
+        levels = Levels.of_type(image.dtype, data_range or find_data_range(shown, image.kind))
         for frame in np.ndindex(shown.shape[: -len(image.spatial_axes) - 1]):
-            planes = [finite(normalised(plane, own)) for plane in np.moveaxis(shown[frame], -1, 0)]
-            yield colour.luma(planes, image.colour), own
+            planes = list(map(finite, levels.normalised(shown[frame])))
+            yield luma(planes, image.colour), levels.data_range
 
 
 def _examples(light: Array, factors: Shape, *, by_planes: bool) -> list[Array]:

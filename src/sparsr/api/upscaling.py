@@ -1,36 +1,42 @@
 """Raising the resolution of an array or an image."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
-import numpy as np
-
-from sparsr._core.errors import SparsrError
 from sparsr._core.progress import Progress, reporting_to
-from sparsr._core.threads import using_threads
-from sparsr.api import blocks
-from sparsr.api.intensity import has_negatives
-from sparsr.api.layout import is_lazy, like, stacked
-from sparsr.api.memory import checked_output
-from sparsr.api.options import Options, PerAxis
-from sparsr.api.planning import Job, describe, plan, samples_of
-from sparsr.api.record import run_record
-from sparsr.image import Image
-from sparsr.methods import find_method
+from sparsr._core.types import Shape
+from sparsr.api.kinds import keeps_kind
 from sparsr.methods.base import Quality
 from sparsr.model import Model
+from sparsr.models.registry import requested
+from sparsr.pipeline.cost import expected_cost
+from sparsr.pipeline.kernels import Blur
+from sparsr.pipeline.options import OPTION_NAMES, Options, PerAxis
+from sparsr.pipeline.plan import Plan
+from sparsr.pipeline.record import header_record
 
 
 @dataclass(frozen=True)
 class Result:
-    """The upscaled array or `Image`, and a record of the run that `json.dumps` accepts."""
+    """The upscaled image, and a record of the run that `json.dumps` accepts."""
 
     image: Any
     record: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Estimate:
+    """The result's shape, rough wall time and peak bytes, and the header's part of the record."""
+
+    shape: Shape
+    seconds: float
+    memory: int
+    record: dict[str, Any]
+
+
+@keeps_kind
 def upscale(
     image: Any,
     scale: PerAxis | None = None,
@@ -39,12 +45,12 @@ def upscale(
     method: str | None = None,
     model: str | PathLike[str] | Model | None = None,
     quality: Quality = "balanced",
-    blur: str | None = None,
-    thickness: float | None = None,
+    blur: Blur | None = None,
+    thickness: float | str | None = None,
     noise: float | str = "auto",
     data_range: float | None = None,
     channel_axis: int | None = None,
-    labels: bool = False,
+    labels: bool | None = None,
     max_memory: int | str | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -52,22 +58,27 @@ def upscale(
 ) -> Any:
     """Restore an image on a finer grid that covers the same field of view.
 
-    An array gives an array of the same dtype, a Dask array a lazy one, and an `Image` an `Image`.
+    The result is the kind of thing that `image` is, and an array keeps its dtype. A Dask array
+    gives a lazy one, and a path an `Image`.
 
     Args:
-        image: A 2-D or 3-D array, with at most one more axis of channels, or an `Image`.
+        image: A path; an image of sparsr, nibabel or SimpleITK; or a 2-D or 3-D array, with at
+            most one more axis of channels.
         scale: One factor, or one per spatial axis in array order. It need not be whole. By default
             a picture is doubled, and a volume's thick axis is brought to its finest spacing.
         spacing: The spacing wanted, in the image's unit, in place of `scale`.
         method: One of `sparsr.methods.METHOD_NAMES`; by default the model's, or `cascade`.
         model: `photo`, `brain`, `self` to learn from the input, a `Model`, or its file.
         quality: `fast`, `balanced` or `best`.
-        blur: `bicubic`, `box`, `gaussian:SIGMA[:TAPS]` (output samples) or `fwhm:W` (input ones).
+        blur: The point-spread function: `bicubic`, `box`, `gaussian:SIGMA[:TAPS]` in output
+            samples, `fwhm:W`, `slice:W` or `band:B` in input ones, one of these for each axis, or
+            a measured kernel on the output grid.
         thickness: The slice thickness, in the image's unit, in place of `blur`.
         noise: The noise's standard deviation in the image's own units, or `auto`.
-        data_range: The nominal white, which is otherwise estimated.
+        data_range: The value of white, which is otherwise estimated.
         channel_axis: An array's axis of channels. In 2-D, 3 of them are RGB and 4 are RGBA.
-        labels: The image is a label map, and the result holds only its values.
+        labels: Whether the image is a label map, whose result holds only its values. By default
+            the image itself says.
         max_memory: A bound on the process's memory, in bytes or as text such as `2GB`.
         threads: By default, every available core. The result does not depend on it.
         progress: Called with what is being done, the steps finished and the steps in all.
@@ -78,27 +89,31 @@ def upscale(
     >>> fine.shape, fine.dtype.name
     ((12, 15), 'uint8')
     """
-    options = Options(
-        scale=scale,
-        spacing=spacing,
-        method=method,
-        model=model,
-        quality=quality,
-        blur=blur,
-        thickness=thickness,
-        noise=noise,
-        data_range=data_range,
-        labels=labels,
-        max_memory=max_memory,
-        threads=threads,
-        parameters=parameters,
-    )
-    source, job = describe(image, options, channel_axis)
-    if is_lazy(source.pixels):
-        from sparsr.api.lazy import upscale_lazily
+    arguments = {name: value for name, value in locals().items() if name in OPTION_NAMES}
+    return Plan(image, Options(**arguments), channel_axis).run(progress=progress)
 
-        return like(image, upscale_lazily(source, job))
-    return like(image, _run(source, job, progress, checks=False).image)
+
+def plan(
+    image: Any,
+    scale: PerAxis | None = None,
+    *,
+    channel_axis: int | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Plan:
+    """Estimate and choose all that `upscale` would with these arguments, but restore nothing yet.
+
+    >>> planned = plan(np.random.default_rng(0).random((200, 300)), 4, noise=0)
+    >>> planned.shape, planned.record["model"]
+    ((800, 1200), 'photo/cascade-4x4')
+    >>> planned.run(np.s_[100:164, -32:]).shape
+    (64, 32)
+    """
+    own = {name: options.pop(name) for name in OPTION_NAMES & options.keys() - {"parameters"}}
+    found = Plan(image, Options(scale, **own, parameters=options), channel_axis)
+    with reporting_to(progress):
+        _ = found.channels
+    return found
 
 
 def restore(
@@ -114,30 +129,32 @@ def restore(
     >>> result.record["output_shape"], result.record["agreement_db"] > 40
     ([16, 16], True)
     """
-    result = _run(*describe(image, options, channel_axis), progress, checks=True)
-    return replace(result, image=like(image, result.image))
+    start = time.perf_counter()
+    result, record = Plan(image, options, channel_axis).run_and_check(progress)
+    return Result(result, record | {"seconds": time.perf_counter() - start})
 
 
+@keeps_kind
 def interpolate(image: Any, options: Options, *, channel_axis: int | None = None) -> Any:
     """Plain bicubic interpolation onto the grid that `restore` gives with the same options."""
-    source, job = describe(image, options, channel_axis)
-    job = replace(job, method=find_method("bicubic"), model=None)
-    return like(image, _run(source, job, None, checks=False).image)
+    found = Plan(image, options, channel_axis)
+    found.method, found.model = requested("bicubic", None)
+    return found.run()
 
 
-def _run(image: Image, job: Job, progress: Progress | None, *, checks: bool) -> Result:
-    start = time.perf_counter()
-    if is_lazy(image.pixels):
-        raise SparsrError("only upscale takes a Dask array: compute it first")
-    shape, memory = checked_output(image, job)
-    pixels = np.empty(shape, job.dtype)
-    region = [line.whole() for line in job.grid.lines]
-    plans, errors = [], []
-    with using_threads(job.options.threads), reporting_to(progress):
-        for source, out in zip(stacked(image), stacked(image, pixels), strict=True):
-            samples = samples_of(source, len(job.grid.lines))
-            plans.append(plan(job, samples, has_negatives(source)))
-            pipeline = plans[-1].pipeline
-            errors.append(blocks.run(pipeline, region, source, out, memory, checks=checks))
-    record = run_record(image, job, plans, errors, time.perf_counter() - start)
-    return Result(job.grid.holding(image, pixels), record)
+def estimate(header: Any, options: Options, *, channel_axis: int | None = None) -> Estimate:
+    """Plan a run without reading a pixel, and raise as the run would if it is past a limit.
+
+    `header` is an array or an `Image`, of whose pixels only the shape and dtype are used.
+
+    >>> estimate(np.broadcast_to(np.uint8(0), (4000, 6000)), Options(scale=2)).shape
+    (8000, 12000)
+    """
+    found = Plan(header, options, channel_axis)
+    return Estimate(found.shape, *expected_cost(found), header_record(found))
+
+
+def check(options: Options) -> None:
+    """Raise what can be raised before any image is read: a bad method, parameter or model."""
+    method, model = requested(options.method, options.model)
+    method.configure(options.parameters, model)

@@ -9,10 +9,10 @@ from typing import Any
 
 from sparsr import __version__, io
 from sparsr.api import Options
-from sparsr.api.catalogue import FAMILIES, SELF, members
 from sparsr.batch.jobs import Job
 from sparsr.image import Image
 from sparsr.methods import DEFAULT_METHOD
+from sparsr.models.registry import FAMILIES, SELF, members
 
 _WITHOUT_EFFECT = ("threads", "max_memory")
 

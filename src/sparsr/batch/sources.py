@@ -44,10 +44,10 @@ class Source:
         """Whether it is a folder, or an archive that stands for one."""
         return os.path.isdir(self.path) or is_archive(self.path)  # noqa: PTH112 (never raises)
 
-    def inspect(self, *, labels: bool = False) -> Image:
+    def inspect(self, *, labels: bool | None = None) -> Image:
         return self._completed(io.inspect(self.path, series=self.series, labels=labels))
 
-    def load(self, *, labels: bool = False) -> Image:
+    def load(self, *, labels: bool | None = None) -> Image:
         return self._completed(io.load(self.path, series=self.series, labels=labels))
 
     def _completed(self, image: Image) -> Image:

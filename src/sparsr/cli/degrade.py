@@ -22,22 +22,27 @@ def degrade(
     ],
     blur: arguments.Blur = None,
     noise: arguments.Noise = 0,
+    rician: Annotated[
+        bool, typer.Option("--rician", help="Add the noise of an MR magnitude image.")
+    ] = False,
     series: arguments.Series = None,
     seed: arguments.Seed = 0,
     overwrite: arguments.Overwrite = False,
 ) -> None:
     """Blur, shrink and add noise, to test a restoration on."""
     from sparsr import api, io
-    from sparsr.api.assumptions import default_blur
-    from sparsr.api.grid import spread
+    from sparsr.physics.profile import profiles_text
+    from sparsr.pipeline.factors import spread
+    from sparsr.pipeline.profiles import default_profiles
     from sparsr.report.wording import by
 
     image = io.load(path, series=series)
     io.check_output(image, output, overwrite=overwrite)
     with showing_progress():
-        coarse = api.degrade(image, scale, blur=blur, noise=noise, rng=seed)
+        coarse = api.degrade(image, scale, blur=blur, noise=noise, rician=rician, rng=seed)
     lost = io.save(coarse, output, overwrite=overwrite)
-    profile = blur or f"{default_blur(image, spread(image, scale, 'scale'))} (assumed)"
+    factors = spread(image, scale, "scale")
+    profile = blur or f"{profiles_text(default_profiles(image, factors), factors)} (assumed)"
     say(f"{path} -> {output}")
     facts = [("Grid", f"{by(image.shape)} -> {by(coarse.shape)}"), ("Blur", profile)]
     notes = [("Note", note) for note in (*image.notes, *lost)]

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sparsr.image import Image
     from sparsr.io import Series
     from sparsr.model import Model
+    from sparsr.models.registry import Member
 
 
 def info(
@@ -40,7 +41,7 @@ def info(
     path = Path(subject)
     bundled = {} if path.exists() else _bundled_models()
     if subject in bundled or path.suffix.lower() == ".npz":
-        model = Model.load(bundled.get(subject, path))
+        model = bundled[subject].load() if subject in bundled else Model.load(path)
         say(subject)
         say_table(model_facts(model), indent=2)
         if atoms:
@@ -150,11 +151,11 @@ def _say_method(name: str) -> None:
         say_table(([model] for model in models), indent=2)
 
 
-def _bundled_models(*methods: str) -> dict[str, Path]:
-    from sparsr.api.catalogue import FAMILIES, members
+def _bundled_models(*methods: str) -> "dict[str, Member]":
+    from sparsr.models.registry import FAMILIES, members
 
     return {
-        member.name: member.path
+        member.name: member
         for family in FAMILIES
         for method in methods or METHOD_NAMES
         for member in members(family, method)

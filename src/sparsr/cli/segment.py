@@ -39,10 +39,10 @@ def segment(
     import numpy as np
 
     from sparsr import io
-    from sparsr.api.grid import slice_axis
-    from sparsr.api.intensity import find_white
+    from sparsr.estimate.data_range import find_data_range
     from sparsr.evaluation import segmentation
     from sparsr.evaluation.metrics import auc, dice, head_mask
+    from sparsr.geometry.axes import slice_axis
 
     image = _grey(io.load(path, series=series), path)
     blank = replace(image, pixels=np.zeros(image.pixels.shape, np.uint8))
@@ -59,7 +59,9 @@ def segment(
         ("Note", "this is the brain's most conspicuous bright region, and not a diagnosis"),
     ]
     if truth:
-        head = head_mask(np.nan_to_num(image.pixels / find_white(image.pixels, "scan"))) | wanted
+        head = (
+            head_mask(np.nan_to_num(image.pixels / find_data_range(image.pixels, "scan"))) | wanted
+        )
         area = auc(found.scores[head], wanted[head])
         facts[1:1] = [
             ("AUC", f"{area:.3f} inside the head"),

@@ -8,7 +8,7 @@ import numpy as np
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
-from sparsr.api.intensity import find_white
+from sparsr.estimate.data_range import find_data_range
 from sparsr.image import Image
 
 _SSIM_RADIUS = 5  # of Wang et al.'s Gaussian window, whose deviation is 1.5
@@ -98,7 +98,7 @@ def nominal_white(image: Image) -> float:
     """A picture's largest code, and otherwise an estimate that air and spikes do not move."""
     if _has_bit_depth(image):
         return float(np.iinfo(image.pixels.dtype).max)
-    return find_white(image.pixels, image.kind)
+    return find_data_range(image.pixels, image.kind)
 
 
 def head_mask(pixels: Array) -> Array:

@@ -1,16 +1,18 @@
-"""The two baselines that learn nothing: bicubic and edge-directed interpolation."""
+"""What learns nothing: bicubic and edge-directed interpolation, and data consistency alone."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sparsr._core.types import Array, Shape
-from sparsr.acquisition import Acquisition, Blur
-from sparsr.methods.base import Method, Setting
+from sparsr._core.types import Array
+from sparsr.geometry.tiling import Footprint
+from sparsr.methods.base import Method, consistency_footprint
+from sparsr.physics import Problem, Profile, Separable
 
 # Unit vectors at multiples of 22.5 degrees, as (rows, columns).
 _DIRECTIONS = np.array([(np.sin(k * np.pi / 8), np.cos(k * np.pi / 8)) for k in range(8)], "f4")
-_FAINTEST_EDGE = 0.01
+_FAINTEST_EDGE = 0.01  # a weaker gradient, under 3 grey levels of 255, has no reliable direction
 _NO_EDGE = -1
 
 
@@ -23,51 +25,47 @@ class NoParameters:
 class Bicubic:
     """Keys's cubic convolution, from where the coarse samples truly lie."""
 
-    setting: Setting
-    reach: int = 2
-    bytes_per_sample: float = 12.0
+    def reconstruct(self, problem: Problem) -> Array:
+        return problem.single.operator.interpolate(problem.single.data)
 
-    @property
-    def halo(self) -> Shape:
-        return tuple(self.reach * (factor > 1) for factor in self.setting.factors)
-
-    @property
-    def alignment(self) -> Shape:
-        return (1,) * len(self.setting.factors)
-
-    def apply(self, coarse: Array) -> Array:
-        return self.setting.acquisition(coarse.shape).interpolate(coarse)
+    def footprint(self, operator: Separable) -> Footprint:
+        halo = tuple(2 * (not axis.is_identity) for axis in operator.axes)
+        return Footprint(halo, 12 * math.prod(operator.factors))
 
 
 @dataclass(frozen=True)
-class Adaptive(Bicubic):
+class Consistent:
+    """Interpolation and data consistency: the best that can be done with no model."""
+
+    def reconstruct(self, problem: Problem) -> Array:
+        return problem.single.make_consistent(Bicubic().reconstruct(problem))
+
+    def footprint(self, operator: Separable) -> Footprint:
+        return consistency_footprint(operator, 4)
+
+
+@dataclass(frozen=True)
+class Adaptive:
     """Bicubic C, smoothed along each edge t: C(p)/2 + (C(p + t/2) + C(p - t/2))/4.
 
     This is a reconstruction of Sajjad, Ejaz and Baik's multi-kernel interpolation (2012), whose
     stencils and weights the abstract does not give.
     """
 
-    reach: int = 3
-    bytes_per_sample: float = 40.0
-
-    @property
-    def halo(self) -> Shape:
-        return (self.reach, self.reach)
-
-    def apply(self, coarse: Array) -> Array:
-        acquisition = self.setting.acquisition(coarse.shape)
-        fine = acquisition.interpolate(coarse)
-        cells = [
-            np.floor((np.arange(axis.fine) - axis.origin) / axis.factor).astype(int) + 1
-            for axis in acquisition.axes
-        ]
+    def reconstruct(self, problem: Problem) -> Array:
+        coarse, operator = problem.single.data, problem.single.operator
+        fine = operator.interpolate(coarse)
+        cells = [np.floor(axis.fine_positions()).astype(int) + 1 for axis in operator.axes]
         edges = _edge_directions(coarse)[np.ix_(*cells)]
         for index, direction in enumerate(_DIRECTIONS):
             if (chosen := edges == index).any():
-                ahead = _displaced(acquisition, direction / 2).interpolate(coarse)[chosen]
-                behind = _displaced(acquisition, -direction / 2).interpolate(coarse)[chosen]
+                ahead = _displaced(operator, direction / 2).interpolate(coarse)[chosen]
+                behind = _displaced(operator, -direction / 2).interpolate(coarse)[chosen]
                 fine[chosen] = fine[chosen] / 2 + (ahead + behind) / 4
         return fine
+
+    def footprint(self, operator: Separable) -> Footprint:
+        return Footprint((3, 3), 40 * math.prod(operator.factors))
 
 
 def _edge_directions(coarse: Array) -> Array:
@@ -83,29 +81,31 @@ def _edge_directions(coarse: Array) -> Array:
     return np.where(is_edge, variation.argmin(axis=0), _NO_EDGE).astype(np.int8)
 
 
-def _displaced(acquisition: Acquisition, step: Array) -> Acquisition:
+def _displaced(operator: Separable, step: Array) -> Separable:
     """The same grids, for interpolating `step` coarse samples further along each axis."""
     moved = (
         replace(
             axis,
             shift=axis.shift - float(distance) * axis.factor,
-            blur=Blur() if axis.is_identity else axis.blur,
+            profile=Profile() if axis.is_identity else axis.profile,
         )
-        for axis, distance in zip(acquisition.axes, step, strict=True)
+        for axis, distance in zip(operator.axes, step, strict=True)
     )
-    return Acquisition(tuple(moved))
+    return Separable(tuple(moved))
 
 
 BICUBIC = Method(
     "bicubic",
     "cubic interpolation",
     NoParameters,
-    lambda setting, model, parameters, quality: Bicubic(setting),
-    dimensions=(1, 2, 3),
+    lambda model, parameters, quality: Bicubic(),
+    seconds=(0.01, 0.01, 0.01),
+    interpolates=True,
 )
 ADAPTIVE = Method(
     "adaptive",
     "edge-directed interpolation, after Sajjad, Ejaz and Baik",
     NoParameters,
-    lambda setting, model, parameters, quality: Adaptive(setting),
+    lambda model, parameters, quality: Adaptive(),
+    seconds=(0.05, 0.05, 0.05),
 )

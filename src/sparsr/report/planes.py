@@ -8,8 +8,8 @@ from nibabel.orientations import io_orientation
 from scipy.ndimage import uniform_filter
 
 from sparsr._core.types import Array
-from sparsr.acquisition.blur import keys
 from sparsr.image import Image
+from sparsr.physics.profile import keys
 
 _CLOSE_UP = 256  # samples across; the page shows them about twice as large
 # A title, the world axis that runs down the page, the one across it, and its two ends.

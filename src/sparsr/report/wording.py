@@ -6,12 +6,17 @@ from typing import Any, TypeAlias
 Record: TypeAlias = Mapping[str, Any]
 Facts: TypeAlias = list[tuple[str, str]]
 
+_UNRESTORED = {
+    "labels": "label map, holding only its own values",
+    "phase": "phase, interpolated on the circle",
+}
+
 
 def assumed(record: Record) -> Facts:
     """The grid, then what was chosen and taken for granted."""
     facts = [("Grid", grid(record, "input") + " -> " + grid(record, "output"))]
     facts.append(("Method", _method(record)))
-    if record["blur"] and record["method"] != "bicubic":
+    if record["blur"]:
         facts.append(("Blur", f"{record['blur']} ({record['blur_reason']})"))
     return facts + [("Note", note) for note in record["notes"]]
 
@@ -22,8 +27,8 @@ def measured(record: Record) -> Facts:
     if record.get("noise") is not None:
         facts.append(("Noise", f"{_level(record, 'noise')}, {record['noise_reason']}"))
     if record.get("agreement_rms") is not None:
-        misfit, decibels = _level(record, "agreement_rms"), record["agreement_db"]
-        facts.append(("Agreement", f"gives the input back to {misfit}: {decibels:.1f} dB"))
+        residual, decibels = _level(record, "agreement_rms"), record["agreement_db"]
+        facts.append(("Agreement", f"gives the input back to {residual}: {decibels:.1f} dB"))
     return facts
 
 
@@ -68,10 +73,8 @@ def size(count: int) -> str:
 
 
 def _method(record: Record) -> str:
-    if record["method"] == "labels":
-        return "label map, holding only its own values"
-    parts = [record["method"]]
-    if record["method"] == "cascade":
+    parts = [_UNRESTORED.get(record["method"]) or record["method"]]
+    if record["blur"]:
         parts.append(f"{record['quality']} quality")
     if model := record.get("model"):
         parts.append("model learned from the input" if model == "self" else f"model {model}")
@@ -80,4 +83,4 @@ def _method(record: Record) -> str:
 
 def _level(record: Record, name: str) -> str:
     share = record[name] / record["white"]
-    return f"{record[name]:.3g} RMS ({share:.2%} of white)" if share else "0"
+    return f"{record[name]:.3g} RMS ({share:.2%} of the data range)" if share else "0"

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from sparsr._core.types import Array
-from sparsr.acquisition import Acquisition, Blur
 from sparsr.api import Options, restore
 from sparsr.evaluation.bench.cases import middle
 from sparsr.evaluation.bench.conditions import Trial
@@ -14,6 +13,7 @@ from sparsr.evaluation.bench.models import Trainer
 from sparsr.evaluation.bench.references import ORIGINAL, REFERENCES
 from sparsr.evaluation.bench.variants import Variant
 from sparsr.image import Image
+from sparsr.physics import Separable
 
 _WARM_UP_SIDE = 8
 
@@ -35,9 +35,8 @@ def attempt(
 
 def _warm_up(trial: Trial) -> Trial:
     coarse = np.ascontiguousarray(trial.coarse[middle(trial.coarse.shape, _WARM_UP_SIDE)])
-    blur = Blur.parse(trial.condition.blur)
-    acquisition = Acquisition.enlarging(coarse.shape, trial.factors, blur)
-    return replace(trial, coarse=coarse, acquisition=acquisition)
+    operator = Separable.enlarging(coarse.shape, trial.factors, trial.observation.operator.profiles)
+    return replace(trial, observation=replace(trial.observation, data=coarse, operator=operator))
 
 
 def _options(options: Options, trial: Trial, trainer: Trainer | None) -> Options:

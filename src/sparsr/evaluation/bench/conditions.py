@@ -10,8 +10,8 @@ import numpy as np
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
-from sparsr.acquisition import Acquisition, Blur
 from sparsr.evaluation.bench.cases import Case
+from sparsr.physics import Observation, Profile, Separable, noisy
 
 _FEWEST_SAMPLES = 8
 
@@ -23,7 +23,7 @@ class Condition:
     Attributes:
         scale: The factor.
         blur: The profile.
-        noise: A deviation, as a share of white. It is Rician in a volume, and otherwise
+        noise: A deviation, as a share of the data range. It is Rician in a volume, and otherwise
             Gaussian and clipped to [0, 1].
         stated: Whether methods are told the blur and the noise, or left to their defaults.
     """
@@ -34,11 +34,13 @@ class Condition:
     stated: bool = True
 
     def __post_init__(self) -> None:
-        Blur.parse(self.blur)
+        Profile.parse(self.blur)
         if not 1 < self.scale < math.inf:
             raise SparsrError(f"the scale must be above 1, not {self.scale:g}")
         if not 0 <= self.noise <= 1:
-            raise SparsrError(f"the noise is a share of white, from 0 to 1, not {self.noise:g}")
+            raise SparsrError(
+                f"the noise is a share of the data range, from 0 to 1, not {self.noise:g}"
+            )
 
     def __str__(self) -> str:
         noise = f", noise {self.noise:g}" if self.noise else ""
@@ -55,25 +57,26 @@ class Condition:
         if min(n / factor for n, factor in zip(shape, factors, strict=True)) < _FEWEST_SAMPLES:
             raise SparsrError(f"{case.name}: too small to shrink {self.scale:g} times and score")
         case = case.cropped(tuple(map(slice, shape)))
-        acquisition = Acquisition.shrinking(shape, factors, Blur.parse(self.blur))
-        coarse = acquisition.forward(case.truth)
+        operator = Separable.shrinking(shape, factors, Profile.per_axis(self.blur, len(shape)))
+        coarse = operator.forward(case.truth)
         if self.noise:
             seed = zlib.crc32(PurePath(case.name).name.encode(errors="replace"))
-            rng = np.random.default_rng(seed)
-            real, imaginary = self.noise * rng.standard_normal((2, *coarse.shape), np.float32)
-            coarse += real
-            coarse = np.hypot(coarse, imaginary) if coarse.ndim == 3 else np.clip(coarse, 0, 1)
-        return Trial(case, self, acquisition, coarse)
+            coarse = noisy(coarse, self.noise, np.random.default_rng(seed), rician=coarse.ndim == 3)
+            coarse = np.clip(coarse, 0, 1 if coarse.ndim == 2 else None)
+        return Trial(case, self, Observation(coarse, operator, self.noise))
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A case under a condition. Every method restores the same `coarse`."""
+    """A case under a condition. Every method restores the same `observation`."""
 
     case: Case
     condition: Condition
-    acquisition: Acquisition
-    coarse: Array
+    observation: Observation[Separable]
+
+    @property
+    def coarse(self) -> Array:
+        return self.observation.data
 
     @property
     def factors(self) -> tuple[float, ...]:

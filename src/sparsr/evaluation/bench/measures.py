@@ -49,7 +49,7 @@ def head_and_whole(result: Array, trial: Trial) -> dict[str, float]:
 def head_and_input(result: Array, trial: Trial) -> dict[str, float]:
     """Fidelity inside the head, and how closely the result gives its input back."""
     inside = _fidelity(result, trial.case.truth, trial.case.head)
-    agreement = psnr(trial.acquisition.forward(result), trial.coarse, 1)
+    agreement = psnr(trial.observation.operator.forward(result), trial.coarse, 1)
     return {f"head_{name}": value for name, value in inside.items()} | {"input_psnr": agreement}
 
 

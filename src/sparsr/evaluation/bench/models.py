@@ -10,11 +10,10 @@ from sparsr import __version__
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
 from sparsr.api import Options, train
-from sparsr.api.choice import whole
-from sparsr.api.parameters import method_parameters
 from sparsr.evaluation.bench.conditions import Trial
 from sparsr.methods import find_method
 from sparsr.model import Model
+from sparsr.models.selection import whole
 
 
 class Trainer:
@@ -30,7 +29,7 @@ class Trainer:
         if method.train is None:
             return None
         factors = tuple(map(whole, trial.factors))
-        parameters = method_parameters(method, options.parameters)
+        parameters = method.configure(options.parameters)
         blur = condition.blur if condition.stated else None
         recipe = __version__, self._digest, factors, blur, condition.noise, parameters
         digest = hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]

@@ -9,16 +9,16 @@ from sparsr._core.types import Array
 from sparsr.evaluation.bench.conditions import Trial
 
 # Both were chosen on slices of the training scans.
-_BICUBIC_ERROR = 0.07  # the deviation that the data step weighs the noise against
+_BICUBIC_ERROR = 0.07  # the deviation that data consistency weighs the noise against
 _NL_MEANS_STRENGTH = 0.4
 
 ORIGINAL = "original"  # the row of the image that was never degraded
 
 
 def bicubic_step(trial: Trial) -> Array:
-    """Bicubic interpolation, then one data step."""
-    acquisition, damping = trial.acquisition, (trial.condition.noise / _BICUBIC_ERROR) ** 2
-    return acquisition.data_step(acquisition.interpolate(trial.coarse), trial.coarse, damping)
+    """Bicubic interpolation, then data consistency."""
+    seen = trial.observation
+    return seen.make_consistent(seen.operator.interpolate(seen.data), _BICUBIC_ERROR)
 
 
 def denoised_bicubic(trial: Trial) -> Array:
@@ -27,12 +27,12 @@ def denoised_bicubic(trial: Trial) -> Array:
     if noise:
         side, reach = (5, 5) if coarse.ndim == 2 else (3, 2)
         coarse = denoise_nl_means(coarse, side, reach, _NL_MEANS_STRENGTH * noise, sigma=noise)
-    return trial.acquisition.interpolate(coarse)
+    return trial.observation.operator.interpolate(coarse)
 
 
 def b_spline(trial: Trial) -> Array:
     """SciPy's cubic B-spline, the usual way to make a scan isotropic."""
-    zoom = [axis.fine / axis.coarse for axis in trial.acquisition.axes]
+    zoom = [axis.fine / axis.coarse for axis in trial.observation.operator.axes]
     return ndimage.zoom(trial.coarse, zoom, order=3, mode="reflect", grid_mode=True)
 
 

@@ -9,41 +9,40 @@ import numpy as np
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
-from sparsr.acquisition import Blur
-from sparsr.methods.base import Method, Quality, Setting
+from sparsr.methods.base import Method, Quality
 from sparsr.methods.cascade.parameters import CascadeParameters
-from sparsr.methods.cascade.restorer import Cascade
+from sparsr.methods.cascade.reconstruction import Cascade
 from sparsr.methods.cascade.storage import pack, unpack
 from sparsr.model import Model
+from sparsr.physics import Acquisition, Profile
 
 
-def _prepare(
-    setting: Setting, model: Model | None, parameters: CascadeParameters, quality: Quality
-) -> Cascade:
-    assert model is not None
+def _prepare(model: Model, parameters: CascadeParameters, quality: Quality) -> Cascade:
     for name, trained in model.parameters.items():
         if name != "balanced" and getattr(parameters, name, trained) != trained:
             raise SparsrError(f"the model was trained with {name}={trained}, which cannot change")
     stages = unpack(model, {"fast": 1, "balanced": parameters.balanced}.get(quality))
-    return Cascade(setting, Blur.parse(model.blur), stages)
+    return Cascade(Profile.per_axis(model.blur, model.dimensions), stages)
 
 
 def _train(
     images: Sequence[Array],
-    setting: Setting,
+    acquisition: Acquisition,
     parameters: CascadeParameters,
     rng: np.random.Generator,
 ) -> dict[str, Array]:
     from sparsr.methods.cascade.training import learn_stages
 
-    return pack(learn_stages(images, setting, parameters, rng))
+    return pack(learn_stages(images, acquisition, parameters, rng))
 
 
-def atoms(model: Model) -> Array:
-    """The leaves' atoms in the second stage, or in the only one, as patches: (leaves, *shape)."""
+def _atoms(model: Model, parameters: CascadeParameters) -> list[Array]:
+    """The leaves' atoms in the second stage, or in the only one. A volume's show a middle plane."""
     coder = unpack(model, 2)[-1].coder
     patches = coder.tree.children.reshape(coder.tree.leaves, -1) @ coder.key_basis.T
-    return patches.reshape(-1, *next(iter(coder.layout.views.values())))
+    patches = patches.reshape(-1, *next(iter(coder.layout.views.values())))
+    normal = 1 + int(np.argmin(model.factors))
+    return [patches.take(patches.shape[normal] // 2, normal) if patches.ndim == 4 else patches]
 
 
 CASCADE = Method(
@@ -53,4 +52,7 @@ CASCADE = Method(
     _prepare,
     _train,
     dimensions=(2, 3),
+    atoms=_atoms,
+    seconds=(0.05, 0.4, 1.2),
+    resamples=True,
 )

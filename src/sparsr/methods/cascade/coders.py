@@ -6,32 +6,33 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsr._core.types import Array, Shape
+from sparsr.geometry.patches import gaussian_window
 from sparsr.methods.cascade.layout import Layout
 from sparsr.methods.cascade.stage import Coder
 from sparsr.methods.cascade.tree import learn_tree
-from sparsr.methods.cascade.windows import TurnedPatches, symmetries
-from sparsr.patches import bell
+from sparsr.methods.cascade.windows import OrientedPatches, symmetries
 
 
 class Axes(NamedTuple):
-    """How many principal axes to keep, under a bell of `spread` times the patch's side."""
+    """How many principal axes to keep, under a Gaussian window `spread` patch sides wide."""
 
     kept: int
     spread: float
 
 
+# By dimension and view. More axes, or other spreads, gained under 0.02 dB on held-out images.
 FEATURES = {
     2: {
         "input": Axes(48, 0.2),
         "estimate": Axes(40, 0.26),
         "matches": Axes(16, 0.26),
-        "misfit": Axes(12, 0.26),
+        "residual": Axes(12, 0.26),
     },
     3: {
         "input": Axes(64, 0.25),
         "estimate": Axes(64, 0.3),
         "matches": Axes(16, 0.35),
-        "misfit": Axes(16, 0.35),
+        "residual": Axes(16, 0.35),
     },
 }
 KEYS = {
@@ -39,34 +40,34 @@ KEYS = {
     3: {"input": Axes(24, 0.2), "estimate": Axes(24, 0.25)},
 }
 _KEY_WHITENING = 0.2  # the power of its variance by which each axis of a key is divided
-_KEPT_SHARE = 0.12
-_MOST_FOR_AXES = 20_000
+_KEPT_SHARE = 0.12  # neighbouring patches overlap, so more of them would add little
+_MOST_FOR_AXES = 20_000  # some thirty patches for each sample of the largest
 
 
-class Glimpse(NamedTuple):
+class Subsample(NamedTuple):
     """Some cells of one example: each view's patches, and the contrast that halves their keys."""
 
     patches: list[Array]
     contrast: Array
 
 
-def glimpse(
-    views: list[TurnedPatches], errors: TurnedPatches, contrast: float, rng: np.random.Generator
-) -> tuple[Array, Glimpse]:
+def subsample(
+    views: list[OrientedPatches], errors: OrientedPatches, contrast: float, rng: np.random.Generator
+) -> tuple[Array, Subsample]:
     """A random share of an example's cells, with the size of each one's error."""
     which = np.flatnonzero(rng.random(len(errors.starts)) < _KEPT_SHARE)
-    found = Glimpse([view.read(which) for view in views], np.full(len(which), contrast, "f4"))
+    found = Subsample([view.read(which) for view in views], np.full(len(which), contrast, "f4"))
     return np.linalg.norm(errors.read(which), axis=1), found
 
 
 def learn_coder(
     layout: Layout,
-    glimpses: Iterable[tuple[Array, Glimpse]],
+    subsamples: Iterable[tuple[Array, Subsample]],
     branches: tuple[int, int],
     rng: np.random.Generator,
 ) -> Coder:
     """Cells are drawn in proportion to their error, so that atoms go where they are needed."""
-    errors, seen = zip(*glimpses, strict=True)
+    errors, seen = zip(*subsamples, strict=True)
     chances = np.concatenate(errors).astype(float) + 1e-30
     chosen = rng.choice(len(chances), len(chances), p=chances / chances.sum())
     patches = [
@@ -75,11 +76,11 @@ def learn_coder(
     bases = tuple(
         _feature_basis(rows, name, layout) for name, rows in zip(layout.views, patches, strict=True)
     )
-    key_basis, turnings = _key_basis(patches[0], layout)
+    key_basis, key_symmetries = _key_basis(patches[0], layout)
     keys = patches[0] @ key_basis
     contrast = np.concatenate([s.contrast for s in seen])[chosen]
     keys /= (np.linalg.norm(keys, axis=1) + contrast)[:, None]
-    return Coder(layout, key_basis, bases, learn_tree(keys, turnings, *branches, rng))
+    return Coder(layout, key_basis, bases, learn_tree(keys, key_symmetries, *branches, rng))
 
 
 def _feature_basis(patches: Array, name: str, layout: Layout) -> Array:
@@ -89,31 +90,36 @@ def _feature_basis(patches: Array, name: str, layout: Layout) -> Array:
 
 
 def _key_basis(patches: Array, layout: Layout) -> tuple[Array, Array]:
-    """A basis under which a key is about as long as its patch's deviation, and how keys turn."""
+    """A basis that makes a key about as long as its patch's deviation, and its symmetries."""
     name, shape = next(iter(layout.views.items()))
     wanted = KEYS[len(shape)][name]
     axes, variances = _principal(patches, name, layout, wanted)
     gains = variances**-_KEY_WHITENING
-    mean_square = variances.sum() / np.sum(bell(shape, np.multiply(wanted.spread, shape)) ** 2)
+    mean_square = variances.sum() / np.sum(
+        gaussian_window(shape, np.multiply(wanted.spread, shape)) ** 2
+    )
     basis = axes * gains * np.sqrt(mean_square / np.sum(variances * gains**2))
-    turnings = np.linalg.pinv(basis) @ basis[np.argsort(symmetries(shape, layout.factors))]
-    return basis.astype(np.float32), turnings.astype(np.float32)
+    key_symmetries = np.linalg.pinv(basis) @ basis[np.argsort(symmetries(shape, layout.factors))]
+    return basis.astype(np.float32), key_symmetries.astype(np.float32)
 
 
 def _principal(patches: Array, name: str, layout: Layout, wanted: Axes) -> tuple[Array, Array]:
-    """An even number of axes (size, count) of the patches in every turn, and their variances."""
+    """An even number of axes (size, count) of the patches in all orientations, and variances."""
     shape = layout.views[name]
     weighing = _weighing(shape, wanted.spread, centred=name in KEYS[len(shape)])
     rows = patches[:_MOST_FOR_AXES] @ weighing.astype(np.float32)
     moment = (rows.T @ rows).astype(float) / len(rows)
-    turned = [moment[np.ix_(turn, turn)] for turn in symmetries(shape, layout.factors)]
-    variances, axes = np.linalg.eigh(np.mean(turned, axis=0))
+    oriented = [
+        moment[np.ix_(orientation, orientation)]
+        for orientation in symmetries(shape, layout.factors)
+    ]
+    variances, axes = np.linalg.eigh(np.mean(oriented, axis=0))
     kept = slice(-1, -1 - min(wanted.kept, len(moment) - 1) // 2 * 2, -1)
     return weighing @ axes[:, kept], np.maximum(variances[kept], 1e-6 * variances[-1] + 1e-12)
 
 
 def _weighing(shape: Shape, spread: float, *, centred: bool) -> Array:
-    """The matrix that takes a patch's weighted mean away, if `centred`, and applies the bell."""
-    weights = bell(shape, np.multiply(spread, shape)).ravel()
+    """The matrix that removes a patch's weighted mean, if `centred`, and applies the window."""
+    weights = gaussian_window(shape, np.multiply(spread, shape)).ravel()
     mean = weights**2 / np.sum(weights**2)
     return (np.eye(len(weights)) - centred * mean[:, None]) * weights

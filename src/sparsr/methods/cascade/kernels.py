@@ -8,6 +8,7 @@ from sparsr._core.jit import kernel, subkernel
 from sparsr._core.products import TILE_COLUMNS, TILE_ROWS, multiply
 from sparsr._core.simd import LANES, best_tag, load, splat, splat_at, store, tagged, total
 from sparsr._core.types import Array
+from sparsr.geometry.patches import gather
 
 BATCH = 16  # patches in flight, few enough to stay in the first-level cache
 MOST_BRANCHES = 1024  # an index takes the low bits of a score
@@ -16,45 +17,40 @@ _FIRST_COLUMN: Any = np.intp(0)  # not a literal, for which `gather` would be co
 
 
 @kernel
-def gather(
-    source: Array, starts: Array, offsets: Array, turns: Array, rows: Array, column: int
-) -> None:
-    """`rows[i, column:] = source[starts[i] + offsets[turns[i]]]`."""
-    for i in range(len(starts)):
-        start, turn = starts[i], turns[i]
-        for j in range(offsets.shape[1]):
-            rows[i, np.uintp(column + j)] = source[start + offsets[turn, j]]
-
-
-@kernel
 def project(
     source: Array,
     starts: Array,
     offsets: Array,
-    turns: Array,
+    orientations: Array,
     basis: Array,
     rows: Array,
     out: Array,
 ) -> None:
-    """`out[i] = source[starts[i] + offsets[turns[i]]] @ basis`. `rows` is scratch for a batch."""
+    """`out[i] = source[starts[i] + offsets[orientations[i]]] @ basis`. `rows` is scratch."""
     for first in range(0, len(starts), BATCH):
         batch = starts[first : first + BATCH]
-        gather(source, batch, offsets, turns[first:], rows, _FIRST_COLUMN)
+        gather(source, batch, offsets, orientations[first:], rows, _FIRST_COLUMN)
         multiply(rows, basis, out[first:], len(batch))
 
 
 @kernel
 def spread(
-    codes: Array, basis: Array, starts: Array, offsets: Array, turns: Array, rows: Array, out: Array
+    codes: Array,
+    basis: Array,
+    starts: Array,
+    offsets: Array,
+    orientations: Array,
+    rows: Array,
+    out: Array,
 ) -> None:
-    """`out[starts[i] + offsets[turns[i]]] += codes[i] @ basis`: the adjoint of `project`."""
+    """`out[starts[i] + offsets[orientations[i]]] += codes[i] @ basis`: the adjoint of `project`."""
     for first in range(0, len(starts), BATCH):
         count = min(BATCH, len(starts) - first)
         multiply(codes[first:], basis, rows, count)
         for i in range(count):
-            start, turn = starts[first + i], turns[first + i]
+            start, orientation = starts[first + i], orientations[first + i]
             for j in range(offsets.shape[1]):
-                out[start + offsets[turn, j]] += rows[i, j]
+                out[start + offsets[orientation, j]] += rows[i, j]
 
 
 @kernel

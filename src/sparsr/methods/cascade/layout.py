@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sparsr._core.types import Array, Shape
-from sparsr.acquisition import Acquisition
-from sparsr.methods.base import Setting
 from sparsr.methods.cascade.collaboration import nonlocal_detail
 from sparsr.methods.cascade.parameters import CascadeParameters
-from sparsr.methods.cascade.windows import Cells, TurnedPatches
+from sparsr.methods.cascade.windows import Cells, OrientedPatches
+from sparsr.physics import Acquisition, Observation
 
 
 class Window(NamedTuple):
@@ -26,7 +25,7 @@ WINDOWS = {
         "input": Window(7, 9, False),
         "estimate": Window(4.9, 9, True),
         "matches": Window(2.4, 5, True),
-        "misfit": Window(4.9, 5, False),
+        "residual": Window(4.9, 5, False),
         "first output": Window(3.1, 5, True),
         "output": Window(3.7, 5, True),
     },
@@ -34,22 +33,13 @@ WINDOWS = {
         "input": Window(4.9, 6.1, False),
         "estimate": Window(3, 6.1, True),
         "matches": Window(1.5, 3.9, True),
-        "misfit": Window(2.9, 3.9, False),
+        "residual": Window(2.9, 3.9, False),
         "first output": Window(2, 3.9, True),
         "output": Window(2, 3.9, True),
     },
 }
-VIEWS = ("input", "estimate", "matches", "misfit")
+VIEWS = ("input", "estimate", "matches", "residual")
 _VOLUME_REACH = 0.4  # of the reach in a plane, since the shifts to try grow as its cube
-
-
-@dataclass(frozen=True)
-class State:
-    """A restoration under way: the input, how it was acquired, and the present estimate."""
-
-    coarse: Array
-    acquisition: Acquisition
-    estimate: Array
 
 
 @dataclass(frozen=True)
@@ -57,7 +47,7 @@ class Layout:
     """A stage's geometry. A cell is `stride` input samples wide.
 
     `views` gives the patch shape of each thing that the stage reads: the `input`, the `estimate`,
-    what its `matches` within `reach` would add, or its `misfit` to the input.
+    what its `matches` within `reach` would add, or its `residual` to the input.
     """
 
     factors: Shape
@@ -71,13 +61,13 @@ class Layout:
     def cell(self) -> Shape:
         return tuple(s * n for s, n in zip(self.factors, self.stride, strict=True))
 
-    def outputs(self, fine: Array) -> TurnedPatches:
-        return TurnedPatches(fine, self.output, self.cell, self._cells(fine.shape))
+    def outputs(self, fine: Array) -> OrientedPatches:
+        return OrientedPatches(fine, self.output, self.cell, self._cells(fine.shape))
 
-    def inputs(self, state: State) -> list[TurnedPatches]:
-        cells = self._cells(state.estimate.shape)
-        found = ((self._view(name, state), shape) for name, shape in self.views.items())
-        return [TurnedPatches(array, shape, step, cells) for (array, step), shape in found]
+    def inputs(self, seen: Observation, estimate: Array) -> list[OrientedPatches]:
+        cells = self._cells(estimate.shape)
+        found = ((self._view(name, seen, estimate), shape) for name, shape in self.views.items())
+        return [OrientedPatches(array, shape, step, cells) for (array, step), shape in found]
 
     def _cells(self, fine_shape: Shape) -> Cells:
         """Enough cells beyond the borders that every sample gets its full share of patches."""
@@ -88,39 +78,41 @@ class Layout:
             counts.append(margins[-1] + math.ceil((length - start) / s))
         return Cells(tuple(counts), tuple(margins), self.factors, self.corners)
 
-    def _view(self, name: str, state: State) -> tuple[Array, Shape]:
+    def _view(self, name: str, seen: Observation, estimate: Array) -> tuple[Array, Shape]:
         """The array of that name, and a cell's width in it."""
         match name:
             case "input":
-                return state.coarse, self.stride
-            case "misfit":
-                return state.coarse - state.acquisition.forward(state.estimate), self.stride
+                return seen.data, self.stride
+            case "residual":
+                return seen.residual(estimate), self.stride
             case "matches":
-                return nonlocal_detail(state.estimate, self.cell, self.reach), self.cell
-        return state.estimate, self.cell
+                return nonlocal_detail(estimate, self.cell, self.reach), self.cell
+        return estimate, self.cell
 
 
-def plan_layout(setting: Setting, parameters: CascadeParameters, index: int) -> Layout:
+def plan_layout(acquisition: Acquisition, parameters: CascadeParameters, index: int) -> Layout:
     """The first stage reads the input itself. Later ones alternate between cells and corners."""
-    factors, corners = setting.factors, index % 2 == 1
+    factors, corners = acquisition.factors, index % 2 == 1
     stride = tuple(parameters.stride if s == 1 else 1 for s in factors)
     names = ["input"] if index == 0 else ["estimate"]
     names += ["matches"] * (index > 0 and parameters.reach > 0)
-    names += ["misfit"] * (index > 0 and setting.noise > 0)
-    views = {name: _shape(name, setting, stride, corners) for name in names}
+    names += ["residual"] * (index > 0 and acquisition.noise > 0)
+    views = {name: _shape(name, acquisition, stride, corners) for name in names}
     radius = parameters.reach * (_VOLUME_REACH if len(factors) == 3 else 1)
     reach = tuple(max(round(radius * s), 1) for s in factors)
-    output = _shape("output" if index else "first output", setting, stride, corners)
+    output = _shape("output" if index else "first output", acquisition, stride, corners)
     return Layout(factors, stride, corners, views, reach, output)
 
 
-def _shape(name: str, setting: Setting, stride: Shape, corners: bool) -> Shape:
+def _shape(name: str, acquisition: Acquisition, stride: Shape, corners: bool) -> Shape:
     """The nearest shape to the window's that a flip about the patch's centre maps onto itself."""
     window, sides = WINDOWS[len(stride)][name], []
-    for factor, samples in zip(setting.factors, stride, strict=True):
+    for factor, profile, samples in zip(
+        acquisition.factors, acquisition.profiles, stride, strict=True
+    ):
         scale = factor if window.on_fine_grid else 1
         step = scale * samples
-        off_centre = scale > 1 and setting.blur.offset(factor) != 0
+        off_centre = scale > 1 and profile.offset(factor) != 0
         parity = (step * (not corners) + off_centre) % 2
         wanted = window.plain if factor == 1 else window.enlarged * scale
         sides.append(2 * round((wanted - parity) / 2) + parity)

@@ -24,11 +24,11 @@ class CascadeParameters:
         stages: How many to learn. Quality `fast` runs one of them, and `best` all.
         parents: Atoms in a stage's first layer.
         children: Atoms under each parent.
-        samples: TurnedPatches that each stage learns from.
+        samples: Patches that each stage learns from.
         passes: The refits among which a stage's samples are shared.
         balanced: How many stages quality `balanced` runs.
         stride: Samples between patches, along axes that are not enlarged.
-        reach: How far to look for matches, in input samples. 0 turns collaboration off.
+        reach: How far to look for matches, in input samples. 0 orientations collaboration off.
         shrink: Training images are shrunk by random factors up to this.
         noise_spread: The training noise varies by this factor, up and down.
         rician: Whether that noise is a magnitude image's, as in MRI, or Gaussian and clipped at 0.

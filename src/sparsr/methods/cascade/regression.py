@@ -9,11 +9,11 @@ from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array
 from sparsr.methods.cascade.stage import Coder, Stage
 
-_BUFFER_ROWS = 100_000
-_PRIOR_SAMPLES = 500
-_SMALL_ERROR = 0.01
-_ERROR_POWER = 0.75
-_LEVELS = 31
+_BUFFER_ROWS = 100_000  # gives each leaf a few hundred rows, enough for an efficient product
+_PRIOR_SAMPLES = 500  # of its parent's, with which a leaf that saw few samples stays near it
+# Errors above 1% of the data range count less, by a power that held-out images chose.
+_SMALL_ERROR, _ERROR_POWER = 0.01, 0.75
+_LEVELS = 31  # six bits a weight: files are a quarter smaller than with eight, and as good
 
 
 class Moments:

@@ -12,7 +12,7 @@ from sparsr._core.types import Array, Shape
 from sparsr.methods.cascade import kernels
 from sparsr.methods.cascade.layout import Layout
 from sparsr.methods.cascade.tree import Tree
-from sparsr.methods.cascade.windows import TurnedPatches, room
+from sparsr.methods.cascade.windows import OrientedPatches, room
 
 CHUNK = 2048  # cells per call of a kernel
 _PIECE = 8 * CHUNK  # cells per task of a thread
@@ -22,8 +22,8 @@ _PIECE = 8 * CHUNK  # cells per task of a thread
 class Coder:
     """How a stage sees a cell. Bases have a row for each sample of their view's patch.
 
-    The key is the first view's patch times `key_basis`, and picks the turn and the leaf. The
-    features are each view's turned patch times its entry in `bases`.
+    The key is the first view's patch times `key_basis`, and picks the orientation and the leaf. The
+    features are each view's oriented patch times its entry in `bases`.
     """
 
     layout: Layout
@@ -40,22 +40,24 @@ class Coder:
         return [widened(basis) for basis in (self.key_basis, *self.bases)]
 
     def describe(
-        self, views: list[TurnedPatches], which: slice, contrast: float
+        self, views: list[OrientedPatches], which: slice, contrast: float
     ) -> tuple[Array, Array, Array]:
-        """The turns (n,), leaves (n,) and features (n, at least `features`) of some cells."""
+        """Some cells' orientations (n,), leaves (n,) and features (n, at least `features`)."""
         keys = views[0].project(which, np.zeros(which.stop - which.start, np.int32), self._wide[0])
         kernels.squash(keys, contrast)
-        turns, leaves = self.tree.classify(keys)
-        parts = [v.project(which, turns, b) for v, b in zip(views, self._wide[1:], strict=True)]
+        orientations, leaves = self.tree.classify(keys)
+        parts = [
+            v.project(which, orientations, b) for v, b in zip(views, self._wide[1:], strict=True)
+        ]
         if len(parts) == 1:
-            return turns, leaves, parts[0]
+            return orientations, leaves, parts[0]
         used = [part[:, : basis.shape[1]] for part, basis in zip(parts, self.bases, strict=True)]
-        return turns, leaves, np.concatenate(used, axis=1)
+        return orientations, leaves, np.concatenate(used, axis=1)
 
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """A cell's detail is `scales[leaf] * features @ maps[leaf] @ atoms`, turned back.
+    """A cell's detail is `scales[leaf] * features @ maps[leaf] @ atoms`, oriented back.
 
     `maps` is int8 (leaves, features, rank), with the rank a multiple of 32. The rows of `atoms`
     are patches, already weighted so that overlapping ones need only be added.
@@ -70,7 +72,7 @@ class Stage:
     def _wide_atoms(self) -> Array:
         return widened(self.atoms)
 
-    def add_detail(self, estimate: Array, views: list[TurnedPatches], contrast: float) -> Array:
+    def add_detail(self, estimate: Array, views: list[OrientedPatches], contrast: float) -> Array:
         """The estimate plus every cell's detail."""
         result = self.coder.layout.outputs(estimate)
         flat = result.canvas.reshape(-1)
@@ -83,7 +85,7 @@ class Stage:
         return result.unpadded()
 
     def _detail(
-        self, views: list[TurnedPatches], piece: slice, contrast: float, result: TurnedPatches
+        self, views: list[OrientedPatches], piece: slice, contrast: float, result: OrientedPatches
     ) -> Array:
         """The detail of consecutive cells, on the stretch of the flat canvas that they cover."""
         starts = result.starts[piece] - result.starts[piece.start]
@@ -91,10 +93,10 @@ class Stage:
         codes, rows = room(CHUNK, len(self.atoms)), room(kernels.BATCH, self._wide_atoms.shape[1])
         for chunk in spans(len(starts), CHUNK):
             which = slice(piece.start + chunk.start, piece.start + chunk.stop)
-            turns, leaves, features = self.coder.describe(views, which, contrast)
+            orientations, leaves, features = self.coder.describe(views, which, contrast)
             kernels.regress(features, leaves, self.maps, self.scales, codes)
             kernels.spread(
-                codes, self._wide_atoms, starts[chunk], result.offsets, turns, rows, detail
+                codes, self._wide_atoms, starts[chunk], result.offsets, orientations, rows, detail
             )
         return detail
 

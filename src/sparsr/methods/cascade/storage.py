@@ -17,6 +17,7 @@ from sparsr.methods.cascade.windows import symmetries
 from sparsr.model import Model
 
 _WIDEST = 256
+_STORED_NAMES = {name: name for name in VIEWS} | {"residual": "misfit"}
 
 
 def pack(stages: Sequence[Stage]) -> dict[str, Array]:
@@ -34,12 +35,12 @@ def _arrays(stage: Stage) -> dict[str, Array | Shape | int]:
         "corners": int(layout.corners),
         "reach": layout.reach,
         "output.shape": layout.output,
-        **{f"{name}.shape": shape for name, shape in layout.views.items()},
-        **{f"{name}.basis": basis for name, basis in zip(layout.views, coder.bases, strict=True)},
+        **{f"{_STORED_NAMES[name]}.shape": shape for name, shape in layout.views.items()},
+        **{f"{_STORED_NAMES[n]}.basis": b for n, b in zip(layout.views, coder.bases, strict=True)},
         "key": coder.key_basis,
         "parents": tree.parents,
         "children": tree.children,
-        "turnings": tree.turnings,
+        "turnings": tree.key_symmetries,
         "maps": stage.maps.transpose(2, 1, 0),  # like weights together, which compresses better
         "scales": stage.scales,
         "atoms": stage.atoms,
@@ -66,24 +67,26 @@ class _Reader:
     def _coder(self) -> Coder:
         layout = self._layout()
         sizes = {name: math.prod(shape) for name, shape in layout.views.items()}
-        bases = tuple(self._floats(f"{name}.basis", size, None) for name, size in sizes.items())
+        bases = tuple(
+            self._floats(f"{_STORED_NAMES[n]}.basis", size, None) for n, size in sizes.items()
+        )
         key = self._floats("key", next(iter(sizes.values())), None)
         self._require(all(basis.shape[1] % 2 == 0 for basis in (key, *bases)))
-        depth, turns = key.shape[1], len(symmetries(layout.output, layout.factors))
+        depth, orientations = key.shape[1], len(symmetries(layout.output, layout.factors))
         parents = self._floats("parents", None, depth)
         children = self._floats("children", len(parents), None, depth)
-        self._require(max(turns * len(parents), children.shape[1]) <= MOST_BRANCHES)
-        tree = Tree(parents, children, self._floats("turnings", turns, depth, depth))
+        self._require(max(orientations * len(parents), children.shape[1]) <= MOST_BRANCHES)
+        tree = Tree(parents, children, self._floats("turnings", orientations, depth, depth))
         return Coder(layout, key, bases, tree)
 
     def _layout(self) -> Layout:
-        names = [name for name in VIEWS if f"{self.prefix}{name}.shape" in self.model.arrays]
+        names = [n for n in VIEWS if f"{self.prefix}{_STORED_NAMES[n]}.shape" in self.model.arrays]
         self._require(bool(names))
         layout = Layout(
             self.model.factors,
             self._shape("stride"),
             bool(self.model.array(self.prefix + "corners")),
-            {name: self._shape(f"{name}.shape") for name in names},
+            {name: self._shape(f"{_STORED_NAMES[name]}.shape") for name in names},
             self._shape("reach"),
             self._shape("output.shape"),
         )

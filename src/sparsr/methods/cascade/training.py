@@ -3,9 +3,9 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,44 +13,43 @@ from sparsr._core.errors import TooLittleData
 from sparsr._core.progress import reporting_to, track, unheard
 from sparsr._core.threads import parallel_stream, spans
 from sparsr._core.types import Array
-from sparsr.methods.base import Setting
-from sparsr.methods.cascade.coders import Glimpse, glimpse, learn_coder
+from sparsr.methods.cascade.coders import Subsample, learn_coder, subsample
 from sparsr.methods.cascade.examples import Examples
 from sparsr.methods.cascade.kernels import MOST_BRANCHES
-from sparsr.methods.cascade.layout import Layout, State, plan_layout
+from sparsr.methods.cascade.layout import Layout, plan_layout
 from sparsr.methods.cascade.parameters import CascadeParameters
+from sparsr.methods.cascade.reconstruction import Cascade, advance, key_contrast
 from sparsr.methods.cascade.regression import Moments, compress
-from sparsr.methods.cascade.restorer import Cascade
 from sparsr.methods.cascade.stage import CHUNK, Coder, Stage
 from sparsr.methods.cascade.windows import blending, symmetries
+from sparsr.physics import Acquisition, Observation, Separable
 
 Found = TypeVar("Found")
 
-_FEWEST_PIXELS = 10_000
-_SAMPLES_PER_LEAF = 10_000
-_GLIMPSED_PER_LEAF = 2000
-_BLEND_SPREAD = 0.3
-_STEP = 0.9
-_MEMORY = 0.5
+_FEWEST_PIXELS = 10_000  # with fewer, a model does no better than data consistency alone
+_SAMPLES_PER_LEAF = 10_000  # about a hundred for each feature, below which a map overfits
+_SUBSAMPLED_PER_LEAF = 2000  # cells, of which a share goes to placing the leaf's atom
+_BLEND_SPREAD = 0.3  # a patch predicts its middle best, so its rim counts a quarter as much
+_STEP = 0.9  # the first refit's; later ones shrink, and so average out the noise of sampling
+_MEMORY = 0.5  # the share of the features' sums that is kept from pass to pass
 
 
-@dataclass(frozen=True)
-class _Lesson:
-    """An example as the stages so far leave it."""
+class _Pair(NamedTuple):
+    """A training pair, with the estimate that the stages so far make of it."""
 
     truth: Array
-    cascade: Cascade
-    state: State
+    seen: Observation[Separable]
+    estimate: Array
     seed: int
 
 
 def learn_stages(
     images: Sequence[Array],
-    setting: Setting,
+    acquisition: Acquisition,
     parameters: CascadeParameters,
     rng: np.random.Generator,
 ) -> tuple[Stage, ...]:
-    trainer = Trainer(images, setting, parameters, rng)
+    trainer = Trainer(images, acquisition, parameters, rng)
     for _ in track(range(trainer.parameters.stages), "Learning stages"):
         trainer.add_stage()
     return trainer.stages
@@ -74,29 +73,29 @@ class Trainer:
     def __init__(
         self,
         images: Sequence[Array],
-        setting: Setting,
+        acquisition: Acquisition,
         parameters: CascadeParameters,
         rng: np.random.Generator,
     ) -> None:
-        self.setting, self.rng = setting, rng
-        cell = plan_layout(setting, parameters, 0).cell
-        turns = len(symmetries(cell, setting.factors))
-        widest = replace(parameters, parents=min(parameters.parents, MOST_BRANCHES // turns))
+        self.acquisition, self.rng = acquisition, rng
+        cell = plan_layout(acquisition, parameters, 0).cell
+        orientations = len(symmetries(cell, acquisition.factors))
+        widest = replace(parameters, parents=min(parameters.parents, MOST_BRANCHES // orientations))
         self.parameters = _affordable(widest, sum(image.size for image in images))
-        self.examples = Examples(images, setting, cell, parameters)
+        self.examples = Examples(images, acquisition, cell, parameters)
         self.stages: tuple[Stage, ...] = ()
 
     def add_stage(self) -> None:
-        layout = plan_layout(self.setting, self.parameters, len(self.stages))
+        layout = plan_layout(self.acquisition, self.parameters, len(self.stages))
         branches = self.parameters.parents, self.parameters.children
-        cells = min(_GLIMPSED_PER_LEAF * max(math.prod(branches), 100), self.parameters.samples)
-        glimpses = self._stream(partial(_glimpse, layout), cells)
-        self.stages += (self._fit(learn_coder(layout, glimpses, branches, self.rng)),)
+        cells = min(_SUBSAMPLED_PER_LEAF * max(math.prod(branches), 100), self.parameters.samples)
+        subsamples = self._stream(partial(_subsample, layout), cells)
+        self.stages += (self._fit(learn_coder(layout, subsamples, branches, self.rng)),)
 
     def _fit(self, coder: Coder) -> Stage:
         """Regress each patch's error on its features, then refit against the blended result.
 
-        Patches overlap, so what counts is the error left after blending and the data step. Each
+        Patches overlap, so what counts is the error left after blending and data consistency. Each
         pass regresses that error in closed form and moves the maps part of the way.
         """
         layout, passes = coder.layout, self.parameters.passes
@@ -114,14 +113,14 @@ class Trainer:
         assert stage is not None
         return stage
 
-    def _stream(self, study: Callable[[_Lesson], tuple[int, Found]], cells: int) -> Iterator[Found]:
-        """Study fresh examples until they have held so many cells."""
+    def _stream(self, study: Callable[[_Pair], tuple[int, Found]], cells: int) -> Iterator[Found]:
+        """Study fresh training pairs until they have held so many cells."""
+        cascade = Cascade(self.acquisition.profiles, self.stages)
 
         def learn(seed: int) -> tuple[int, Found]:
-            example = self.examples.draw(seed)
-            cascade = Cascade(example.setting, self.setting.blur, self.stages)
+            truth, seen = self.examples.draw(seed)
             with reporting_to(unheard):
-                return study(_Lesson(example.truth, cascade, cascade.run(example.coarse), seed))
+                return study(_Pair(truth, seen, cascade.run(seen), seed))
 
         for count, found in parallel_stream(learn, itertools.count(int(self.rng.integers(2**62)))):
             yield found
@@ -130,23 +129,24 @@ class Trainer:
                 return
 
 
-def _glimpse(layout: Layout, lesson: _Lesson) -> tuple[int, tuple[Array, Glimpse]]:
-    errors = layout.outputs(lesson.truth - lesson.state.estimate)
-    rng = np.random.default_rng([lesson.seed, 1])
-    found = glimpse(layout.inputs(lesson.state), errors, lesson.cascade.contrast, rng)
-    return len(errors.starts), found
+def _subsample(layout: Layout, pair: _Pair) -> tuple[int, tuple[Array, Subsample]]:
+    views, errors = (
+        layout.inputs(pair.seen, pair.estimate),
+        layout.outputs(pair.truth - pair.estimate),
+    )
+    rng = np.random.default_rng([pair.seed, 1])
+    return len(errors.starts), subsample(views, errors, key_contrast(pair.seen.noise), rng)
 
 
-def _observe(coder: Coder, stage: Stage | None, lesson: _Lesson) -> tuple[int, tuple[Array, Array]]:
-    """Each cell's leaf, and a row of its features and the turned error that `stage` leaves."""
-    views, state = coder.layout.inputs(lesson.state), lesson.state
-    if stage:
-        state = lesson.cascade.advance(state, stage, views)
-    errors = coder.layout.outputs(lesson.truth - state.estimate)
+def _observe(coder: Coder, stage: Stage | None, pair: _Pair) -> tuple[int, tuple[Array, Array]]:
+    """Each cell's leaf, and a row of its features and the oriented error that `stage` leaves."""
+    views, contrast = coder.layout.inputs(pair.seen, pair.estimate), key_contrast(pair.seen.noise)
+    estimate = advance(pair.seen, pair.estimate, stage, views) if stage else pair.estimate
+    errors = coder.layout.outputs(pair.truth - estimate)
     count, size = len(errors.starts), errors.offsets.shape[1]
     leaves, rows = np.empty(count, np.int32), np.empty((count, coder.features + size), np.float32)
     for chunk in spans(count, CHUNK):
-        turns, leaves[chunk], features = coder.describe(views, chunk, lesson.cascade.contrast)
+        orientations, leaves[chunk], features = coder.describe(views, chunk, contrast)
         rows[chunk, : coder.features] = features[:, : coder.features]
-        errors.gather(chunk, turns, rows[chunk], coder.features)
+        errors.gather(chunk, orientations, rows[chunk], coder.features)
     return count, (leaves, rows)

@@ -29,22 +29,22 @@ class _Layer:
         return nodes
 
 
-def _in_every_turn(atoms: Array, turnings: Array) -> Array:
-    """(turns, ..., d): atoms that score a key as the given ones score the turned key."""
-    return np.array([atoms @ turning.T for turning in turnings])
+def _in_every_orientation(atoms: Array, key_symmetries: Array) -> Array:
+    """(orientations, ..., d): atoms that score a key as the given ones score the oriented key."""
+    return np.array([atoms @ symmetry.T for symmetry in key_symmetries])
 
 
 @dataclass(frozen=True, eq=False)
 class Tree:
     """Parents (p, d) and their children (p, c, d), for keys in the unit ball.
 
-    Turning a patch the t-th way takes its key k to `k @ turnings[t]`. Parents compete in every
-    turn, and the winner says how to turn the patch. An atom's length stands for its contrast.
+    Turning a patch the t-th way takes its key k to `k @ key_symmetries[t]`. Parents compete in every
+    orientation, and the winner says how to orientation the patch. An atom's length stands for its contrast.
     """
 
     parents: Array
     children: Array
-    turnings: Array
+    key_symmetries: Array
 
     @property
     def leaves(self) -> int:
@@ -52,53 +52,53 @@ class Tree:
 
     @cached_property
     def _layers(self) -> tuple[_Layer, _Layer]:
-        parents = _in_every_turn(self.parents, self.turnings)
-        children = _in_every_turn(self.children, self.turnings)
+        parents = _in_every_orientation(self.parents, self.key_symmetries)
+        children = _in_every_orientation(self.children, self.key_symmetries)
         return (
             _Layer(parents.reshape(1, -1, parents.shape[-1])),
             _Layer(children.reshape(-1, *self.children.shape[1:])),
         )
 
     def classify(self, keys: Array) -> tuple[Array, Array]:
-        """Each key's turn and leaf."""
+        """Each key's orientation and leaf."""
         nodes = np.zeros(len(keys), np.int32)
         for layer in self._layers:
             layer.descend(keys, nodes)
-        turns = nodes // self.leaves
-        return turns, nodes - turns * self.leaves
+        orientations = nodes // self.leaves
+        return orientations, nodes - orientations * self.leaves
 
 
 def learn_tree(
-    keys: Array, turnings: Array, parents: int, children: int, rng: np.random.Generator
+    keys: Array, key_symmetries: Array, parents: int, children: int, rng: np.random.Generator
 ) -> Tree:
-    """K-means up to sign in each layer, and up to a turn in the first. Keys are (n, d), n > 0."""
-    top, nearest, turned = _cluster(keys, turnings, parents, rng)
-    unturned = np.eye(keys.shape[1], dtype=np.float32)[None]
-    families = (turned[nearest == parent] for parent in range(parents))
+    """K-means up to sign in each layer, and up to a orientation in the first. Keys are (n, d), n > 0."""
+    top, nearest, oriented = _cluster(keys, key_symmetries, parents, rng)
+    upright = np.eye(keys.shape[1], dtype=np.float32)[None]
+    families = (oriented[nearest == parent] for parent in range(parents))
     lower = [
-        _cluster(family if len(family) else atom[None], unturned, children, rng)[0]
+        _cluster(family if len(family) else atom[None], upright, children, rng)[0]
         for family, atom in zip(families, top, strict=True)
     ]
-    return Tree(top, np.array(lower), turnings)
+    return Tree(top, np.array(lower), key_symmetries)
 
 
 def _cluster(
-    keys: Array, turnings: Array, count: int, rng: np.random.Generator
+    keys: Array, key_symmetries: Array, count: int, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
-    """The centres, the centre nearest to each key, and each key turned to face it."""
+    """The centres, the centre nearest to each key, and each key oriented to face it."""
     from scipy.sparse import csr_array
 
     keys = np.ascontiguousarray(keys)
     centres = keys[rng.choice(len(keys), count, replace=len(keys) < count)]
-    turned = keys.copy()
+    oriented = keys.copy()
     for _ in range(_ROUNDS):
-        layer = _Layer(_in_every_turn(centres, turnings).reshape(1, -1, keys.shape[1]))
-        turns, nearest = np.divmod(layer.descend(keys, np.zeros(len(keys), np.int32)), count)
-        for turn, turning in enumerate(turnings):
-            turned[turns == turn] = keys[turns == turn] @ turning
-        signs = np.sign(np.einsum("ij,ij->i", turned, centres[nearest]))
+        layer = _Layer(_in_every_orientation(centres, key_symmetries).reshape(1, -1, keys.shape[1]))
+        orientations, nearest = np.divmod(layer.descend(keys, np.zeros(len(keys), np.int32)), count)
+        for orientation, symmetry in enumerate(key_symmetries):
+            oriented[orientations == orientation] = keys[orientations == orientation] @ symmetry
+        signs = np.sign(np.einsum("ij,ij->i", oriented, centres[nearest]))
         members = csr_array((signs, nearest, np.arange(len(keys) + 1)), (len(keys), count))
         sizes = np.bincount(nearest, minlength=count)[:, None]
-        spares = turned[rng.integers(len(keys), size=count)]
-        centres = np.where(sizes, members.T @ turned / np.maximum(sizes, 1), spares).astype("f4")
-    return centres, nearest, turned
+        spares = oriented[rng.integers(len(keys), size=count)]
+        centres = np.where(sizes, members.T @ oriented / np.maximum(sizes, 1), spares).astype("f4")
+    return centres, nearest, oriented

@@ -10,13 +10,13 @@ import numpy as np
 from sparsr._core.products import TILE_ROWS, aligned_empty
 from sparsr._core.simd import padded
 from sparsr._core.types import Array, Shape
+from sparsr.geometry.patches import flat_indices, gather, gaussian_window
 from sparsr.methods.cascade import kernels
-from sparsr.patches import bell, flat_indices
 
 
 @lru_cache(maxsize=64)
 def symmetries(shape: Shape, factors: Shape) -> Array:
-    """A patch's flat indices under each flip, and each swap of axes with one factor: (turns, size).
+    """A patch's flat indices (orientations, size) under each flip, and each swap of like axes.
 
     The acquisition commutes with these, so one leaf serves them all. The identity comes first.
     """
@@ -33,8 +33,8 @@ def symmetries(shape: Shape, factors: Shape) -> Array:
 
 
 def blending(shape: Shape, step: Shape, spread: float) -> Array:
-    """A bell, `spread` of the patch wide, whose copies `step` apart sum to 1 everywhere."""
-    weights = bell(shape, np.multiply(spread, shape))
+    """A Gaussian window, `spread` of the patch wide, whose copies `step` apart sum to 1."""
+    weights = gaussian_window(shape, np.multiply(spread, shape))
     phases = np.ravel_multi_index(tuple(np.indices(shape)), step, mode="wrap")
     return weights / np.bincount(phases.ravel(), weights.ravel())[phases]
 
@@ -57,7 +57,7 @@ class Cells:
     corners: bool
 
 
-class TurnedPatches:
+class OrientedPatches:
     """The patch of `shape` at each cell, in an array whose cells are `step` samples wide."""
 
     def __init__(self, array: Array, shape: Shape, step: Shape, cells: Cells) -> None:
@@ -77,19 +77,19 @@ class TurnedPatches:
         """Unsigned, so that kernels never test for a negative index."""
         return flat_indices(indices, self.canvas.shape).view(np.uintp)
 
-    def project(self, which: slice, turns: Array, basis: Array) -> Array:
+    def project(self, which: slice, orientations: Array, basis: Array) -> Array:
         """The chosen patches, each in its orientation, times a `widened` basis."""
-        rows, out = room(kernels.BATCH, len(basis)), room(len(turns), basis.shape[1])
+        rows, out = room(kernels.BATCH, len(basis)), room(len(orientations), basis.shape[1])
         source, starts = self.canvas.ravel(), self.starts[which]
-        kernels.project(source, starts, self.offsets, turns, basis, rows, out)
-        return out[: len(turns)]
+        kernels.project(source, starts, self.offsets, orientations, basis, rows, out)
+        return out[: len(orientations)]
 
-    def gather(self, which: slice, turns: Array, rows: Array, column: int) -> None:
+    def gather(self, which: slice, orientations: Array, rows: Array, column: int) -> None:
         """Write the chosen patches, each in its orientation, into `rows` from `column` on."""
-        kernels.gather(self.canvas.ravel(), self.starts[which], self.offsets, turns, rows, column)
+        gather(self.canvas.ravel(), self.starts[which], self.offsets, orientations, rows, column)
 
     def read(self, which: Array) -> Array:
-        """The chosen patches themselves, unturned."""
+        """The chosen patches themselves, upright."""
         return self.canvas.ravel()[self.starts[which, None] + self.offsets[0]]
 
     def unpadded(self) -> Array:

@@ -1,20 +1,16 @@
 """Coupled dictionaries: code an interpolated patch, and add the detail that its atoms stand for."""
 
+from functools import partial
+
 from sparsr.methods.base import Method
-from sparsr.methods.coupled.parameters import (
-    RompParameters,
-    ScdlParameters,
-    ScsrParameters,
-    SrkfParameters,
-    ZeydeParameters,
-)
-from sparsr.methods.coupled.restorer import prepare
+from sparsr.methods.coupled import parameters
+from sparsr.methods.coupled.reconstruction import atoms, prepare
 from sparsr.methods.coupled.training import train
 
-ROMP = Method("romp", "regularised OMP on a SimCO dictionary", RompParameters, prepare, train)
-SRKF = Method("srkf", "OOMP on a K-SVD dictionary", SrkfParameters, prepare, train)
-ZEYDE = Method("zeyde", "OMP on gradients, after Zeyde et al.", ZeydeParameters, prepare, train)
-SCSR = Method("scsr", "joint dictionaries, after Yang et al.", ScsrParameters, prepare, train)
-SCDL = Method(
-    "scdl", "semi-coupled dictionaries, after Wang et al.", ScdlParameters, prepare, train
-)
+_coupled = partial(Method, prepare=prepare, train=train, atoms=atoms)
+
+ROMP = _coupled("romp", "regularised OMP on a SimCO dictionary", parameters.RompParameters)
+SRKF = _coupled("srkf", "OOMP on a K-SVD dictionary", parameters.SrkfParameters)
+ZEYDE = _coupled("zeyde", "OMP on gradients, after Zeyde et al.", parameters.ZeydeParameters)
+SCSR = _coupled("scsr", "joint dictionaries, after Yang et al.", parameters.ScsrParameters)
+SCDL = _coupled("scdl", "semi-coupled dictionaries, after Wang et al.", parameters.ScdlParameters)

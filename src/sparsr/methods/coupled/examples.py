@@ -11,9 +11,10 @@ from sparsr._core.errors import TooLittleData
 from sparsr._core.progress import track
 from sparsr._core.threads import spans
 from sparsr._core.types import Array, Shape
+from sparsr.geometry.patches import CHUNK, Patches
 from sparsr.methods.coupled.geometry import Geometry
 from sparsr.methods.coupled.parameters import RompParameters
-from sparsr.patches import CHUNK, Patches
+from sparsr.physics import Acquisition, Problem
 
 FEWEST_SAMPLES = 2000
 _MOST_VALUES = 90_000_000  # in the contexts of all the samples; it bounds the memory at any factor
@@ -34,6 +35,7 @@ class Examples:
 
 def gather(
     images: Sequence[Array],
+    acquisition: Acquisition,
     geometry: Geometry,
     parameters: RompParameters,
     rng: np.random.Generator,
@@ -42,8 +44,8 @@ def gather(
     wanted = min(parameters.samples, _MOST_VALUES // math.prod(geometry.context))
     views: list[tuple[Array, Array]] = []
     counts: list[int] = []
-    for turned in _symmetries(images, geometry.factors):
-        for image in turned:
+    for oriented in _symmetries(images, geometry.factors):
+        for image in oriented:
             views.append((image, _eligible(image, geometry, parameters.threshold, rng)))
             counts.append(int(views[-1][1].sum()))
         if sum(counts) >= max(wanted, FEWEST_SAMPLES):
@@ -60,7 +62,9 @@ def gather(
             chosen = np.sort(rng.choice(np.flatnonzero(mask), count, replace=False))
             rows = slice(ends[index], ends[index + 1])
             cells = np.unravel_index(chosen, mask.shape)
-            _fill(contexts[rows], details[rows], image, cells, geometry, rng)
+            truth, seen = acquisition.simulate(image, rng)
+            start = geometry.start.reconstruct(Problem((seen,), truth.shape))
+            _fill(contexts[rows], details[rows], truth, start, cells, geometry)
     projection = _principal_features(contexts, geometry.filters(), parameters.whitening)
     return Examples(projection, contexts @ projection, details)
 
@@ -92,15 +96,13 @@ def _eligible(
 def _fill(
     contexts: Array,
     details: Array,
-    image: Array,
+    truth: Array,
+    start: Array,
     cells: tuple[Array, ...],
     geometry: Geometry,
-    rng: np.random.Generator,
 ) -> None:
     """Write the pairs of one image, at the `cells` of the stride's grid."""
-    fine, coarse = geometry.start.setting.simulate(image, rng)
-    start = geometry.start.apply(coarse)
-    start, detail = geometry.padded(start), geometry.padded(fine - start)
+    start, detail = geometry.padded(start), geometry.padded(truth - start)
     corners = np.ravel_multi_index(tuple(map(np.multiply, cells, geometry.stride)), start.shape)
     inner = corners + np.ravel_multi_index(geometry.rim, start.shape)
     for span in spans(len(corners), CHUNK):
@@ -113,7 +115,7 @@ def _principal_features(contexts: Array, filters: Array, whitening: float) -> Ar
     """The filters followed by their leading principal axes, scaled to a largest gain of 1."""
     parts = (contexts[span] for span in spans(len(contexts), CHUNK))
     moments = sum((part.T @ part).astype(np.float64) for part in parts) / len(contexts)
-    # The same features, turned so that there are no more of them than samples in a context.
+    # The same features, rotated so that there are no more of them than samples in a context.
     gains, axes = np.linalg.eigh(filters @ filters.T)
     filters = axes * np.sqrt(np.maximum(gains, 0))
     energies, axes = (array[..., ::-1] for array in np.linalg.eigh(filters.T @ moments @ filters))

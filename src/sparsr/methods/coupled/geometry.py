@@ -7,27 +7,30 @@ import numpy as np
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array, Shape
-from sparsr.methods.base import Setting
+from sparsr.geometry.patches import Patches
+from sparsr.methods.base import Reconstructor
 from sparsr.methods.coupled.parameters import MOST_PATCH, RompParameters
 from sparsr.methods.interpolation import Adaptive, Bicubic
-from sparsr.patches import Patches
 
-_CELLS, _LEAST_SIDE, _WIDEST_RIM = 3, 7, 6
+_CELLS = 3  # coarse samples across a patch, as in Zeyde et al.
+_LEAST_SIDE = 7  # smaller patches hold too little of an edge to code
+_WIDEST_RIM = 6  # bounds the size of a context at large factors
 
 
 @dataclass(frozen=True)
 class Geometry:
     """Patches of `size` every `stride` samples, whose features see `rim` samples further out."""
 
+    factors: Shape
     size: Shape
     stride: Shape
     rim: Shape
     features: str
-    start: Bicubic
+    start: Reconstructor
 
     @classmethod
-    def of(cls, setting: Setting, parameters: RompParameters) -> "Geometry":
-        factors, is_wide = setting.factors, parameters.features == "wide-gradients"
+    def of(cls, factors: Shape, parameters: RompParameters) -> "Geometry":
+        is_wide = parameters.features == "wide-gradients"
         sides = (min(max(_CELLS * factor, _LEAST_SIDE), MOST_PATCH) for factor in factors)
         size = tuple(parameters.patch or side for side in sides)
         steps = (factor if is_wide else math.ceil(factor / _CELLS) for factor in factors)
@@ -36,12 +39,8 @@ class Geometry:
             raise SparsrError(f"a stride of {parameters.stride} leaves gaps between the patches")
         cell = tuple(min(factor, _WIDEST_RIM) for factor in factors)
         rims = {"patch": (0, 0), "gradients": (2, 2), "wide-gradients": cell}
-        start = Adaptive(setting) if parameters.start == "adaptive" else Bicubic(setting)
-        return cls(size, stride, rims[parameters.features], parameters.features, start)
-
-    @property
-    def factors(self) -> Shape:
-        return self.start.setting.factors
+        start = Adaptive() if parameters.start == "adaptive" else Bicubic()
+        return cls(factors, size, stride, rims[parameters.features], parameters.features, start)
 
     @property
     def context(self) -> Shape:

@@ -20,12 +20,12 @@ from sparsr._core.types import Array
 from sparsr.coding import Dictionary
 from sparsr.coding.inputs import unit_rows
 from sparsr.learning.clusters import kmeans, nearest
-from sparsr.methods.base import Setting
 from sparsr.methods.coupled.coders import Coder
 from sparsr.methods.coupled.couplings import learn_atoms
 from sparsr.methods.coupled.examples import FEWEST_SAMPLES, gather
 from sparsr.methods.coupled.geometry import Geometry
 from sparsr.methods.coupled.parameters import RompParameters
+from sparsr.physics import Acquisition, Problem
 
 _SAMPLES_PER_ATOM = 100
 _CLUSTERED_SAMPLES = 50_000
@@ -35,12 +35,18 @@ _DETAIL_RIDGE, _LINEAR_RIDGE = 2.0, 0.01
 
 
 def train(
-    images: Sequence[Array], setting: Setting, parameters: RompParameters, rng: np.random.Generator
+    images: Sequence[Array],
+    acquisition: Acquisition,
+    parameters: RompParameters,
+    rng: np.random.Generator,
 ) -> dict[str, Array]:
-    geometry = Geometry.of(setting, parameters)
-    examples = gather(images, geometry, parameters, rng)
-    features, noise_gain = examples.features, _noise_gain(geometry, examples.projection, rng)
-    coder = Coder.of(parameters, setting.noise * noise_gain)
+    geometry = Geometry.of(acquisition.factors, parameters)
+    examples = gather(images, acquisition, geometry, parameters, rng)
+    features, noise_gain = (
+        examples.features,
+        _noise_gain(acquisition, geometry, examples.projection, rng),
+    )
+    coder = Coder.of(parameters, acquisition.noise * noise_gain)
     centroids = _centroids(features, parameters.clusters, rng)
     labels = classify(features, centroids)
     count = min(parameters.atoms, max(len(features) // len(centroids) // _SAMPLES_PER_ATOM, 1))
@@ -99,7 +105,11 @@ def _centroids(features: Array, most: int, rng: np.random.Generator) -> Array:
     return centroids[sizes >= sizes.mean() / 8]
 
 
-def _noise_gain(geometry: Geometry, projection: Array, rng: np.random.Generator) -> float:
-    start = geometry.padded(geometry.start.apply(rng.standard_normal((40, 40), np.float32)))
+def _noise_gain(
+    acquisition: Acquisition, geometry: Geometry, projection: Array, rng: np.random.Generator
+) -> float:
+    noise = rng.standard_normal((40, 40), np.float32)
+    start = geometry.start.reconstruct(Problem.of(noise, acquisition.operator(noise.shape)))
+    start = geometry.padded(start)
     features = geometry.patches(start).extract(start) @ projection
     return float(np.linalg.norm(features)) / len(features) ** 0.5

@@ -1,12 +1,13 @@
-"""The methods in which a patch prior and the data step take turns: `hcsr`, `csr`, `two-layer`."""
+"""The methods that alternate a patch prior with data consistency: `hcsr`, `csr`, `two-layer`."""
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from sparsr._core.types import Array
-from sparsr.methods.base import Method, Quality, Restorer, Setting
+from sparsr.methods.base import Method, Quality
 from sparsr.methods.iterative.clustering import learn_bases, load_bases
 from sparsr.methods.iterative.collaboration import Collaboration
 from sparsr.methods.iterative.hierarchy import Hierarchy, learn_hierarchy
@@ -18,55 +19,63 @@ from sparsr.methods.iterative.parameters import (
     TwoLayerParameters,
 )
 from sparsr.model import Model
+from sparsr.physics import Acquisition
 
 # Only the collaborative priors go on gaining from more rounds.
 _EFFORT = {"fast": 1 / 3, "balanced": 1, "best": 2}
+_SECONDS = 4.0, 12.0, 24.0
+
+# Each method's momentum, trust and overshoot gave the best PSNR on held-out photographs.
 
 
-def _prepare_hcsr(
-    setting: Setting, model: Model | None, parameters: HcsrParameters, quality: Quality
-) -> Restorer:
-    assert model is not None
+def _prepare_hcsr(model: Model, parameters: HcsrParameters, quality: Quality) -> Alternation:
     given = parameters.filled()
     clusters, bases = load_bases(model, given)
     if parameters.preset == "paper":
         written = Laplacian(clusters, bases, given)
-        return Alternation(setting, written, given.rounds, momentum=0.8, damping=0.55)
-    prior = Collaboration(clusters, bases, given, setting.factors, absolute=False)
+        return Alternation(written, given.rounds, momentum=0.8, trust=0.55)
+    prior = Collaboration(clusters, bases, given, model.factors, absolute=False)
     rounds = math.ceil(given.rounds * _EFFORT[quality])
-    return Alternation(setting, prior, rounds, momentum=0.88, damping=0.25, overshoot=0.1)
+    return Alternation(prior, rounds, momentum=0.88, trust=0.25, overshoot=0.1)
 
 
-def _prepare_csr(
-    setting: Setting, model: Model | None, given: CsrParameters, quality: Quality
-) -> Restorer:
-    assert model is not None
-    prior = Collaboration(*load_bases(model, given), given, setting.factors, absolute=True)
+def _prepare_csr(model: Model, given: CsrParameters, quality: Quality) -> Alternation:
+    prior = Collaboration(*load_bases(model, given), given, model.factors, absolute=True)
     rounds = math.ceil(given.rounds * _EFFORT[quality])
-    return Alternation(setting, prior, rounds, momentum=0.78, damping=0.26, overshoot=0.1)
+    return Alternation(prior, rounds, momentum=0.78, trust=0.26, overshoot=0.1)
 
 
-def _prepare_two_layer(
-    setting: Setting, model: Model | None, given: TwoLayerParameters, quality: Quality
-) -> Restorer:
-    assert model is not None
+def _prepare_two_layer(model: Model, given: TwoLayerParameters, quality: Quality) -> Alternation:
     prior = Hierarchy.load(model, given)
-    return Alternation(setting, prior, given.rounds, momentum=0.85, damping=0.04)
+    return Alternation(prior, given.rounds, momentum=0.85, trust=0.04)
 
 
 def _train_hcsr(
-    images: Sequence[Array], setting: Setting, parameters: HcsrParameters, rng: np.random.Generator
+    images: Sequence[Array],
+    acquisition: Acquisition,
+    parameters: HcsrParameters,
+    rng: np.random.Generator,
 ) -> dict[str, Array]:
     return learn_bases(images, parameters.filled(), rng, by_shape=parameters.preset == "tuned")
 
 
-# The priors describe sharp images, so training needs nothing from the setting.
+def _bases(model: Model, given: Any) -> list[Array]:
+    return [_squares(model.array("bases", None, None, given.patch_size**2))]
+
+
+def _squares(rows: Array) -> Array:
+    return rows.reshape(*rows.shape[:-1], -1, math.isqrt(rows.shape[-1]))
+
+
+# The priors describe sharp images, so training needs nothing from the acquisition.
 HCSR = Method(
     "hcsr",
     "Hierarchical and collaborative sparse representation (Liu, Zhai, Zhao and Gao)",
     HcsrParameters,
     _prepare_hcsr,
     _train_hcsr,
+    atoms=_bases,
+    seconds=_SECONDS,
 )
 CSR = Method(
     "csr",
@@ -74,6 +83,8 @@ CSR = Method(
     CsrParameters,
     _prepare_csr,
     lambda images, _, parameters, rng: learn_bases(images, parameters, rng, by_shape=True),
+    atoms=_bases,
+    seconds=_SECONDS,
 )
 TWO_LAYER = Method(
     "two-layer",
@@ -81,4 +92,6 @@ TWO_LAYER = Method(
     TwoLayerParameters,
     _prepare_two_layer,
     lambda images, _, parameters, rng: learn_hierarchy(images, parameters, rng),
+    atoms=lambda model, given: [_squares(model.array("atoms", None, given.patch_size**2))],
+    seconds=_SECONDS[1:2] * 3,
 )

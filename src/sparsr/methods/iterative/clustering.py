@@ -9,10 +9,10 @@ import numpy as np
 from sparsr._core.errors import SparsrError, TooLittleData
 from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array
+from sparsr.geometry.patches import CHUNK, Patches, sample_patches
 from sparsr.learning.clusters import HIGH_PASS_REACH, high_pass, kmeans, nearest, principal_bases
 from sparsr.methods.iterative.parameters import Common
 from sparsr.model import Model
-from sparsr.patches import CHUNK, Patches, sample_patches
 
 _DETAIL = 3.0  # the high-pass filter's deviation, in samples
 REACH = round(HIGH_PASS_REACH * _DETAIL)
@@ -53,8 +53,8 @@ class Clusters:
     def arrays(self) -> dict[str, Array]:
         return {"centroids": self.centroids, "by_shape": np.array(self.by_shape, np.uint8)}
 
-    def turned(self, turn: int) -> "Clusters":
-        return Clusters(turned(self.centroids, turn), self.by_shape)
+    def oriented(self, orientation: int) -> "Clusters":
+        return Clusters(oriented(self.centroids, orientation), self.by_shape)
 
     def label(self, details: Array) -> Array:
         return nearest(_features(details, self.by_shape), self.centroids, either_sign=self.by_shape)
@@ -74,10 +74,12 @@ def _features(details: Array, by_shape: bool) -> Array:
     return centred
 
 
-def turned(rows: Array, turn: int) -> Array:
+def oriented(rows: Array, orientation: int) -> Array:
     """Square patches, flat along the last axis, in one of their eight orientations."""
     square = np.arange(rows.shape[-1]).reshape(math.isqrt(rows.shape[-1]), -1)
-    return rows.take(np.rot90(square if turn % 8 < 4 else square.T, turn).ravel(), axis=-1)
+    return rows.take(
+        np.rot90(square if orientation % 8 < 4 else square.T, orientation).ravel(), axis=-1
+    )
 
 
 def row_means(rows: Array) -> Array:
@@ -103,8 +105,8 @@ def training_patches(
     contrasts = pairs[0].std(axis=1)
     kept = np.flatnonzero(contrasts >= max(np.quantile(contrasts, 1 - _KEPT), _FLAT))
     pairs = pairs[:, rng.permutation(kept)]
-    for turn in range(1, 8):
-        pairs[:, turn::8] = turned(pairs[:, turn::8], turn)
+    for orientation in range(1, 8):
+        pairs[:, orientation::8] = oriented(pairs[:, orientation::8], orientation)
     return pairs[0] - row_means(pairs[0]), pairs[1]
 
 

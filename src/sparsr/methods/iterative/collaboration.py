@@ -21,12 +21,12 @@ from sparsr._core.products import TILE_COLUMNS, TILE_ROWS, aligned_zeros, multip
 from sparsr._core.simd import LANES, load, padded, splat, splat_at, store
 from sparsr._core.threads import parallel_map, parallel_stream, spans
 from sparsr._core.types import Array, Shape
+from sparsr.geometry.patches import CHUNK, Patches
 from sparsr.methods.iterative import clustering
-from sparsr.methods.iterative.clustering import Clusters, turned
+from sparsr.methods.iterative.clustering import Clusters, oriented
 from sparsr.methods.iterative.loop import Denoiser
 from sparsr.methods.iterative.matching import displacements, find_matches
 from sparsr.methods.iterative.parameters import MatchingParameters
-from sparsr.patches import CHUNK, Patches
 
 _BATCH = 16  # patches of one cluster that share a matrix product
 _SAME_PHASE = 3.0  # the handicap of a match that lies whole cells away
@@ -70,8 +70,12 @@ class Collaboration:
     def bytes_per_patch(self) -> int:
         return 12 * (self.given.matches + 1) + 8 * self._transforms[0].shape[2] + 48
 
-    def turned(self, turn: int) -> "Collaboration":
-        return replace(self, clusters=self.clusters.turned(turn), bases=turned(self.bases, turn))
+    def oriented(self, orientation: int) -> "Collaboration":
+        return replace(
+            self,
+            clusters=self.clusters.oriented(orientation),
+            bases=oriented(self.bases, orientation),
+        )
 
     def fit(self, canvas: Array, patches: Patches, variance: float) -> Denoiser:
         labels = self.clusters.assign(canvas, patches)

@@ -9,13 +9,13 @@ from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
 from sparsr.coding.inputs import unit_rows
 from sparsr.coding.two_layer import Groups, TwoLayers
+from sparsr.geometry.patches import Patches
 from sparsr.learning.two_layer import learn_two_layers
 from sparsr.methods.iterative import clustering
-from sparsr.methods.iterative.clustering import Clusters, row_means, training_patches, turned
+from sparsr.methods.iterative.clustering import Clusters, oriented, row_means, training_patches
 from sparsr.methods.iterative.loop import Denoiser
 from sparsr.methods.iterative.parameters import TwoLayerParameters
 from sparsr.model import Model
-from sparsr.patches import Patches
 
 _FLOOR = 0.005
 _SWEEPS = 4  # a step goes on from the codes of the step before, so it needs few
@@ -58,8 +58,12 @@ class Hierarchy:
     def bytes_per_patch(self) -> int:
         return 16 * len(self.atoms) + 8 * len(self.profiles) + 12 * self.atoms.shape[1]
 
-    def turned(self, turn: int) -> "Hierarchy":
-        return replace(self, clusters=self.clusters.turned(turn), atoms=turned(self.atoms, turn))
+    def oriented(self, orientation: int) -> "Hierarchy":
+        return replace(
+            self,
+            clusters=self.clusters.oriented(orientation),
+            atoms=oriented(self.atoms, orientation),
+        )
 
     def fit(self, canvas: Array, patches: Patches, variance: float) -> Denoiser:
         rows, columns = (at // self.period for at in np.divmod(patches.corners, canvas.shape[1]))

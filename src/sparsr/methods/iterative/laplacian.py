@@ -8,12 +8,12 @@ from scipy.sparse import csr_array, vstack
 from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array
 from sparsr.coding.graph import orthonormal_graph_lasso
+from sparsr.geometry.patches import CHUNK, Patches
 from sparsr.methods.iterative import clustering
 from sparsr.methods.iterative.clustering import Clusters, row_means
 from sparsr.methods.iterative.loop import ERRORS, Denoiser
 from sparsr.methods.iterative.matching import find_matches
 from sparsr.methods.iterative.parameters import MatchingParameters
-from sparsr.patches import CHUNK, Patches
 
 _SWEEPS = 2
 _APART = 1e6  # between the keys of clusters, which is further than any two patches
@@ -40,7 +40,7 @@ class Laplacian:
     def bytes_per_patch(self) -> int:
         return 20 * self.given.patch_size**2 + 60 * self.given.matches
 
-    def turned(self, turn: int) -> "Laplacian":
+    def oriented(self, orientation: int) -> "Laplacian":
         """The paper uses its bases as they were learned."""
         return self
 

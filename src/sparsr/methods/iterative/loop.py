@@ -1,7 +1,7 @@
-"""The engine: a patch prior and the data step take turns.
+"""The engine: a patch prior alternates with data consistency.
 
 A round lays a grid of patches on the estimate and fits the prior to it: clusters, matches and
-weights. Its steps then apply that prior, each followed by the exact data step.
+weights. Its steps then apply that prior, each followed by exact data consistency.
 """
 
 import math
@@ -13,9 +13,10 @@ import numpy as np
 
 from sparsr._core.progress import track
 from sparsr._core.types import Array, Shape
-from sparsr.methods.base import Setting
+from sparsr.geometry.patches import Patches
+from sparsr.geometry.tiling import Footprint
 from sparsr.methods.iterative.parameters import Common
-from sparsr.patches import Patches
+from sparsr.physics import Problem, Separable
 
 Denoiser: TypeAlias = Callable[[Array], Array]
 
@@ -42,7 +43,7 @@ class Prior(Protocol):
     @property
     def bytes_per_patch(self) -> int: ...
 
-    def turned(self, turn: int) -> "Prior":
+    def oriented(self, orientation: int) -> "Prior":
         """The prior in another of its eight orientations, so that its chance leanings cancel."""
 
     def fit(self, canvas: Array, patches: Patches, variance: float) -> Denoiser:
@@ -51,57 +52,50 @@ class Prior(Protocol):
 
 @dataclass(frozen=True)
 class Alternation:
-    """The restorer for any prior.
+    """The reconstructor for any prior.
 
     Attributes:
         momentum: The share of the last move that is repeated before the next step.
-        damping: Scales the data step's damping, which is the noise's variance over the error's.
+        trust: How much of the estimate's assumed precision counts against the data. It is
+            below 1, since errors that the data has already shaped are not independent of it.
         overshoot: The share by which the detail gained is enlarged, as shrinking dims it. It
             fades as the noise grows.
     """
 
-    setting: Setting
     prior: Prior
     rounds: int
     momentum: float
-    damping: float
+    trust: float
     overshoot: float = 0.0
 
-    @property
-    def halo(self) -> Shape:
+    def footprint(self, operator: Separable) -> Footprint:
         """Each step could carry a change one search further, but it fades within a few.
 
         An exactly periodic pattern is the exception: its perfect matches pass a change on.
         """
-        blur = self.setting.blur
-        reach = 4 * self.prior.reach + 2 * self.prior.given.patch_size
-        return tuple(math.ceil((reach + 3 * blur.radius(f)) / f) for f in self.setting.factors)
+        given, axes = self.prior.given, operator.axes
+        reach = 4 * self.prior.reach + 2 * given.patch_size
+        period = math.lcm(given.stride, self.prior.period)
+        return Footprint(
+            tuple(math.ceil((reach + 3 * a.profile.radius(a.factor)) / a.factor) for a in axes),
+            (72 + self.prior.bytes_per_patch / given.stride**2) * math.prod(operator.factors),
+            tuple(period // math.gcd(period, round(axis.factor)) for axis in axes),
+        )
 
-    @property
-    def alignment(self) -> Shape:
-        period = math.lcm(self.prior.given.stride, self.prior.period)
-        return tuple(period // math.gcd(period, factor) for factor in self.setting.factors)
-
-    @property
-    def bytes_per_sample(self) -> float:
-        return 72 + self.prior.bytes_per_patch / self.prior.given.stride**2
-
-    def apply(self, coarse: Array) -> Array:
-        acquisition = self.setting.acquisition(coarse.shape)
+    def reconstruct(self, problem: Problem) -> Array:
+        seen = problem.single
         variances = (np.geomspace(*ERRORS, self.rounds) ** 2).tolist()
         averaged = math.ceil(_AVERAGED * self.rounds)
-        inside = tuple(slice(self._margin, self._margin + n) for n in acquisition.fine_shape)
-
-        noise = self.damping * self.setting.noise**2
+        inside = tuple(slice(self._margin, self._margin + n) for n in problem.grid)
 
         def agree(estimate: Array, variance: float) -> Array:
-            return acquisition.data_step(estimate, coarse, noise / variance)
+            return seen.make_consistent(estimate, math.sqrt(variance / self.trust))
 
-        start = estimate = previous = agree(acquisition.interpolate(coarse), variances[0])
+        start = estimate = previous = agree(seen.operator.interpolate(seen.data), variances[0])
         result = np.zeros_like(estimate)
         for number, variance in enumerate(track(variances, "restoring")):
             canvas = self._canvas(estimate)
-            prior = self.prior.turned(number)
+            prior = self.prior.oriented(number)
             denoise = prior.fit(canvas, self._grid(canvas.shape, number), variance)
             for _ in range(self.prior.given.steps):
                 move = np.clip(estimate - previous, -_LONGEST_MOVE, _LONGEST_MOVE)
@@ -111,7 +105,9 @@ class Alternation:
                 result += estimate
             del denoise  # or two rounds' tables would be held at once
         result /= averaged
-        return result + self.overshoot / (1 + noise / variances[-1]) * (result - start)
+        return result + self.overshoot / (1 + self.trust * seen.noise**2 / variances[-1]) * (
+            result - start
+        )
 
     @property
     def _margin(self) -> int:

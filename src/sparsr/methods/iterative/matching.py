@@ -6,7 +6,7 @@ from sparsr._core.jit import kernel, subkernel
 from sparsr._core.products import aligned_zeros
 from sparsr._core.simd import LANES, best_tag, load, padded, splat, splat_at, store, tagged
 from sparsr._core.types import Array
-from sparsr.patches import Patches
+from sparsr.geometry.patches import Patches
 
 WIDEST_WINDOW = 64
 _TAG = WIDEST_WINDOW**2 - 1

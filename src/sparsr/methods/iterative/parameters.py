@@ -32,7 +32,7 @@ class Common:
         clusters: How many clusters of patches are learned.
         samples: The most patches drawn for training. The more detailed two fifths are used.
         rounds: How often the patches are clustered and matched anew.
-        steps: Turns of the prior and the data step in each round.
+        steps: Applications of the prior, each followed by data consistency, in a round.
         stride: The distance between patches.
         penalty: The weight of sparsity.
         coupling: The weight of what ties similar patches together; 0 turns it off.

@@ -1,0 +1,19 @@
+from . import api as api
+from . import coding as coding
+from . import evaluation as evaluation
+from . import io as io
+from . import learning as learning
+from . import methods as methods
+from . import physics as physics
+from ._core.errors import SparsrError as SparsrError
+from .api import Plan as Plan
+from .api import degrade as degrade
+from .api import plan as plan
+from .api import train as train
+from .api import upscale as upscale
+from .image import Image as Image
+from .io import load as load
+from .io import save as save
+from .model import Model as Model
+
+__version__: str

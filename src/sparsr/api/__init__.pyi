@@ -1,0 +1,12 @@
+from .degrading import degrade as degrade
+from .training import train as train
+from .upscaling import Estimate as Estimate
+from .upscaling import Options as Options
+from .upscaling import Plan as Plan
+from .upscaling import Result as Result
+from .upscaling import check as check
+from .upscaling import estimate as estimate
+from .upscaling import interpolate as interpolate
+from .upscaling import plan as plan
+from .upscaling import restore as restore
+from .upscaling import upscale as upscale

@@ -1,0 +1,107 @@
+"""The error that JPEG compression has left, from the periods of the coefficients."""
+
+import itertools
+import math
+from functools import cache
+
+import numpy as np
+
+from sparsr._core.types import Array
+from sparsr.estimate.noise.spectra import NONE_FOUND, RING, SIDE, Noise, cosines, spread_patches
+
+# ITU-T T.81, table K.1, which libjpeg scales by its quality setting.
+_LUMINANCE_STEPS = np.array(
+    [
+        [16, 11, 10, 16, 24, 40, 51, 61],
+        [12, 12, 14, 19, 26, 58, 60, 55],
+        [14, 13, 16, 24, 40, 57, 69, 56],
+        [14, 17, 22, 29, 51, 87, 80, 62],
+        [18, 22, 37, 56, 68, 109, 103, 77],
+        [24, 35, 55, 64, 81, 104, 113, 92],
+        [49, 64, 78, 87, 103, 121, 120, 101],
+        [72, 92, 95, 98, 112, 100, 103, 99],
+    ]
+)
+_STEPS = np.arange(3, 256)
+_MAGNITUDES = 384
+_CONVINCING = 8.0  # a log-likelihood ratio
+_HARMLESS_QUALITY = 96
+
+
+def compression_noise(planes: Array, grey_level: float, table: Array | None) -> Noise:
+    """JPEG's error. A picture that was flipped since has its blocks counted from the far end."""
+    origins = sorted(itertools.product(*({0, n % SIDE} for n in planes.shape[1:])))
+    candidates = []
+    for top, left in origins:
+        blocks = spread_patches(planes[:, top:, left:], 600, SIDE)
+        candidates.append(np.abs(blocks @ cosines()) / np.float32(grey_level))
+        if (fitted := _fitted_table(candidates[-1])) is not None:
+            return _quantisation_noise(candidates[-1], fitted, grey_level)
+    if table is None or not len(candidates[0]):
+        return NONE_FOUND
+    nearest = _distances(np.maximum(np.ravel(table), 1), RING > 0).argmin()
+    return _quantisation_noise(candidates[0], int(nearest), grey_level)
+
+
+def _quantisation_noise(magnitudes: Array, table: int, grey_level: float) -> Noise:
+    """A coefficient that survives is off by a uniform share of its step.
+
+    Those rounded to zero are off by less, the fewer survive; that law is fitted to photographs.
+    """
+    quality, steps = (column[table] for column in _tables())
+    if quality >= _HARMLESS_QUALITY:
+        return NONE_FOUND
+    surviving = ((magnitudes > steps / 2).sum(axis=0) + 0.003) / len(magnitudes)
+    surviving[0] = 1
+    variance = np.mean(steps**2 / 12 * surviving**0.42)
+    return Noise(math.sqrt(variance) * grey_level, f"JPEG at quality {quality}")
+
+
+def _fitted_table(magnitudes: Array) -> int | None:
+    """Which of the standard tables is nearest to the coefficients' periods, if they have any."""
+    bins = np.minimum(np.rint(magnitudes).astype(np.intp), _MAGNITUDES - 1)
+    bins += _MAGNITUDES * np.arange(SIDE**2)
+    counts = np.bincount(bins.ravel(), minlength=_MAGNITUDES * SIDE**2).astype(np.float32)
+    evidence = counts.reshape(-1, _MAGNITUDES) @ _periodicity()
+    periodic = (evidence.max(axis=1) > _CONVINCING) & (RING > 0)
+    if periodic.sum() < 3:
+        return None
+    distances = _distances(_STEPS[evidence.argmax(axis=1)], periodic)
+    best = int(distances.argmin())
+    # Drawings repeat their values too, but their periods seldom resemble a table, and they keep
+    # the small coefficients that quantising would have rounded to zero.
+    present = magnitudes[:, 1:] > 1.5
+    too_small = present & (magnitudes[:, 1:] < _tables()[1][best, 1:] / 3)
+    tolerance = 0.35 if periodic.sum() >= 6 else 0.1
+    return best if distances[best] < tolerance and too_small.sum() < present.sum() / 3 else None
+
+
+def _distances(periods: Array, known: Array) -> Array:
+    """How far each standard table is from the known periods, as a mean log ratio."""
+    return np.abs(np.log(_tables()[1][:, known] / periods[known])).mean(axis=1)
+
+
+@cache
+def _periodicity() -> Array:
+    """(magnitude, step): the log of how much likelier that step makes that rounded magnitude.
+
+    Rounding pixels moves a coefficient by at most 1, and clipping moves a few anywhere. Zeros
+    suit every step, so they count for none.
+    """
+    magnitudes = np.arange(_MAGNITUDES)[:, None]
+    offsets = np.minimum(magnitudes % _STEPS, -magnitudes % _STEPS)
+    chance = np.select([offsets == 0, offsets == 1], [0.84, 0.08])
+    ratios = np.log(0.9 * _STEPS * chance + 0.1)
+    ratios[[0, 1, -1]] = 0
+    return ratios.astype(np.float32)
+
+
+@cache
+def _tables() -> tuple[Array, Array]:
+    """Each quality, and its 64 steps; then the same transposed."""
+    qualities = np.arange(1, 101)
+    percent = np.where(qualities < 50, 5000 // qualities, 200 - 2 * qualities)[:, None]
+    tables = [
+        (percent * base.ravel() + 50) // 100 for base in (_LUMINANCE_STEPS, _LUMINANCE_STEPS.T)
+    ]
+    return np.tile(qualities, 2), np.clip(np.concatenate(tables), 1, 255)

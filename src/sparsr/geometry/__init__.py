@@ -1,0 +1,1 @@
+"""Where samples lie: an image's axes, the output grid, its blocks, and patches."""

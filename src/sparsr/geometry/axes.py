@@ -1,0 +1,55 @@
+"""Which axes of an image are space, slices, colour, channels and series."""
+
+import numpy as np
+
+from sparsr._core.types import Array, Shape
+from sparsr.image import SPATIAL_AXES, Image
+
+
+def spatial_shape(image: Image) -> Shape:
+    return tuple(image.shape[axis] for axis in image.spatial_axes)
+
+
+def spatial_letters(image: Image) -> list[str]:
+    return [image.axes[axis] for axis in image.spatial_axes]
+
+
+def with_spatial_shape(image: Image, shape: Shape) -> Shape:
+    """The shape of the image's pixels once its spatial axes have these lengths."""
+    lengths = dict(zip(image.spatial_axes, shape, strict=True))
+    return tuple(lengths.get(axis, n) for axis, n in enumerate(image.shape))
+
+
+def slice_axis(image: Image) -> int | None:
+    """Among a volume's spatial axes, the one across its slices: the coarsest, or else Z."""
+    shape, spacing, letters = spatial_shape(image), image.spacing, spatial_letters(image)
+    if len(shape) == 2:
+        return None
+    return max(range(3), key=lambda a: (shape[a] == 1, float(f"{spacing[a]:.3g}"), letters[a]))
+
+
+def stacked(image: Image, pixels: Array | None = None) -> Array:
+    """A view as (channel, *series, *space, sample); the first and last may have length 1."""
+    pixels = image.pixels if pixels is None else pixels
+    order = _stack_order(image)
+    return pixels[(..., *[None] * (len(order) - pixels.ndim))].transpose(order)
+
+
+def unstacked(image: Image, stack: Array) -> Array:
+    """The inverse of `stacked`."""
+    pixels = stack.transpose(tuple(np.argsort(_stack_order(image))))
+    return pixels.squeeze(tuple(range(len(image.axes), stack.ndim)))
+
+
+def _stack_order(image: Image) -> list[int]:
+    """Diffusion volumes differ as much as channels do, so each is planned on its own."""
+    channel = "T" if image.gradients is not None and "C" not in image.axes else "C"
+    axes = image.axes + "".join(letter for letter in (channel, "S") if letter not in image.axes)
+    rank = {channel: 0, "S": 3} | dict.fromkeys(SPATIAL_AXES, 2)
+    return sorted(range(len(axes)), key=lambda axis: rank.get(axes[axis], 1))
+
+
+def slices_first(image: Image, plane: Array) -> Array:
+    """An array on the image's spatial axes, viewed as (slices, rows, columns)."""
+    across = slice_axis(image)
+    return plane[None] if across is None else np.moveaxis(plane, across, 0)

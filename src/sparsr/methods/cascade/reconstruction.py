@@ -1,0 +1,74 @@
+"""Running the stages, with data consistency after each."""
+
+import math
+from dataclasses import dataclass
+
+from sparsr._core.progress import track
+from sparsr._core.types import Array
+from sparsr.geometry.tiling import Footprint
+from sparsr.methods.cascade.guard import guarded, mild_damping
+from sparsr.methods.cascade.stage import Stage
+from sparsr.methods.cascade.windows import OrientedPatches
+from sparsr.physics import Observation, Problem, Profile, Separable
+
+# Stages weigh noisy input themselves, so data consistency takes over only as the noise falls below
+# this share of the data range. At seven times that noise it moves nothing, and is skipped.
+_TRUSTED_NOISE, _IGNORED_NOISE = 0.003, 0.003 * 50**0.5
+_NO_NOISE = 1e-5
+_CLEAN_CONTRAST = 0.02  # about the median deviation of a patch, so half of all keys are long
+_CONTRAST_PER_NOISE = 2.0  # keeps the key of pure noise under a third of its full length
+_HALO = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Cascade:
+    """Stages, and the profiles that they were trained for."""
+
+    profiles: tuple[Profile, ...]
+    stages: tuple[Stage, ...]
+
+    def footprint(self, operator: Separable) -> Footprint:
+        layout = self.stages[-1].coder.layout
+        sides = zip(layout.reach, layout.factors, strict=True)
+        halo = tuple(_HALO + math.ceil(reach / factor) for reach, factor in sides)
+        memory = (24 if len(self.stages) == 1 else 44) * math.prod(layout.factors)
+        return Footprint(halo, memory, layout.stride)
+
+    def reconstruct(self, problem: Problem) -> Array:
+        seen = problem.single
+        estimate = self.run(seen)
+        is_noisy_stack = seen.noise > _NO_NOISE and 1 in seen.operator.factors
+        return guarded(seen, estimate) if is_noisy_stack else estimate
+
+    def run(self, seen: Observation[Separable]) -> Array:
+        read = self._as_trained(seen)
+        estimate = read.operator.interpolate(read.data)
+        for stage in track(self.stages, "Restoring"):
+            estimate = advance(seen, estimate, stage, stage.coder.layout.inputs(read, estimate))
+            read = seen
+        return estimate
+
+    def _as_trained(self, seen: Observation[Separable]) -> Observation[Separable]:
+        """The input as the trained profiles would have measured it, for the first stage to read."""
+        given = seen.operator
+        pairs = zip(given.axes, self.profiles, strict=True)
+        if all(axis.is_identity or axis.profile == profile for axis, profile in pairs):
+            return seen
+        sharp = given.make_consistent(given.interpolate(seen.data), seen.data, mild_damping(seen))
+        trained = Separable.enlarging(given.coarse_shape, given.factors, self.profiles)
+        return Observation(trained.forward(sharp), trained, seen.noise)
+
+
+def advance(
+    seen: Observation[Separable], estimate: Array, stage: Stage, views: list[OrientedPatches]
+) -> Array:
+    """The estimate after one more stage."""
+    estimate = stage.add_detail(estimate, views, key_contrast(seen.noise))
+    if seen.noise >= _IGNORED_NOISE:
+        return estimate
+    return seen.make_consistent(estimate, _TRUSTED_NOISE * math.prod(seen.operator.factors) ** 0.5)
+
+
+def key_contrast(noise: float) -> float:
+    """The contrast at which a key has half its full length. Keys of mere noise stay short."""
+    return math.hypot(_CLEAN_CONTRAST, _CONTRAST_PER_NOISE * noise)

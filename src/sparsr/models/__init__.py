@@ -1,0 +1,1 @@
+"""The bundled models, and the choice of the one that suits an observation."""

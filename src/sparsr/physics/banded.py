@@ -1,0 +1,132 @@
+"""Banded matrices that act along one axis of an array."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sparsr._core.jit import kernel
+from sparsr._core.products import aligned_zeros
+from sparsr._core.simd import LANES, load, splat, splat_at, store
+from sparsr._core.types import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Banded:
+    """A matrix of `columns` columns whose row i holds `weights[i]` from column `starts[i]` on."""
+
+    starts: Array
+    weights: Array
+    columns: int
+
+    @classmethod
+    def from_entries(
+        cls, rows: Array, columns: Array, values: Array, shape: tuple[int, int]
+    ) -> "Banded":
+        """Sum the entries, which broadcast together, into a matrix of `shape`."""
+        rows, columns, values = np.broadcast_arrays(rows, columns, values)
+        rows, columns, values = (entries[values != 0] for entries in (rows, columns, values))
+        starts = np.full(shape[0], shape[1] - 1)
+        np.minimum.at(starts, rows, columns)
+        width = int((columns - starts[rows]).max()) + 1
+        starts = np.minimum(starts, shape[1] - width)
+        weights = np.bincount(rows * width + columns - starts[rows], values, shape[0] * width)
+        return cls(starts, weights.reshape(-1, width).astype(np.float32), shape[1])
+
+    @classmethod
+    def mirrored(cls, columns: Array, values: Array, length: int) -> "Banded":
+        """Row i weighs `columns[i]` by `values[i]`; columns past either end reflect back."""
+        folded = columns % (2 * length)
+        folded = np.minimum(folded, 2 * length - 1 - folded)
+        rows = np.arange(len(columns))[:, None]
+        return cls.from_entries(rows, folded, values, (len(columns), length))
+
+    def _positions(self) -> tuple[Array, Array]:
+        rows, width = self.weights.shape
+        return np.arange(rows)[:, None], self.starts[:, None] + np.arange(width)
+
+    @cached_property
+    def transposed(self) -> "Banded":
+        rows, columns = self._positions()
+        return Banded.from_entries(columns, rows, self.weights, (self.columns, len(self.starts)))
+
+    def dense(self) -> Array:
+        matrix = np.zeros((len(self.starts), self.columns))
+        matrix[self._positions()] = self.weights
+        return matrix
+
+    @cached_property
+    def _blocks(self) -> tuple[Array, Array]:
+        """Each 16 rows as one dense block: first columns (blocks,), weights (blocks, span, 16)."""
+        rows, columns = self._positions()
+        firsts = np.minimum.reduceat(self.starts, np.arange(0, len(rows), LANES))
+        span = int((columns - firsts[rows // LANES]).max()) + 1
+        firsts = np.minimum(firsts, self.columns - span)
+        blocks = aligned_zeros(len(firsts), span, LANES)
+        blocks[rows // LANES, columns - firsts[rows // LANES], rows % LANES] = self.weights
+        return firsts, blocks
+
+    def apply(self, array: Array, axis: int) -> Array:
+        """Multiply every line of `array` along `axis`, giving a new float32 array."""
+        array = np.require(array, np.float32, ["C", "W"])
+        before, after = array.shape[:axis], array.shape[axis + 1 :]
+        if array.shape[axis] != self.columns:
+            raise ValueError(f"axis {axis} has {array.shape[axis]} samples, not {self.columns}")
+        outer, rows, inner = math.prod(before), len(self.starts), math.prod(after)
+        out = np.empty((*before, rows, *after), np.float32)
+        if inner == 1:
+            _along_lines(array.reshape(outer, -1), *self._blocks, out.reshape(outer, -1))
+        else:
+            stacks = array.reshape(outer, -1, inner), out.reshape(outer, -1, inner)
+            _across_lines(stacks[0], self.starts, self.weights, stacks[1])
+        return out
+
+
+def smoothed(array: Array, share: float, axes: Iterable[int]) -> Array:
+    """Move each sample by `share` of the way to a binomial mean of its neighbours along `axes`."""
+    weights = np.array([share / 4, 1 - share / 2, share / 4])
+    for axis in axes if share else ():
+        columns = np.arange(array.shape[axis])[:, None] + np.arange(-1, 2)
+        array = Banded.mirrored(columns, weights, array.shape[axis]).apply(array, axis)
+    return array
+
+
+@kernel
+def _along_lines(lines: Array, firsts: Array, blocks: Array, out: Array) -> None:
+    """The band along the last axis: a vector holds 16 neighbouring results."""
+    span, length = blocks.shape[1], out.shape[1]
+    for line in range(len(lines)):
+        for block in range(length // LANES):
+            source = line * lines.shape[1] + firsts[block]
+            sums = splat(0.0)
+            for k in range(span):
+                sums += splat_at(lines, source + k) * load(blocks, (block * span + k) * LANES)
+            store(out, line * length + block * LANES, sums)
+        for row in range(length - length % LANES, length):
+            rest = np.float32(0)
+            for k in range(span):
+                rest += lines[line, firsts[-1] + k] * blocks[-1, k, row % LANES]
+            out[line, row] = rest
+
+
+@kernel
+def _across_lines(stack: Array, starts: Array, weights: Array, out: Array) -> None:
+    """The band along the middle axis: a vector holds one result of 16 neighbouring lines."""
+    width, inner = weights.shape[1], stack.shape[2]
+    for plane in range(len(stack)):
+        for row in range(len(starts)):
+            source = (plane * stack.shape[1] + starts[row]) * inner
+            target = (plane * len(starts) + row) * inner
+            for column in range(0, inner - LANES + 1, LANES):
+                sums = splat(0.0)
+                for k in range(width):
+                    weight = splat_at(weights, row * width + k)
+                    sums += weight * load(stack, source + k * inner + column)
+                store(out, target + column, sums)
+            for column in range(inner - inner % LANES, inner):
+                rest = np.float32(0)
+                for k in range(width):
+                    rest += weights[row, k] * stack[plane, starts[row] + k, column]
+                out[plane, row, column] = rest

@@ -1,0 +1,1 @@
+"""From an image to its result: the plan, and the steps that each block goes through."""

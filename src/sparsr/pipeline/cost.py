@@ -1,0 +1,63 @@
+"""Whether a result fits in memory, and roughly what making it takes, judged from a header alone."""
+
+import math
+from typing import TYPE_CHECKING
+
+from sparsr._core.errors import SparsrError
+from sparsr._core.memory import available_bytes
+from sparsr._core.threads import thread_count
+from sparsr._core.types import Shape
+from sparsr.io import check_output_size
+from sparsr.models.selection import whole
+from sparsr.pipeline.options import QUALITIES
+
+if TYPE_CHECKING:
+    from sparsr.pipeline.plan import Plan
+
+PROCESS_BYTES = 350e6  # Python, the libraries, compiled kernels and a model
+USUAL_BLOCK_BYTES = 600e6  # keeps a 512x512 scan near 1 GB, and its halos a small share
+_WORKING_BYTES_PER_SAMPLE = 48  # the cascade's, on the fine grid
+_INTERPOLATING_SECONDS = 0.05  # for a million labels or phases
+
+
+def room_for_blocks(plan: "Plan", shape: Shape) -> float:
+    """The bytes that are left for blocks, if a result of `shape` is within the limits."""
+    check_output_size(shape)
+    sizes = plan.image.pixels.nbytes, math.prod(shape) * plan.dtype.itemsize
+    return working_bytes(plan.options.memory_limit, *sizes)
+
+
+def working_bytes(limit: int | None, input_bytes: int = 0, output_bytes: int = 0) -> float:
+    """What a limit leaves for blocks. The input counts twice, as readers hold a copy of it."""
+    most = limit or available_bytes()
+    spare = most - input_bytes - output_bytes
+    if spare < 0:
+        what = "the memory limit" if limit else "all the memory there is"
+        raise SparsrError(
+            f"the input and the result alone take {(input_bytes + output_bytes) / 1e6:,.1f} MB, "
+            f"over {what}, {most / 1e6:,.1f} MB"
+        )
+    working = max(0.8 * (spare - PROCESS_BYTES - input_bytes), min(spare / 4, 32e6))
+    # With no limit stated, blocks are cut alike on every machine, so that results are alike too.
+    return working if limit else max(working / 2, USUAL_BLOCK_BYTES)
+
+
+def expected_cost(plan: "Plan") -> tuple[float, int]:
+    """The wall time in seconds, and the process's peak bytes."""
+    room, grid = room_for_blocks(plan, plan.shape), plan.grid
+    threads = plan.options.threads or thread_count()
+    sides = zip(plan.shape, plan.image.axes, strict=True)
+    frames = math.prod(n for n, axis in sides if axis not in "XYZS")
+    samples = math.prod(grid.shape("coarse")) * math.prod(map(whole, grid.gains))
+    held = plan.image.pixels.nbytes + math.prod(plan.shape) * plan.dtype.itemsize
+    working = min(samples * _WORKING_BYTES_PER_SAMPLE, threads * USUAL_BLOCK_BYTES, room)
+    seconds = frames * samples / 1e6 * _seconds_per_million(plan) / threads**0.8
+    return seconds, int(PROCESS_BYTES + held + working)
+
+
+def _seconds_per_million(plan: "Plan") -> float:
+    if plan.image.meaning != "intensity":
+        return _INTERPOLATING_SECONDS
+    gains, method = plan.grid.gains, plan.method
+    in_two_planes = len(gains) not in method.dimensions and sum(gain > 1 for gain in gains) != 2
+    return method.seconds[QUALITIES.index(plan.options.quality)] * (1 + in_two_planes)

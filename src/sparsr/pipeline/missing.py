@@ -1,0 +1,70 @@
+"""Missing values: filled from their neighbours while restoring, and then put back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sparsr._core.errors import SparsrError
+from sparsr._core.types import Array
+from sparsr.geometry.grid import Block
+from sparsr.pipeline.levels import TOO_LARGE
+from sparsr.pipeline.step import Step, Wrapper
+
+_LARGEST = 1e12  # data ranges; beyond this, sums of squares overflow float32
+
+
+@dataclass(frozen=True)
+class Missing(Wrapper[Step]):
+    """Keeps NaN, infinity and `padding` to the cells that held them. `inner` sees them as NaN."""
+
+    padding: tuple[float, float] | None = None
+
+    def apply(self, pixels: Array, block: Block) -> Array:
+        known = hidden(pixels, self.padding)
+        result = self.inner.apply(known, block)
+        if known.dtype.kind == "f" and (holes := ~np.isfinite(known)).any():
+            np.copyto(result, block.nearest(pixels), "unsafe", block.nearest(holes))
+        return result
+
+    def residuals(self, pixels: Array, result: Array, block: Block) -> Iterator[Array]:
+        known = hidden(pixels, self.padding)
+        if known is not pixels:
+            result = np.where(block.nearest(np.isnan(known)), np.float32(np.nan), result)
+        return self.inner.residuals(known, result, block)
+
+    def admitting(self, pixels: Array) -> Self:
+        return super().admitting(hidden(pixels, self.padding))
+
+
+def hidden(pixels: Array, padding: tuple[float, float] | None) -> Array:
+    """The pixels, with NaN for their padding."""
+    if padding is None:
+        return pixels
+    return np.where((pixels >= padding[0]) & (pixels <= padding[1]), np.float32(np.nan), pixels)
+
+
+def finite(plane: Array) -> Array:
+    """The normalised plane with its NaNs and infinities filled."""
+    if plane.min() > -_LARGEST and plane.max() < _LARGEST:
+        return plane
+    known = np.isfinite(plane)
+    if (np.abs(plane[known]) >= _LARGEST).any():
+        raise SparsrError(TOO_LARGE)
+    return filled(plane, known.astype(np.float32))
+
+
+def filled(plane: Array, trust: Array) -> Array:
+    """Replace samples by the mean of their trusted neighbours, as far as `trust` is below 1.
+
+    Wider means count only where narrower ones find nothing, so a hole is filled from its rim.
+    """
+    from scipy import ndimage
+
+    known = np.where(trust > 0, plane, np.float32(0)) * trust
+    sums, weights = np.zeros_like(known), np.full_like(known, 1e-20)
+    for sigma, share in ((0.6, 1.0), (3.0, 1e-4)):
+        sums += share * ndimage.gaussian_filter(known, sigma)
+        weights += share * ndimage.gaussian_filter(trust, sigma)
+    return known + (1 - trust) * sums / weights

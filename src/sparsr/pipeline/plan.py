@@ -1,0 +1,107 @@
+"""The plan: everything that was estimated and chosen for one input, ready to run."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sparsr._core.errors import SparsrError
+from sparsr._core.progress import Progress, reporting_to
+from sparsr._core.threads import using_threads
+from sparsr._core.types import Shape
+from sparsr.geometry.axes import stacked, with_spatial_shape
+from sparsr.geometry.grid import Block
+from sparsr.image import Image
+from sparsr.models.registry import requested
+from sparsr.pipeline import blocks
+from sparsr.pipeline.channel import Channel, plan_channel, samples_of
+from sparsr.pipeline.cost import room_for_blocks
+from sparsr.pipeline.factors import covering_its_slices, output_grid
+from sparsr.pipeline.inputs import as_image, is_array, is_lazy, like, result_dtype
+from sparsr.pipeline.options import Options
+from sparsr.pipeline.profiles import assumed_profiles
+from sparsr.pipeline.record import full_record
+
+
+class Plan:
+    """How one input is restored. It can be pickled, and run on any region, any number of times.
+
+    Making one reads only the header. The pixels are looked at once, when `channels` is first used.
+
+    Attributes:
+        image: The input.
+        grid: The output grid, and where it lies on the input.
+        profiles: The point-spread function along each spatial axis, as far as the header tells.
+        dtype: The result's type.
+    """
+
+    def __init__(self, given: Any, options: Options, channel_axis: int | None = None) -> None:
+        self.given, self.options = given, options
+        self.method, self.model = requested(options.method, options.model)
+        self.method.configure(options.parameters, self.model)
+        self.image = covering_its_slices(as_image(given, channel_axis, options.labels))
+        if is_array(given) and (options.spacing or options.thickness):
+            raise SparsrError(
+                "an array has no spacing, so give a scale and a blur, or wrap it: "
+                "sparsr.Image(array, 'XYZ', np.diag([dx, dy, dz, 1]))"
+            )
+        self.dtype = result_dtype(given, self.image)
+        self.grid = output_grid(self.image, options, self.model.factors if self.model else ())
+        found = assumed_profiles(self.image, self.grid.factors, options, self.model)
+        self.profiles, self.profile_reason = found
+
+    @property
+    def shape(self) -> Shape:
+        """The result's."""
+        return with_spatial_shape(self.image, self.grid.shape("output"))
+
+    @cached_property
+    def channels(self) -> list[Channel]:
+        """What was estimated and chosen for each channel."""
+        samples = (samples_of(own, len(self.grid.spans)) for own in stacked(self.image))
+        with using_threads(self.options.threads):
+            return [plan_channel(self, list(map(np.asarray, own))) for own in samples]
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """The same, as the JSON values that a run's record has, less its agreement and time."""
+        return full_record(self, [None] * len(self.channels))
+
+    def run(
+        self, region: Sequence[slice] | None = None, *, progress: Progress | None = None
+    ) -> Any:
+        """The result, as the kind of thing that the input was.
+
+        `region` has a slice of the result for each spatial axis, and only that much is restored.
+        """
+        if region is None and is_lazy(self.image.pixels):
+            from sparsr.pipeline.dask_arrays import run_lazily
+
+            return like(self.given, run_lazily(self))
+        part = self.grid if region is None else self.grid.covering(region)
+        image, _ = self._run(part, progress, checks=False)
+        return like(self.given, image if region is None else part.cropped(image, region))
+
+    def run_and_check(self, progress: Progress | None = None) -> tuple[Any, dict[str, Any]]:
+        """The result, and the record with how well it gives the input back."""
+        image, residuals = self._run(self.grid, progress, checks=True)
+        return like(self.given, image), full_record(self, residuals)
+
+    def _run(
+        self, region: Block, progress: Progress | None, *, checks: bool
+    ) -> tuple[Image, list[float | None]]:
+        if is_lazy(self.image.pixels):
+            raise SparsrError("a Dask array is only restored whole and lazily: slice its result")
+        shape = with_spatial_shape(self.image, region.shape("kept"))
+        memory = room_for_blocks(self, shape)
+        pixels = np.empty(shape, self.dtype)
+        with using_threads(self.options.threads), reporting_to(progress):
+            parts = zip(
+                self.channels, stacked(self.image), stacked(self.image, pixels), strict=True
+            )
+            residuals = [
+                blocks.run(channel.step, region, source, out, memory, checks=checks)
+                for channel, source, out in parts
+            ]
+        return region.holding(self.image, pixels), residuals

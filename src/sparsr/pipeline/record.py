@@ -1,0 +1,59 @@
+"""What a run assumed and chose, as values that JSON can hold."""
+
+import math
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sparsr.physics.profile import profiles_text
+
+if TYPE_CHECKING:
+    from sparsr.pipeline.plan import Plan
+
+_BEST_DECIBELS = 150.0  # float32 holds no more, and JSON has no infinity
+_NOTHING_FOUND = dict.fromkeys(("model", "white", "noise", "noise_reason")) | {
+    "noise_estimated": False
+}
+
+
+def header_record(plan: "Plan") -> dict[str, Any]:
+    """The part that follows from the header."""
+    image, factors = plan.image, plan.grid.factors
+    is_intensity = image.meaning == "intensity"
+    has_profile = is_intensity and not plan.method.interpolates
+    return {
+        "method": plan.method.name if is_intensity else image.meaning,
+        "quality": plan.options.quality,
+        "factors": list(factors),
+        "input_shape": list(image.shape),
+        "output_shape": list(plan.shape),
+        "input_spacing": list(image.spacing),
+        "output_spacing": [old / s for old, s in zip(image.spacing, factors, strict=True)],
+        "unit": image.unit,
+        "blur": profiles_text(plan.profiles, factors) if has_profile else None,
+        "blur_reason": plan.profile_reason if has_profile else None,
+    }
+
+
+def full_record(plan: "Plan", residuals: Sequence[float | None]) -> dict[str, Any]:
+    """With each channel's RMS residual. The channel that agrees least stands for all."""
+    pairs = zip(plan.channels, residuals, strict=True)
+    channels = [_channel(plan, channel.facts, residual) for channel, residual in pairs]
+    worst = max(range(len(channels)), key=lambda index: residuals[index] or 0)
+    return {
+        **header_record(plan),
+        **channels[worst],
+        "channels": channels if len(channels) > 1 else [],
+        "notes": list(dict.fromkeys(note for channel in plan.channels for note in channel.notes)),
+    }
+
+
+def _channel(plan: "Plan", facts: dict[str, Any], residual: float | None) -> dict[str, Any]:
+    record = _NOTHING_FOUND | facts | {"agreement_rms": None, "agreement_db": None}
+    if plan.model and isinstance(plan.options.model, str | PathLike):
+        record["model"] = Path(plan.options.model).name
+    if residual is not None:
+        record["agreement_rms"] = residual * facts["white"]
+        record["agreement_db"] = -20 * math.log10(max(residual, 10 ** (-_BEST_DECIBELS / 20)))
+    return record

@@ -1,0 +1,53 @@
+"""What turns a block of the input into that block of the result. Steps wrap one another."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Generic, Protocol, Self, TypeVar
+
+from sparsr._core.types import Array
+from sparsr.geometry.grid import Block
+from sparsr.geometry.tiling import Footprint
+
+
+class Step(Protocol):
+    """Pixels are (*space, sample), in the image's own units and type. A step can be pickled."""
+
+    def apply(self, pixels: Array, block: Block) -> Array:
+        """From the block's source extent to its output extent."""
+
+    def footprint(self, grid: Block, samples: int) -> Footprint:
+        """What it asks of the grid's blocks, if a pixel has so many samples."""
+
+    def residuals(self, pixels: Array, result: Array, block: Block) -> Iterator[Array]:
+        """y - Ax for each sample, as a share of the data range, and NaN where it means nothing."""
+        return iter(())
+
+    def admitting(self, pixels: Array) -> Self:
+        """The step for these pixels, which may pass the bounds of those it was planned on."""
+        return self
+
+
+Inner = TypeVar("Inner", bound=Step)
+
+
+@dataclass(frozen=True)
+class Wrapper(Step, Generic[Inner]):
+    """A step that leaves to `inner` whatever it does not override."""
+
+    inner: Inner
+
+    def footprint(self, grid: Block, samples: int) -> Footprint:
+        return self.inner.footprint(grid, samples)
+
+    def residuals(self, pixels: Array, result: Array, block: Block) -> Iterator[Array]:
+        return self.inner.residuals(pixels, result, block)
+
+    def admitting(self, pixels: Array) -> Self:
+        return replace(self, inner=self.inner.admitting(pixels))
+
+
+def is_constant(pixels: Array) -> bool:
+    """Whether all pixels are the same. One line through the middle usually settles it."""
+    first = pixels[(0,) * (pixels.ndim - 1)]
+    middle = pixels[tuple(n // 2 for n in pixels.shape[:-2])]
+    return bool((middle == first).all() and (pixels == first).all())

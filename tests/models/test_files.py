@@ -1,0 +1,74 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sparsr import Model, SparsrError, upscale
+
+ATOMS = np.arange(12, dtype=np.float32).reshape(3, 4)
+MODEL = Model("romp", (3, 3), "bicubic", 0.01, {"atoms": 3}, {"atoms": ATOMS})
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "model.npz"
+    MODEL.save(path)
+    return path
+
+
+def assert_whole(model):
+    assert (model.method, model.factors, model.blur, model.noise) == (
+        "romp",
+        (3, 3),
+        "bicubic",
+        0.01,
+    )
+    assert model.parameters == {"atoms": 3}
+    assert np.array_equal(model.array("atoms", 3, None), ATOMS)
+
+
+def test_a_model_comes_back_whole(saved):
+    assert_whole(Model.load(saved))
+
+
+@given(st.floats(0, 0.999), st.integers(1, 255), st.booleans())
+def test_damage_is_refused_or_harmless(saved, where, bits, truncate):
+    content = bytearray(saved.read_bytes())
+    position = int(where * len(content))
+    content[position] ^= bits
+    damaged = saved.with_name("damaged.npz")
+    damaged.write_bytes(content[:position] if truncate else content)
+    try:
+        assert_whole(Model.load(damaged))
+    except SparsrError as error:
+        assert "\n" not in str(error)
+
+
+@pytest.mark.parametrize(
+    "header, atoms, cause",
+    [
+        ({"format": 99}, ATOMS, "format 99"),
+        ({"factors": [0, 3]}, ATOMS, "factors"),
+        ({}, ATOMS * np.nan, "finite"),
+        ({}, np.array([print]), "not a sparsr model"),
+    ],
+)
+def test_foreign_contents_are_named(saved, tmp_path, header, atoms, cause):
+    with np.load(saved) as archive:
+        header = json.loads(str(archive["header"])) | header
+    np.savez(tmp_path / "odd.npz", header=json.dumps(header), atoms=atoms)
+    with pytest.raises(SparsrError, match=cause):
+        Model.load(tmp_path / "odd.npz")
+
+
+@pytest.mark.parametrize("name", ["cascade", "cascade-volume", "zeyde", "hcsr", "two-layer"])
+def test_a_format_1_file_gives_the_result_that_it_gave_when_it_was_saved(name):
+    folder = Path(__file__).parent / "format1"
+    model = Model.load(folder / f"{name}.npz")
+    with np.load(folder / "results.npz") as saved:
+        given, expected = saved[f"{name}.input"], saved[f"{name}.result"]
+    found = upscale(given, model.factors, model=model, noise=2 * (name == "cascade"))
+    assert np.sqrt(np.mean((found - expected) ** 2)) < 1e-3 * given.max()
