@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from sparsr.acquisition import Blur
 
 import sparsr
 from benchmarks import inputs
@@ -11,7 +10,7 @@ from benchmarks.measure import Measurement, timed
 from sparsr._core.jit import kernel
 from sparsr._core.products import aligned_zeros, multiply, widened
 from sparsr._core.threads import spans, using_threads
-from sparsr.methods.base import Setting
+from sparsr.physics import Observation, Profile, Separable
 from sparsr.methods.cascade import collaboration, kernels
 from sparsr.methods.cascade.reconstruction import Cascade
 from sparsr.methods.cascade.stage import CHUNK
@@ -36,34 +35,36 @@ def peak_rate():
 def hottest(scratch):
     """The second stage of the 3x model, on a 640x360 picture."""
     member = next(m for m in members("photo", "cascade") if m.name.endswith("3x3"))
-    first, stage = unpack(sparsr.Model.load(member.path), 2)
+    first, stage = unpack(member.load(), 2)
     coarse = inputs.photograph(360, 640)[..., 1] / np.float32(255)
-    state = Cascade(Setting((3, 3), Blur()), Blur(), (first,)).run(coarse)
+    profiles = (Profile(), Profile())
+    seen = Observation(coarse, Separable.enlarging(coarse.shape, (3, 3), profiles))
+    estimate = Cascade(profiles, (first,)).run(seen)
     layout, rate = stage.coder.layout, peak_rate()
-    view, result = layout.inputs(state)[0], layout.outputs(state.estimate)
+    view, result = layout.inputs(seen, estimate)[0], layout.outputs(estimate)
     chunks, cells = spans(len(view.starts), CHUNK), len(view.starts)
-    turns = np.random.default_rng(0).integers(8, size=cells, dtype=np.int32)
+    orientations = np.random.default_rng(0).integers(8, size=cells, dtype=np.int32)
     basis, atoms = widened(stage.coder.bases[0]), widened(stage.atoms)
     codes, rows = room(CHUNK, len(atoms)), room(kernels.BATCH, atoms.shape[1])
     shifts = math.pi * math.prod(r + 0.5 for r in layout.reach)
 
     def project():
         for chunk in chunks:
-            view.project(chunk, turns[chunk], basis)
+            view.project(chunk, orientations[chunk], basis)
 
     def spread():
         for c in chunks:
             flat = result.canvas.reshape(-1)
-            kernels.spread(codes, atoms, result.starts[c], result.offsets, turns[c], rows, flat)
+            kernels.spread(codes, atoms, result.starts[c], result.offsets, orientations[c], rows, flat)
 
     def match():
         with using_threads(1):
-            collaboration.nonlocal_detail(state.estimate, layout.cell, layout.reach)
+            collaboration.nonlocal_detail(estimate, layout.cell, layout.reach)
 
     for call, operations in (
         (project, cells * stage.coder.bases[0].size),
         (spread, cells * stage.atoms.size),
-        (match, shifts * (3 * state.estimate.size + 13 * cells)),
+        (match, shifts * (3 * estimate.size + 13 * cells)),
     ):
         task = f"kernel {call.__name__}"
         yield Measurement(task, "its arithmetic at the peak rate", operations / rate)

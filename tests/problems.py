@@ -17,7 +17,9 @@ class Bound:
 
     def __init__(self, reconstructor, acquisition):
         self.reconstructor, self.acquisition = reconstructor, acquisition
-        self.footprint = reconstructor.footprint(acquisition.operator((1,) * len(acquisition.factors)))
+        self.footprint = reconstructor.footprint(
+            acquisition.operator((1,) * len(acquisition.factors))
+        )
 
     def __call__(self, data):
         operator = self.acquisition.operator(data.shape)

@@ -30,7 +30,10 @@ def test_patches_are_sliding_windows_and_average_back_to_the_image(layout):
 
 def test_average_is_the_weighted_least_squares_image():
     patches = Patches.grid((5, 6), (3, 2), 2)
-    rows, window = np.random.default_rng(0).random((len(patches), 6)), gaussian_window((3, 2), 1).ravel()
+    rows, window = (
+        np.random.default_rng(0).random((len(patches), 6)),
+        gaussian_window((3, 2), 1).ravel(),
+    )
     cutting = np.stack([patches.extract(unit.reshape(5, 6)).ravel() for unit in np.eye(30)], 1)
     root = np.tile(np.sqrt(window), len(patches))
     expected = np.linalg.lstsq(cutting * root[:, None], rows.ravel() * root)[0]

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from scipy import ndimage
-from sparsr.api.restorers import Unlearned
 
 from sparsr._core.errors import TooLittleData
-from sparsr.api import registry
 from sparsr.methods import cascade
 from sparsr.methods.base import Method
+from sparsr.methods.interpolation import Consistent
 from sparsr.model import Model
+from sparsr.models import registry
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,9 @@ def bundle_folder(tmp_path_factory):
 @pytest.fixture
 def double(bundle_folder, monkeypatch):
     found = Double(bundle_folder)
-    method = Method("cascade", "a stand-in", Parameters, found.prepare, found.train, (2, 3), resamples=True)
+    method = Method(
+        "cascade", "a stand-in", Parameters, found.prepare, found.train, (2, 3), resamples=True
+    )
     monkeypatch.setattr(cascade, "CASCADE", method, raising=False)
     monkeypatch.setattr(registry, "FOLDER", bundle_folder)
     return found

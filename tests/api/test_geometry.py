@@ -109,7 +109,7 @@ def test_the_estimate_and_the_interpolation_share_the_results_grid(texture):
         ((8, 8), {"scale": np.nan}, "above 0"),
         ((8, 8), {"scale": 1e9}, "limit"),
         ((8, 8), {"scale": 2, "spacing": 1}, "not both"),
-        ((8, 8), {"spacing": 0.5}, "calibration"),
+        ((8, 8), {"spacing": 0.5}, "no spacing"),
         ((8, 8), {"thickness": 2}, "2-D"),
         ((8, 8), {"noise": -1}, "noise"),
         ((8, 8, 8), {"scale": 2, "thickness": 50}, "slices 50 thick"),

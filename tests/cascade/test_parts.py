@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from problems import acquisition_of
 
 from sparsr._core.products import widened
-from problems import Bound, acquisition_of, simulated
 from sparsr.methods.cascade import kernels
 from sparsr.methods.cascade.collaboration import nonlocal_detail
 from sparsr.methods.cascade.layout import plan_layout
@@ -22,7 +22,9 @@ def outputs(draw):
     """A stage's layout, and its output patches over zeros of some small shape."""
     factors = draw(st.sampled_from(FACTORS))
     blur = draw(st.sampled_from(["bicubic", "gaussian:1.5:6"]))
-    layout = plan_layout(acquisition_of(factors, blur), CascadeParameters(), draw(st.integers(0, 2)))
+    layout = plan_layout(
+        acquisition_of(factors, blur), CascadeParameters(), draw(st.integers(0, 2))
+    )
     shape = [s * draw(st.integers(1, 5)) for s in factors]
     return layout, layout.outputs(np.zeros(shape, np.float32))
 
@@ -31,7 +33,9 @@ def spread(patches, codes, basis, orientations):
     rows, flat = room(kernels.BATCH, widened(basis).shape[1]), patches.canvas.reshape(-1)
     padded = room(*codes.shape)
     padded[: len(codes)] = codes
-    kernels.spread(padded, widened(basis), patches.starts, patches.offsets, orientations, rows, flat)
+    kernels.spread(
+        padded, widened(basis), patches.starts, patches.offsets, orientations, rows, flat
+    )
 
 
 @given(outputs())
@@ -106,7 +110,9 @@ def test_tree_picks_the_nearest_atom_in_each_layer():
         return np.minimum(*(np.sum((key + sign * atoms) ** 2, axis=-1) for sign in (1, -1)))
 
     orientations, leaves = Tree(parents, children, key_symmetries).classify(keys)
-    for key, orientation, (parent, child) in zip(keys, orientations, np.c_[np.divmod(leaves, 3)], strict=True):
+    for key, orientation, (parent, child) in zip(
+        keys, orientations, np.c_[np.divmod(leaves, 3)], strict=True
+    ):
         upper = np.array([distances(key @ symmetry, parents) for symmetry in key_symmetries])
         lower = distances(key @ key_symmetries[orientation], children[parent])
         assert upper[orientation, parent] <= upper.min() + 1e-3
@@ -118,6 +124,8 @@ def test_learning_finds_a_planted_atom_under_symmetries_and_signs():
     key_symmetries = np.array([np.eye(4), np.eye(4)[::-1]], np.float32)
     atom = np.array([0.7, 0.3, -0.1, 0.0])
     keys = (atom @ key_symmetries)[rng.integers(2, size=500)] * rng.choice([-1, 1], (500, 1))
-    tree = learn_tree((keys + rng.normal(0, 0.02, keys.shape)).astype("f4"), key_symmetries, 1, 1, rng)
+    tree = learn_tree(
+        (keys + rng.normal(0, 0.02, keys.shape)).astype("f4"), key_symmetries, 1, 1, rng
+    )
     forms = np.concatenate([atom @ key_symmetries, -atom @ key_symmetries])
     assert np.abs(forms - tree.children[0, 0]).max(axis=1).min() < 0.01

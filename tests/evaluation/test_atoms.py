@@ -6,7 +6,6 @@ from skimage import data
 import sparsr
 from sparsr import Model, SparsrError
 from sparsr.evaluation.atoms import draw_atoms
-from sparsr.methods import cascade
 from sparsr.models.registry import FOLDER
 
 

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from problems import Bound, acquisition_of, simulated
 from scipy import ndimage
 from skimage import data
 
@@ -11,7 +12,6 @@ import sparsr
 from sparsr._core.errors import SparsrError, TooLittleData
 from sparsr.coding import Dictionary
 from sparsr.methods import find_method
-from problems import Bound, acquisition_of, simulated
 from sparsr.methods.coupled.coders import Coder
 from sparsr.methods.coupled.geometry import Geometry
 from sparsr.methods.coupled.parameters import RompParameters
@@ -36,7 +36,12 @@ def trained(name, acquisition=PLAIN, **changes):
     parameters = method.parameters(**{"samples": 20_000, "rounds": 3, **changes})
     arrays = method.train([TRAINING], acquisition, parameters, np.random.default_rng(0))
     return Model(
-        name, acquisition.factors, str(acquisition.profiles[0]), acquisition.noise, asdict(parameters), arrays
+        name,
+        acquisition.factors,
+        str(acquisition.profiles[0]),
+        acquisition.noise,
+        asdict(parameters),
+        arrays,
     )
 
 
@@ -156,8 +161,8 @@ def test_the_bundled_models_gain_on_a_real_slice(noise):
 
     with get_sample_data("s1045.ima.gz") as file:
         scan = np.frombuffer(file.read(), ">u2").reshape(256, 256)
-    truth, coarse = simulated(replace(PLAIN, noise=noise), 
-        scan / scan.max(), np.random.default_rng(0)
+    truth, coarse = simulated(
+        replace(PLAIN, noise=noise), scan / scan.max(), np.random.default_rng(0)
     )
     options = {"blur": "bicubic", "noise": noise, "data_range": 1}
     restored = sparsr.upscale(coarse, 3, method="romp", model="brain", **options)

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 from PIL import Image
+from problems import Bound, acquisition_of, simulated
 from scipy.special import erf
 
-from problems import Bound, acquisition_of, simulated
 from sparsr.methods.interpolation import Adaptive, Bicubic
 
 ACQUISITION = acquisition_of((3, 3))

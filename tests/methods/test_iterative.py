@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
+from problems import Bound, acquisition_of, simulated
 from skimage import data
 from skimage.metrics import peak_signal_noise_ratio
 
@@ -12,7 +13,6 @@ from sparsr._core.errors import SparsrError, TooLittleData
 from sparsr._core.threads import using_threads
 from sparsr.geometry.patches import Patches
 from sparsr.methods import find_method
-from problems import Bound, acquisition_of, simulated
 from sparsr.methods.iterative.matching import displacements, find_matches
 from sparsr.model import Model
 
@@ -51,7 +51,10 @@ def trained(variant, patch_size=6):
 def prepared(variant, acquisition=THREE, model=None, **changes):
     method, parameters = configured(variant, **changes)
     model = model or trained(variant, parameters.patch_size)
-    return Bound(method.prepare(replace(model, factors=acquisition.factors), parameters, "balanced"), acquisition)
+    return Bound(
+        method.prepare(replace(model, factors=acquisition.factors), parameters, "balanced"),
+        acquisition,
+    )
 
 
 def gain(variant, acquisition=THREE, **changes):
@@ -67,7 +70,9 @@ def gain(variant, acquisition=THREE, **changes):
 
 @every_variant
 @pytest.mark.parametrize(
-    "acquisition", [THREE, acquisition_of((1, 4), "box"), acquisition_of((2, 2), "bicubic", 0.08)], ids=str
+    "acquisition",
+    [THREE, acquisition_of((1, 4), "box"), acquisition_of((2, 2), "bicubic", 0.08)],
+    ids=str,
 )
 def test_the_prior_beats_the_linear_estimates(variant, acquisition):
     assert gain(variant, acquisition) > 0.3
@@ -157,7 +162,10 @@ def test_matches_are_those_of_a_full_search(side, window):
 
 @pytest.mark.parametrize("variant", ["tuned", "csr"])
 def test_each_coefficient_minimises_its_objective(variant):
-    prior, canvas = prepared(variant).reconstructor.prior, np.ascontiguousarray(CAMERA[80:180, 180:280])
+    prior, canvas = (
+        prepared(variant).reconstructor.prior,
+        np.ascontiguousarray(CAMERA[80:180, 180:280]),
+    )
     patches = Patches(canvas.shape, (6, 6), np.arange(30, 60, 3) * 100 + 45)
     part, band = prior.band(canvas, patches, prior.clusters.assign(canvas, patches), 0.002)
     matches = replace(part, corners=band.matches.ravel()).extract(canvas).reshape(10, -1, 36)
@@ -173,7 +181,10 @@ def test_each_coefficient_minimises_its_objective(variant):
 
 
 def test_the_graph_of_the_paper_joins_only_a_cluster_with_the_weights_of_eq_8():
-    prior, canvas = prepared("paper").reconstructor.prior, np.ascontiguousarray(CAMERA[80:180, 180:280])
+    prior, canvas = (
+        prepared("paper").reconstructor.prior,
+        np.ascontiguousarray(CAMERA[80:180, 180:280]),
+    )
     patches = Patches(canvas.shape, (6, 6), np.add.outer(np.r_[3000:6000:200], np.r_[30:60:2]))
     patches = replace(patches, corners=patches.corners.ravel())
     labels, rows = prior.clusters.assign(canvas, patches), patches.extract(canvas)

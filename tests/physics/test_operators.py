@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from scipy import fft, ndimage
-from sparsr.physics import Axis, Observation, Problem, Profile, Separable, Stacked, noisy
 
 from sparsr import SparsrError
+from sparsr.physics import Axis, Observation, Problem, Profile, Separable, Stacked, noisy
 
 BLURS = ["bicubic", "box", "gaussian:0.8", "gaussian:1.5:6", "fwhm:0.75", "slice:0.8", "band:1"]
 ALL = [*BLURS, "band:0.5", "slice:0.1", "kernel:1:5:2:1"]
@@ -16,7 +16,9 @@ ALL = [*BLURS, "band:0.5", "slice:0.1", "kernel:1:5:2:1"]
 def separables(draw):
     shape = draw(st.lists(st.integers(1, 19), min_size=1, max_size=3))
     factors = [draw(st.sampled_from([1, 2, 3, 4, 1.5, 5.5])) for _ in shape]
-    return Separable.enlarging(tuple(shape), factors, [Profile.parse(draw(st.sampled_from(ALL))) for _ in shape])
+    return Separable.enlarging(
+        tuple(shape), factors, [Profile.parse(draw(st.sampled_from(ALL))) for _ in shape]
+    )
 
 
 @st.composite
@@ -80,13 +82,23 @@ def test_even_taps_at_an_odd_factor_start_early():
     assert np.flatnonzero(row).tolist() == list(range(10, 16))
     assert np.allclose(row[10:13], [0.0692, 0.1683, 0.2625], atol=1e-4)
     ramp = np.arange(30.0)
-    assert np.allclose(
-        operator.interpolate(operator.forward(ramp))[9:-9], ramp[9:-9], atol=1e-4
-    )
+    assert np.allclose(operator.interpolate(operator.forward(ramp))[9:-9], ramp[9:-9], atol=1e-4)
 
 
 @pytest.mark.parametrize(
-    "text", ["", "sinc", "box:2", "fwhm", "fwhm:0", "fwhm:nan", "gaussian:1:2.5", "band:2", "kernel", "kernel:1:nan"]
+    "text",
+    [
+        "",
+        "sinc",
+        "box:2",
+        "fwhm",
+        "fwhm:0",
+        "fwhm:nan",
+        "gaussian:1:2.5",
+        "band:2",
+        "kernel",
+        "kernel:1:nan",
+    ],
 )
 def test_malformed_blur_is_refused(text):
     with pytest.raises(SparsrError, match="blur"):
@@ -104,7 +116,9 @@ def test_three_stacks_together_give_each_of_them_back():
     planes = [Separable.shrinking(truth.shape, 1 + 2 * f, [Profile("box")] * 3) for f in np.eye(3)]
     stacked = Stacked(tuple(planes))
     found = Observation(stacked.forward(truth), stacked).make_consistent(np.zeros_like(truth))
-    assert all(np.allclose(plane.forward(found), plane.forward(truth), atol=1e-3) for plane in planes)
+    assert all(
+        np.allclose(plane.forward(found), plane.forward(truth), atol=1e-3) for plane in planes
+    )
 
 
 def test_a_method_for_one_image_refuses_several():

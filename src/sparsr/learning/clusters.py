@@ -11,7 +11,7 @@ from sparsr._core.threads import parallel_map, spans, using_threads
 from sparsr._core.types import Array
 from sparsr.coding.inputs import as_rows
 
-_BLOCK = 2048
+_BLOCK = 2048  # points at a time, whose scores then stay in the cache
 HIGH_PASS_REACH = 3  # in deviations
 
 
@@ -45,13 +45,15 @@ def kmeans(
     *,
     rounds: int = 20,
     either_sign: bool = False,
+    symmetries: Array | None = None,
     rng: int | np.random.Generator | None = 0,
     threads: int | None = None,
 ) -> Array:
     """Centroids (n_clusters, d) of `points` (n, d), by Lloyd's algorithm from random points.
 
     A centroid that loses all its members moves to a point that is far from its own. With
-    `either_sign`, a point and its negative belong together.
+    `either_sign`, a point and its negative belong together. So do p and `p @ symmetries[i]`, for
+    orthogonal matrices (m, d, d) that include the identity.
 
     >>> np.sort(kmeans([[0.0], [1.0], [10.0], [11.0]], 2), axis=0).tolist()
     [[0.5], [10.5]]
@@ -64,12 +66,26 @@ def kmeans(
     centroids = rows[np.random.default_rng(rng).choice(len(rows), n_clusters, replace=False)]
     with using_threads(threads):
         for _ in track(range(rounds), "clustering"):
-            centroids = _moved(rows, centroids, either_sign)
+            centroids = _moved(rows, centroids, symmetries, either_sign)
     return centroids
 
 
-def _moved(points: Array, centroids: Array, either_sign: bool) -> Array:
-    labels = nearest(points, centroids, either_sign=either_sign)
+def align(
+    points: Array, centroids: Array, symmetries: Array | None, *, either_sign: bool
+) -> tuple[Array, Array]:
+    """Each point's nearest centroid under any symmetry, and the point under that symmetry."""
+    if symmetries is None:
+        return nearest(points, centroids, either_sign=either_sign), points
+    candidates = (centroids @ symmetries.mT).reshape(-1, points.shape[1])
+    chosen, labels = np.divmod(nearest(points, candidates, either_sign=either_sign), len(centroids))
+    aligned = np.empty_like(points)
+    for index, symmetry in enumerate(symmetries):
+        aligned[chosen == index] = points[chosen == index] @ symmetry
+    return labels, aligned
+
+
+def _moved(points: Array, centroids: Array, symmetries: Array | None, either_sign: bool) -> Array:
+    labels, points = align(points, centroids, symmetries, either_sign=either_sign)
     signs = np.ones(len(points), points.dtype)
     if either_sign:
         signs = np.copysign(signs, np.einsum("ij,ij->i", points, centroids[labels]))

@@ -11,6 +11,7 @@ from sparsr.physics.separable import Separable
 Measuring = TypeVar("Measuring", bound=Operator)
 
 USUAL_ERROR = 0.02  # about what restoring leaves, as a share of the data range: 34 dB
+ROUGH_ERROR = 0.25  # trusts the data nearly whole, yet keeps a wide profile from amplifying noise
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,9 +41,9 @@ class Plan:
         self.method, self.model = requested(options.method, options.model)
         self.method.configure(options.parameters, self.model)
         self.image = covering_its_slices(as_image(given, channel_axis, options.labels))
-        if is_array(given) and (options.spacing or options.thickness):
+        if is_array(given) and options.spacing:
             raise SparsrError(
-                "an array has no spacing, so give a scale and a blur, or wrap it: "
+                "an array has no spacing, so give a scale, or wrap it: "
                 "sparsr.Image(array, 'XYZ', np.diag([dx, dy, dz, 1]))"
             )
         self.dtype = result_dtype(given, self.image)

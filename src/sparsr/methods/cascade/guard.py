@@ -1,10 +1,13 @@
 """Putting back small, faint things that the stages took for noise."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sparsr._core.types import Array
 from sparsr.physics import Observation, Separable
 from sparsr.physics.banded import smoothed
+from sparsr.physics.problem import ROUGH_ERROR
 
 # The least that leaves planted spheres of 2 mm the contrast that a B-spline leaves them.
 _ALWAYS = 0.3
@@ -22,9 +25,6 @@ def guarded(seen: Observation[Separable], estimate: Array) -> Array:
     in_plane = np.argsort(seen.operator.factors, kind="stable")[:2].tolist()
     scores = smoothed(residual, 1, in_plane) / (_DOUBTFUL_SCORE * _SMOOTHED_NOISE * seen.noise)
     residual *= 1 - (1 - _ALWAYS) / (1 + np.square(np.square(np.clip(scores, -100, 100))))
-    return estimate + seen.operator.adjoint(seen.operator.solve(residual, mild_damping(seen)))
-
-
-def mild_damping(seen: Observation[Separable]) -> float:
-    """Enough to keep a wide blur from amplifying the noise, and no more."""
-    return seen.noise / float(np.prod(seen.operator.factors))
+    return replace(seen, data=seen.operator.forward(estimate) + residual).make_consistent(
+        estimate, ROUGH_ERROR
+    )

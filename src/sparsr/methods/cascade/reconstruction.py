@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from sparsr._core.progress import track
 from sparsr._core.types import Array
 from sparsr.geometry.tiling import Footprint
-from sparsr.methods.cascade.guard import guarded, mild_damping
+from sparsr.methods.cascade.guard import guarded
 from sparsr.methods.cascade.stage import Stage
 from sparsr.methods.cascade.windows import OrientedPatches
 from sparsr.physics import Observation, Problem, Profile, Separable
+from sparsr.physics.problem import ROUGH_ERROR
 
 # Stages weigh noisy input themselves, so data consistency takes over only as the noise falls below
 # this share of the data range. At seven times that noise it moves nothing, and is skipped.
@@ -54,7 +55,7 @@ class Cascade:
         pairs = zip(given.axes, self.profiles, strict=True)
         if all(axis.is_identity or axis.profile == profile for axis, profile in pairs):
             return seen
-        sharp = given.make_consistent(given.interpolate(seen.data), seen.data, mild_damping(seen))
+        sharp = seen.make_consistent(given.interpolate(seen.data), ROUGH_ERROR)
         trained = Separable.enlarging(given.coarse_shape, given.factors, self.profiles)
         return Observation(trained.forward(sharp), trained, seen.noise)
 

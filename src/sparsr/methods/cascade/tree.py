@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from sparsr._core.products import aligned_empty, widened
+from sparsr._core.progress import reporting_to, unheard
 from sparsr._core.types import Array
 from sparsr.methods.cascade import kernels
 
-_ROUNDS = 12
+_ROUNDS, _KEYS_PER_ATOM = 12, 4000  # more of either moves the atoms, but gains nothing
 
 
 class _Layer:
@@ -30,7 +31,7 @@ class _Layer:
 
 
 def _in_every_orientation(atoms: Array, key_symmetries: Array) -> Array:
-    """(orientations, ..., d): atoms that score a key as the given ones score the oriented key."""
+    """(orientations, ..., d): atoms that score a key as these score the oriented key."""
     return np.array([atoms @ symmetry.T for symmetry in key_symmetries])
 
 
@@ -38,8 +39,8 @@ def _in_every_orientation(atoms: Array, key_symmetries: Array) -> Array:
 class Tree:
     """Parents (p, d) and their children (p, c, d), for keys in the unit ball.
 
-    Turning a patch the t-th way takes its key k to `k @ key_symmetries[t]`. Parents compete in every
-    orientation, and the winner says how to orientation the patch. An atom's length stands for its contrast.
+    Giving a patch its t-th orientation takes its key k to `k @ key_symmetries[t]`. Parents compete
+    in every orientation, and the winner's is the patch's. An atom's length stands for its contrast.
     """
 
     parents: Array
@@ -71,34 +72,19 @@ class Tree:
 def learn_tree(
     keys: Array, key_symmetries: Array, parents: int, children: int, rng: np.random.Generator
 ) -> Tree:
-    """K-means up to sign in each layer, and up to a orientation in the first. Keys are (n, d), n > 0."""
-    top, nearest, oriented = _cluster(keys, key_symmetries, parents, rng)
-    upright = np.eye(keys.shape[1], dtype=np.float32)[None]
-    families = (oriented[nearest == parent] for parent in range(parents))
-    lower = [
-        _cluster(family if len(family) else atom[None], upright, children, rng)[0]
-        for family, atom in zip(families, top, strict=True)
-    ]
-    return Tree(top, np.array(lower), key_symmetries)
+    """K-means up to sign in each layer, and up to orientation in the first. Keys are (n, d)."""
 
+    from sparsr.learning.clusters import align, kmeans  # restoring alone never needs SciPy
 
-def _cluster(
-    keys: Array, key_symmetries: Array, count: int, rng: np.random.Generator
-) -> tuple[Array, Array, Array]:
-    """The centres, the centre nearest to each key, and each key oriented to face it."""
-    from scipy.sparse import csr_array
+    def centroids(points: Array, count: int, symmetries: Array | None = None) -> Array:
+        """Keys come in random order, so the first of them are a fair sample."""
+        some = np.resize(
+            points, (np.clip(len(points), count, count * _KEYS_PER_ATOM), keys.shape[1])
+        )
+        return kmeans(some, count, rounds=_ROUNDS, either_sign=True, symmetries=symmetries, rng=rng)
 
-    keys = np.ascontiguousarray(keys)
-    centres = keys[rng.choice(len(keys), count, replace=len(keys) < count)]
-    oriented = keys.copy()
-    for _ in range(_ROUNDS):
-        layer = _Layer(_in_every_orientation(centres, key_symmetries).reshape(1, -1, keys.shape[1]))
-        orientations, nearest = np.divmod(layer.descend(keys, np.zeros(len(keys), np.int32)), count)
-        for orientation, symmetry in enumerate(key_symmetries):
-            oriented[orientations == orientation] = keys[orientations == orientation] @ symmetry
-        signs = np.sign(np.einsum("ij,ij->i", oriented, centres[nearest]))
-        members = csr_array((signs, nearest, np.arange(len(keys) + 1)), (len(keys), count))
-        sizes = np.bincount(nearest, minlength=count)[:, None]
-        spares = oriented[rng.integers(len(keys), size=count)]
-        centres = np.where(sizes, members.T @ oriented / np.maximum(sizes, 1), spares).astype("f4")
-    return centres, nearest, oriented
+    with reporting_to(unheard):
+        top = centroids(keys, parents, key_symmetries)
+        labels, oriented = align(keys, top, key_symmetries, either_sign=True)
+        families = (np.vstack([oriented[labels == label], atom]) for label, atom in enumerate(top))
+        return Tree(top, np.array([centroids(own, children) for own in families]), key_symmetries)
