@@ -4,19 +4,18 @@ import math
 
 import numpy as np
 
-import sparsr
 from benchmarks import inputs
 from benchmarks.measure import Measurement, timed
 from sparsr._core.jit import kernel
 from sparsr._core.products import aligned_zeros, multiply, widened
 from sparsr._core.threads import spans, using_threads
-from sparsr.physics import Observation, Profile, Separable
 from sparsr.methods.cascade import collaboration, kernels
 from sparsr.methods.cascade.reconstruction import Cascade
 from sparsr.methods.cascade.stage import CHUNK
 from sparsr.methods.cascade.storage import unpack
 from sparsr.methods.cascade.windows import room
 from sparsr.models.registry import members
+from sparsr.physics import Observation, Profile, Separable
 
 
 @kernel
@@ -55,7 +54,9 @@ def hottest(scratch):
     def spread():
         for c in chunks:
             flat = result.canvas.reshape(-1)
-            kernels.spread(codes, atoms, result.starts[c], result.offsets, orientations[c], rows, flat)
+            kernels.spread(
+                codes, atoms, result.starts[c], result.offsets, orientations[c], rows, flat
+            )
 
     def match():
         with using_threads(1):

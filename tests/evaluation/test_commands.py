@@ -54,7 +54,7 @@ def test_bench_writes_the_same_figures_everywhere_and_names_stay_text(photos, tm
     [
         (["--protocol", "nope"], "unknown protocol"),
         (["--scale", "1"], "above 1"),
-        (["--noise", "20"], "share of white"),
+        (["--noise", "20"], "share of the data range"),
         (["--train", "{photos}"], "both trained on and tested"),
         (["--quick"], "exists already"),
     ],
