@@ -21,7 +21,6 @@ def header_record(plan: "Plan") -> dict[str, Any]:
     """The part that follows from the header."""
     image, factors = plan.image, plan.grid.factors
     is_intensity = image.meaning == "intensity"
-    has_profile = is_intensity and not plan.method.interpolates
     return {
         "method": plan.method.name if is_intensity else image.meaning,
         "quality": plan.options.quality,
@@ -31,8 +30,8 @@ def header_record(plan: "Plan") -> dict[str, Any]:
         "input_spacing": list(image.spacing),
         "output_spacing": [old / s for old, s in zip(image.spacing, factors, strict=True)],
         "unit": image.unit,
-        "blur": profiles_text(plan.profiles, factors) if has_profile else None,
-        "blur_reason": plan.profile_reason if has_profile else None,
+        "blur": profiles_text(plan.profiles, factors) if is_intensity else None,
+        "blur_reason": plan.profile_reason if is_intensity else None,
     }
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
+from sparsr.methods import find_method
+
 Record: TypeAlias = Mapping[str, Any]
 Facts: TypeAlias = list[tuple[str, str]]
 
@@ -16,7 +18,7 @@ def assumed(record: Record) -> Facts:
     """The grid, then what was chosen and taken for granted."""
     facts = [("Grid", grid(record, "input") + " -> " + grid(record, "output"))]
     facts.append(("Method", _method(record)))
-    if record["blur"]:
+    if _is_restored(record):
         facts.append(("Blur", f"{record['blur']} ({record['blur_reason']})"))
     return facts + [("Note", note) for note in record["notes"]]
 
@@ -72,9 +74,13 @@ def size(count: int) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.3g} MB"
 
 
+def _is_restored(record: Record) -> bool:
+    return record["method"] not in _UNRESTORED and not find_method(record["method"]).interpolates
+
+
 def _method(record: Record) -> str:
     parts = [_UNRESTORED.get(record["method"]) or record["method"]]
-    if record["blur"]:
+    if _is_restored(record):
         parts.append(f"{record['quality']} quality")
     if model := record.get("model"):
         parts.append("model learned from the input" if model == "self" else f"model {model}")
