@@ -14,8 +14,9 @@ DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
 PREAMBLE_BYTES = 132
 # Files from before the preamble begin with an element of group 2 or 8 that has a low number.
 _BARE_STARTS = tuple(bytes((group, 0, element, 0)) for group in (2, 8) for element in (0, 1, 5, 8))
-# A message stays one readable line with this many keys.
-_MOST_CHOICES = 12
+# A message stays one readable line with this many keys, and this many of them described.
+_MOST_CHOICES = 40
+_MOST_DESCRIBED = 4
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,9 @@ def choices(listed: Sequence[Series]) -> str:
     keys = list(dict.fromkeys(series.key for series in listed))
     more = f" and {len(keys) - _MOST_CHOICES} more" if keys[_MOST_CHOICES:] else ""
     traits = {series.key: series.traits for series in listed}
-    told = [f"{key} is {traits[key]}" for key in keys[:_MOST_CHOICES] if traits[key]]
+    told = [f"{key} is {traits[key]}" for key in keys if traits[key]]
+    if told[_MOST_DESCRIBED:]:
+        told = ["`sparsr info` shows how they differ"]
     return "; ".join([", ".join(keys[:_MOST_CHOICES]) + more, *told])
 
 

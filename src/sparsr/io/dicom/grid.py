@@ -109,7 +109,8 @@ def _check_none_missing(slices: list[Frame], heights: Array, thicknesses: list[f
     widths = np.array(thicknesses or [1.0] * len(slices))
     expected = _expected_gaps(gaps, np.maximum(widths[:-1], widths[1:]))
     limit = np.where(np.isclose(widths[:-1], widths[1:], rtol=0.01), WIDE, _WIDE_AT_A_CHANGE)
-    strides = np.abs(np.diff([frame.number or frame.index for frame in slices]))
+    in_one_file = slices[0].file == slices[-1].file
+    strides = np.abs(np.diff([one.index if in_one_file else one.number for one in slices]))
     is_wide = (gaps > limit * expected) & ~_is_second_spacing(gaps, expected, strides)
     if strides.min() > 0 and _are_equal(gaps / strides, gaps[0] / strides[0]).all():
         # The numbers count off an even grid, which shows lost slices however many they are.
