@@ -84,7 +84,9 @@ def test_train_describe_draw_and_use_a_model():
     assert "atoms=16" in sparsr("info", "m.npz", "--atoms", "atoms.png").out
     assert pixels("atoms.png").std() > 0
     run = sparsr("upscale", "a.png", "--model", "m.npz", "--noise", 2)
-    assert all(words in run.out for words in ("zeyde, balanced quality, model m.npz", "box", "2 RMS"))
+    assert all(
+        words in run.out for words in ("zeyde, balanced quality, model m.npz", "box", "2 RMS")
+    )
     assert sparsr("upscale", "a.png", "--model", "m.npz", "--scale", 3, "-o", "b.png").refuses(
         "3x3"
     )

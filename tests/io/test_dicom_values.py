@@ -218,6 +218,20 @@ def test_private_gradients_follow_their_volumes_when_dcm2niix_orders_them_otherw
     assert_allclose(scan.gradients, TABLE[::-1], atol=1e-5)
 
 
+def test_a_trace_image_that_dcm2niix_sets_aside_keeps_its_b_value(tmp_path):
+    each = [{"DiffusionBValue": float(b)} for b in (*B_VALUES, 1000)]
+    datasets = volumes(*each, Manufacturer="Philips Medical Systems", PatientPosition="HFS")
+    directions = np.vstack([DIRECTIONS, np.zeros(3)]).repeat(len(HEIGHTS), axis=0)
+    for dataset, direction in zip(datasets, directions.tolist(), strict=True):
+        b_factor = dataset.private_block(0x2001, "Philips Imaging DD 001", create=True)
+        b_factor.add_new(0x03, "FL", dataset.DiffusionBValue)
+        block = dataset.private_block(0x2005, "Philips MR Imaging DD 001", create=True)
+        for offset, component in enumerate(direction, 0xB0):
+            block.add_new(offset, "FL", component)
+    scan = io.load(write(tmp_path, datasets))
+    assert_allclose(scan.gradients, [*TABLE, [0, 0, 0, 1000]], atol=1e-5)
+
+
 def test_b_values_without_directions_are_kept_with_a_note(tmp_path):
     each = ({"DiffusionBValue": b} for b in (0.0, 500.0))
     scan = io.load(write(tmp_path / "dwi", renumbered(volumes(*each))))

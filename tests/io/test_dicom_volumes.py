@@ -22,7 +22,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pydicom import uid
 
 from sparsr import SparsrError, io
-from sparsr.io.dicom import grouping
+from sparsr.io.dicom.copies import Copies
 
 THREE = (0, 1, 2)
 
@@ -141,6 +141,17 @@ def test_a_series_is_gathered_across_folders(top, tmp_path):
     assert_array_equal(io.load(tmp_path).pixels, truth())
 
 
+def test_volumes_with_no_uid_are_gathered_across_folders(tmp_path):
+    datasets = volumes({}, {}, {}, SeriesInstanceUID="")
+    write(tmp_path / "disc1", datasets[:13])
+    write(tmp_path / "disc2", datasets[13:])
+    assert_array_equal(io.load(tmp_path).pixels, truth(volumes=THREE))
+    shutil.rmtree(tmp_path / "disc1")
+    write(tmp_path / "disc1", datasets[:2] + datasets[3:13])
+    with pytest.raises(SparsrError, match="missing"):
+        io.load(tmp_path)
+
+
 def test_a_slice_lost_between_two_folders_is_missed(tmp_path):
     write(tmp_path / "part1", slices()[:4])
     write(tmp_path / "part2", slices()[5:])
@@ -230,10 +241,11 @@ def test_two_passes_are_two_series(second, attributes, tmp_path):
 
 def test_rotations_of_one_pass_are_one_series_or_miss_one(tmp_path):
     rotations = [
-        slices((h, h + 4), first=1 + h // 4, AcquisitionNumber=h, **CT) for h in HEIGHTS[::2]
+        slices(range(h, h + 16, 4), first=1 + h // 4, AcquisitionNumber=h, **CT)
+        for h in range(0, 64, 16)
     ]
     whole = write(tmp_path / "whole", [one for rotation in rotations for one in rotation])
-    assert_array_equal(io.load(whole).pixels, truth())
+    assert_array_equal(io.load(whole).pixels, truth(range(0, 64, 4)))
     with pytest.raises(SparsrError, match="missing"):
         io.load(write(tmp_path / "holed", rotations[0] + rotations[1] + rotations[3]))
 
@@ -348,7 +360,7 @@ def test_messages_name_the_keys_and_what_tells_them_apart(tmp_path):
 def test_no_pixels_are_read_to_list_a_clean_tree(tmp_path, monkeypatch):
     write(tmp_path / "a", volumes({"AcquisitionNumber": 1}, {"AcquisitionNumber": 2}))
     shutil.copytree(write(tmp_path / "b", slices(SeriesNumber=6)), tmp_path / ".hidden")
-    monkeypatch.delattr(grouping.Copies, "digest")
+    monkeypatch.delattr(Copies, "digest")
     assert [one.shape for one in io.list_series(tmp_path, recursive=True)] == [
         truth(volumes=(0, 1)).shape,
         np.shape(truth()),

@@ -32,7 +32,8 @@ def gradients_of(stack: Stack) -> tuple[Array | None, list[str]]:
     if len(stack.middle) == 1 and (table is None or not table[:, :3].any()):
         return None, []
     if table is None:
-        return None, ["it is marked as diffusion-weighted, but no gradient table can be read"]
+        note = "it is marked as diffusion-weighted, but no gradient table can be read"
+        return None, [note] if "DIFFUSION" in stack.first.kind.image_type else []
     if undirected := np.count_nonzero((table[:, 3] > 0) & ~table[:, :3].any(axis=1)):
         return table, [f"{undirected} of its weighted volumes state no gradient direction"]
     return table, []
@@ -53,28 +54,34 @@ def _is_complete(table: Array | None, volumes: list[Frame]) -> bool:
 
 
 def _private(stack: Stack) -> Array | None:
-    """Return dcm2niix's table, in the order of our volumes, if it found the same volumes."""
+    """Return dcm2niix's table, in the order of our volumes, if it accounts for them all."""
     frames = (frame for place in stack.slices for frame in place)
     with suppress(Refusal), converted(frames) as conversion:
         if conversion.gradients is not None:
-            order = _matching_volumes(stack, conversion)
-            return None if order is None else conversion.gradients[order]
+            # dcm2niix sets a computed trace image aside. That keeps the b-value that it states.
+            b_values = [frame.marks.get("b-value", np.nan) for frame in stack.middle]
+            table = np.column_stack([np.zeros((len(b_values), 3)), b_values])
+            ours, theirs = _matching_volumes(stack, conversion)
+            table[ours] = conversion.gradients[theirs]
+            if len(theirs) == len(conversion.gradients) and np.isfinite(table).all():
+                return table
     return None
 
 
-def _matching_volumes(stack: Stack, conversion: Conversion) -> Array | None:
-    """dcm2niix sorts volumes in its own way, so find each of ours by its middle slice's pixels."""
-    if (*conversion.image.shape, 1, 1)[:4] != (*stack.shape, 1)[:4]:
-        return None
+def _matching_volumes(stack: Stack, conversion: Conversion) -> tuple[Array, Array]:
+    """Pair our volumes with dcm2niix's, which it sorts in its own way, by their middle slices."""
+    if (*conversion.image.shape, 1)[:3] != stack.shape[:3]:
+        raise Refusal("dcm2niix finds other slices")
     change = np.linalg.solve(conversion.image.affine, stack.affine)
     flips = tuple(axis for axis in range(3) if change[axis, axis] < 0)
     middle = len(stack.slices) // 2
-    theirs = [np.flip(volume, flips)[..., middle].T.ravel() for volume in conversion.volumes()]
+    theirs = [np.flip(volume, flips)[..., middle].T.flatten() for volume in conversion.volumes()]
     ours = _middle_planes(stack)
     distances = cdist(ours, theirs, "chebyshev")
-    rows, order = linear_sum_assignment(distances)
+    rows, columns = linear_sum_assignment(distances)
     # Both apply the same rescale, so only float32's rounding may differ.
-    return order if distances[rows, order].max() <= 1e-4 * np.abs(ours).max() else None
+    is_same = distances[rows, columns] <= 1e-4 * np.abs(ours).max()
+    return rows[is_same], columns[is_same]
 
 
 def _middle_planes(stack: Stack) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from sparsr.io.dicom import shared_folder
 from sparsr.io.dicom.copies import Copies
 from sparsr.io.dicom.frames import Frame, clustered, grouped
+from sparsr.io.dicom.marks import DIRECTION
 
 # Direction cosines are often written to three decimals.
 _SAME_DIRECTION = 2e-3
@@ -66,22 +67,29 @@ def _by_orientation(frames: list[Frame]) -> list[list[Frame]]:
 def _without_namesakes(frames: list[Frame], copies: Copies, is_trusted: bool) -> list[list[Frame]]:
     """Part scans that only their folders tell apart, such as two subjects anonymised alike.
 
-    They show as different pixels, in different folders, for what should be one image.
+    Their instance numbers start again, and they have different pixels for what should be one image.
     """
 
     def image(frame: Frame) -> Hashable:
-        if not is_trusted:
-            return frame.spot
-        return frame.spot, frame.serial, *map(frame.marks.get, ("acquisition", "temporal position"))
+        volume = [frame.marks.get(mark) for mark in ("temporal position", "b-value", *DIRECTION)]
+        numbers = [frame.serial, frame.marks.get("acquisition")] if is_trusted else []
+        return frame.spot, *volume, *numbers
 
     def clash(rivals: list[Frame]) -> bool:
         folders = grouped(rivals, lambda frame: frame.file.parent)
         return bool(folders[1:]) and len({frozenset(map(copies.digest, f)) for f in folders}) > 1
 
     branches = by_branch(frames)
-    if len(branches) == 1 or not any(map(clash, grouped(frames, image))):
+    if not _numbers_restart(branches) or not any(map(clash, grouped(frames, image))):
         return [frames]
     return [own for branch in branches for own in _without_namesakes(branch, copies, is_trusted)]
+
+
+def _numbers_restart(branches: list[list[Frame]]) -> bool:
+    """Tell whether most of some branch's instance numbers recur in another."""
+    serials = [{frame.serial for frame in branch} for branch in branches]
+    counts = Counter(serial for own in serials for serial in own)
+    return any(sum(counts[serial] > 1 for serial in own) > len(own) / 2 for own in serials)
 
 
 def by_branch(frames: list[Frame]) -> list[list[Frame]]:

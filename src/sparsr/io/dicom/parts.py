@@ -18,7 +18,7 @@ from sparsr.io.dicom.stack import by_height, check_geometry, heights_of, stack_o
 
 Parts = list[list[Frame]]
 
-# A CT pass that lacks no more slices than this of another's is taken to have lost them.
+# This many slices can be lost or stray by accident. More make, or tell apart, a pass.
 _FEW_SLICES = 2
 # Stacks side by side are at least this far apart, and a tilted gantry shifts a slice by less.
 _BESIDE_MM = 5.0
@@ -35,7 +35,7 @@ def parts_of(frames: list[Frame]) -> Parts:
     if _are_unrelated(frames):
         return [[frame] for frame in frames]
     divisions = []
-    for split in _SPLITS:
+    for split in _splits(frames):
         if len(parts := _joined(split(frames))) > 1:
             divisions.append([inner for part in parts for inner in parts_of(part)])
             if all(map(_is_plain, divisions[-1])):
@@ -78,22 +78,30 @@ def _by_sweep(frames: list[Frame]) -> Parts:
     starts = np.flatnonzero(signs * signs.sum() < 0) + 1
     sweeps = [ordered[a:b] for a, b in zip([0, *starts], [*starts, len(ordered)], strict=True)]
     # Shuffled numbers make short or uneven sweeps.
-    return sweeps if all(len(one) > 2 and _is_plain(one) for one in sweeps) else [frames]
+    return sweeps if all(len(one) > _FEW_SLICES and _is_plain(one) for one in sweeps) else [frames]
 
 
-_SPLITS: tuple[Callable[[list[Frame]], Parts], ...] = (
-    lambda frames: grouped(frames, lambda frame: frame.stack),
-    lambda frames: grouped(frames, lambda frame: frame.marks.get("acquisition")),
-    by_branch,
-    _by_pixel_spacing,
-    _side_by_side,
-    _by_sweep,
-)
+def _by_acquisition(frames: list[Frame]) -> Parts:
+    return grouped(frames, lambda frame: frame.marks.get("acquisition"))
+
+
+def _by_stack(frames: list[Frame]) -> Parts:
+    return grouped(frames, lambda frame: frame.stack)
+
+
+def _splits(frames: list[Frame]) -> list[Callable[[list[Frame]], Parts]]:
+    """Return the ways to cut frames into pieces, the most telling first."""
+    places = grouped(frames, lambda frame: frame.spot)
+    if sum(len(place) > 1 for place in places) <= len(places) / 2:
+        return [_by_stack, _by_acquisition, by_branch, _by_pixel_spacing, _side_by_side, _by_sweep]
+    # Most positions repeat, so these are volumes in time, which the other cuts could run through.
+    passes = [_by_acquisition] if frames[0].header.modality == "CT" else []
+    return [_by_stack, *passes, _by_pixel_spacing, _side_by_side]
 
 
 def _joined(pieces: Parts) -> Parts:
-    """Join the pieces that continue or repeat one another. A lone slice is no piece."""
-    if len(pieces) == 1 or any(len(by_height(piece)) == 1 for piece in pieces):
+    """Join the pieces that continue or repeat one another. One or two slices are no piece."""
+    if len(pieces) == 1 or any(len(by_height(piece)) <= _FEW_SLICES for piece in pieces):
         return []
     first, *rest = sorted(pieces, key=lambda one: (_levels(one)[0].round(1), -len(one)))
     parts, outline = [list(first)], _outline(first)

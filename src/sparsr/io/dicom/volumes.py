@@ -84,13 +84,13 @@ def _numbers(table: Table, read: Callable[[Frame], float]) -> Array:
 
 def _is_orderly(serials: Array) -> bool:
     """Tell instance numbers that count through the scan from those that are shuffled."""
-    return _unsteadiness(serials) == 0 or _is_volume_by_volume(serials)
+    return _is_steady(serials) or _is_volume_by_volume(serials)
 
 
-def _unsteadiness(numbers: Array) -> float:
-    """Return how much the positions disagree on how far each volume is from the first."""
+def _is_steady(numbers: Array) -> bool:
+    """Tell whether all positions agree on how far each volume is from the first."""
     offsets = numbers - numbers[:, :1]
-    return float((np.nanmax(offsets, axis=0) - np.nanmin(offsets, axis=0)).max())
+    return bool((np.nanmax(offsets, axis=0) == np.nanmin(offsets, axis=0)).all())
 
 
 def _is_volume_by_volume(numbers: Array) -> bool:
@@ -132,13 +132,9 @@ def _only_the_last_lacks(table: Table, labels: list[str]) -> bool:
     if len(fullest) == 2:
         return False  # these may be rival versions of some slices
     serials = _numbers(table, _serial)
+    # Without its first file, a scan that counts on from 2 would look just the same.
     starts_at_one = np.nanmin(serials) <= MOST_FRAMES
-    if starts_at_one and _is_volume_by_volume(serials) and _unsteadiness(serials) == 0:
-        return True
-    if not _varies(table, "time"):
-        return False
-    times = _numbers(table, reader_of(table, "time"))
-    return _is_volume_by_volume(times) and _unsteadiness(times) < np.nanmin(np.diff(times)) / 2
+    return bool(starts_at_one) and _is_volume_by_volume(serials) and _is_steady(serials)
 
 
 def _lack(table: Table) -> str:
