@@ -52,7 +52,7 @@ def test_missing_values_are_left_out():
     assert score(Image(result, "YX"), Image(reference, "YX"), 1).psnr == pytest.approx(wanted)
 
 
-def test_a_scans_white_follows_its_units_and_ignores_a_spike():
+def test_a_scans_data_range_follows_its_units_and_ignores_a_spike():
     result, reference = pair(100, 100)
     reference[0, 0] = result[0, 0] = 50
     small, large = (

@@ -15,7 +15,7 @@ from sparsr.evaluation.bench.conditions import Condition
 from sparsr.evaluation.bench.protocols import PROTOCOLS
 from sparsr.evaluation.bench.results import Estimate
 from sparsr.evaluation.bench.run import run_protocol
-from sparsr.evaluation.bench.variants import Variant
+from sparsr.evaluation.bench.variants import parse_variant
 
 FACE = data.astronaut()[40:136, 170:266]
 SMALL_ZEYDE = "zeyde:atoms=16:rounds=2"
@@ -71,7 +71,7 @@ def test_romp_takes_every_plane_and_a_row_does_not_depend_on_the_others(run):
     assert noisy["denoised-bicubic"] > noisy["bicubic"] + 1
 
 
-def test_a_data_step_gives_thick_slices_back_at_every_factor(run):
+def test_data_consistency_gives_thick_slices_back_at_every_factor(run):
     results = run("thick", scan((32, 32, 55)), "bicubic")
     for index, condition in enumerate(PROTOCOLS["thick"].conditions):
         found = means(results, "head_psnr", index)
@@ -82,23 +82,24 @@ def test_a_data_step_gives_thick_slices_back_at_every_factor(run):
 
 
 def test_volumes_get_rician_noise():
-    air = Case("air", "air", np.zeros((20, 20, 80), np.float32))
-    coarse = Condition(2, noise=0.1).trial(air).coarse
+    air = Case("air", "air", Image(np.zeros((20, 20, 80), np.float32), "XYZ"))
+    coarse = Condition(2, noise=0.1).trial(air).observation.data
     assert coarse.mean() == pytest.approx(0.1 * math.sqrt(math.pi / 2), rel=0.02)
 
 
 def test_lesion_figures_tell_kept_from_erased_and_invented():
-    healthy = Case("scan", "scan", brain_volume((96, 96, 96)), spacing=(1, 1, 1))
+    healthy = Case("scan", "scan", Image(brain_volume((96, 96, 96)), "XYZ"))
     case = lesions.plant(healthy)
+    trial = Condition(2).trial(case)
     assert ndimage.label(case.labels == 6)[1] == ndimage.label(case.labels == -6)[1] > 0
     for share in (0, 0.5, 1):
         result = healthy.truth + share * (case.truth - healthy.truth) + 0.01
-        found = lesions.measure_lesions(result, case)
+        found = lesions.measure_lesions(result, trial)
         assert found.pop("error_99.9") == pytest.approx(0.01, abs=1e-5)
         assert list(found.values()) == pytest.approx([share] * 6, abs=1e-4)
     invented = case.truth.copy()
     invented[20:76, 20:76, 40] += 0.3
-    assert lesions.measure_lesions(invented, case)["error_99.9"] > 0.29
+    assert lesions.measure_lesions(invented, trial)["error_99.9"] > 0.29
 
 
 def tumours(**masks):
@@ -147,7 +148,9 @@ def test_models_are_trained_once_for_each_setting(run, tmp_path, monkeypatch):
 @pytest.mark.parametrize("protocol", PROTOCOLS.values(), ids=PROTOCOLS)
 def test_every_protocol_names_real_variants_and_both_rows_without_learning(protocol):
     texts = protocol.references + protocol.methods + protocol.ablations
-    assert {"bicubic-step", "denoised-bicubic"} < {Variant.parse(text).name for text in texts}
+    assert {"bicubic-step", "denoised-bicubic"} <= {
+        text for text in texts if not parse_variant(text)
+    }
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,9 @@ def bench(
     ] = None,
     noise: Annotated[
         float | None,
-        typer.Option(metavar="SHARE", help="Add noise of this deviation, as a share of white."),
+        typer.Option(
+            metavar="SHARE", help="Add noise of this deviation, as a share of the data range."
+        ),
     ] = None,
     quick: Annotated[
         bool, typer.Option("--quick", help="A trial run: a few crops, and little training.")

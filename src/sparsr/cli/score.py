@@ -31,6 +31,6 @@ def score(
         [
             ("PSNR", f"{found.psnr:.2f} dB"),
             ("SSIM", f"{found.ssim:.4f}"),
-            ("White", f"{found.data_range:.6g}"),
+            ("Data range", f"{found.data_range:.6g}"),
         ]
     )

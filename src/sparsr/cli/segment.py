@@ -41,7 +41,7 @@ def segment(
     from sparsr import io
     from sparsr.estimate.data_range import find_data_range
     from sparsr.evaluation import segmentation
-    from sparsr.evaluation.metrics import auc, dice, head_mask
+    from sparsr.evaluation.metrics import head_mask
     from sparsr.geometry.axes import slice_axis
 
     image = _grey(io.load(path, series=series), path)
@@ -59,14 +59,9 @@ def segment(
         ("Note", "this is the brain's most conspicuous bright region, and not a diagnosis"),
     ]
     if truth:
-        head = (
-            head_mask(np.nan_to_num(image.pixels / find_data_range(image.pixels, "scan"))) | wanted
-        )
-        area = auc(found.scores[head], wanted[head])
-        facts[1:1] = [
-            ("AUC", f"{area:.3f} inside the head"),
-            ("Dice", f"{dice(found.mask, wanted):.3f}"),
-        ]
+        head = head_mask(np.nan_to_num(image.pixels / find_data_range(image.pixels, "scan")))
+        auc, dice = found.against(wanted, head | wanted)
+        facts[1:1] = [("AUC", f"{auc:.3f} inside the head"), ("Dice", f"{dice:.3f}")]
     marked = found.mask * np.uint8(255 if image.kind == "photo" else 1)
     lost = io.save(replace(image, pixels=marked), output, overwrite=overwrite)
     say(f"{path} -> {output}")

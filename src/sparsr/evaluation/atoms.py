@@ -10,9 +10,9 @@ from sparsr._core.types import Array
 from sparsr.methods import find_method
 from sparsr.model import Model
 
-_MOST_ATOMS = 4096
-_PANEL_SIDE = 900  # pixels, that small atoms are enlarged toward
-_GAP = 24
+_MOST_ATOMS = 4096  # 64 by 64 tiles; more could not be told apart
+_PANEL_SIDE = 900  # pixels; small atoms are enlarged to fill about this much
+_GAP = 24  # pixels between panels
 
 
 def draw_atoms(model: Model) -> Array:

@@ -16,7 +16,7 @@ _SSIM_RADIUS = 5  # of Wang et al.'s Gaussian window, whose deviation is 1.5
 
 @dataclass(frozen=True)
 class Score:
-    """PSNR in dB (infinite for equal images), SSIM, and the white that both are relative to."""
+    """PSNR in dB (infinite for equal images), SSIM, and the data range that both refer to."""
 
     psnr: float
     ssim: float
@@ -75,34 +75,34 @@ def ssim(
 def score(result: Image, reference: Image, data_range: float | None = None) -> Score:
     """PSNR and SSIM over every channel and frame, wherever both images have finite values.
 
-    `data_range` is by default `nominal_white(reference)`. A picture of another bit depth than
+    `data_range` is by default `nominal_range(reference)`. A picture of another bit depth than
     its reference is compared on the reference's scale.
     """
     _check_shapes(result.pixels, reference.pixels)
-    white = nominal_white(reference) if data_range is None else data_range
-    if not 0 < white < math.inf:
-        raise SparsrError(f"the data range must be a positive number, not {white}")
+    data_range = nominal_range(reference) if data_range is None else data_range
+    if not 0 < data_range < math.inf:
+        raise SparsrError(f"the data range must be a positive number, not {data_range}")
     found, wanted = result.pixels, reference.pixels
     if _has_bit_depth(result) and _has_bit_depth(reference):
-        found = found * (nominal_white(reference) / nominal_white(result))
+        found = found * (nominal_range(reference) / nominal_range(result))
     finite = np.isfinite(found) & np.isfinite(wanted)
     found, wanted = np.where(finite, found, 0), np.where(finite, wanted, 0)
     return Score(
-        psnr(found, wanted, white, mask=finite),
-        ssim(found, wanted, white, axes=reference.spatial_axes, mask=finite),
-        white,
+        psnr(found, wanted, data_range, mask=finite),
+        ssim(found, wanted, data_range, axes=reference.spatial_axes, mask=finite),
+        data_range,
     )
 
 
-def nominal_white(image: Image) -> float:
-    """A picture's largest code, and otherwise an estimate that air and spikes do not move."""
+def nominal_range(image: Image) -> float:
+    """A picture's largest code, and otherwise an estimate that is robust to air and outliers."""
     if _has_bit_depth(image):
         return float(np.iinfo(image.pixels.dtype).max)
     return find_data_range(image.pixels, image.kind)
 
 
 def head_mask(pixels: Array) -> Array:
-    """Everything in a scan, whose white is 1, but the air: cleaning that up should earn nothing."""
+    """The head in a scan whose data range is 1, so that denoising the air earns no score."""
     from scipy import ndimage
 
     return ndimage.binary_fill_holes(ndimage.gaussian_filter(pixels, 2) > 0.1)

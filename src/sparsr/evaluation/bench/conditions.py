@@ -2,18 +2,19 @@
 
 import math
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import PurePath
 
 import numpy as np
 
 from sparsr._core.errors import SparsrError
-from sparsr._core.types import Array
+from sparsr.api import Options
 from sparsr.evaluation.bench.cases import Case
+from sparsr.image import Image
 from sparsr.physics import Observation, Profile, Separable, noisy
 
-_FEWEST_SAMPLES = 8
+_FEWEST_SAMPLES = 8  # along an axis; with fewer, the score is mostly of the border
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Condition:
 
     Attributes:
         scale: The factor.
-        blur: The profile.
+        blur: The point-spread function or slice profile.
         noise: A deviation, as a share of the data range. It is Rician in a volume, and otherwise
             Gaussian and clipped to [0, 1].
         stated: Whether methods are told the blur and the noise, or left to their defaults.
@@ -46,12 +47,9 @@ class Condition:
         noise = f", noise {self.noise:g}" if self.noise else ""
         return f"{self.scale:g}x, {self.blur}{noise}{'' if self.stated else ', not stated'}"
 
-    def factors(self, dimensions: int) -> tuple[float, ...]:
-        return (1, 1, self.scale) if dimensions == 3 else (self.scale, self.scale)
-
     def trial(self, case: Case) -> "Trial":
         """Trim the case to whole coarse samples, and degrade it. Its name seeds the noise."""
-        factors = self.factors(case.truth.ndim)
+        factors = (1, 1, self.scale) if case.truth.ndim == 3 else (self.scale, self.scale)
         periods = [Fraction(factor).limit_denominator(10).numerator for factor in factors]
         shape = tuple(n - n % period for n, period in zip(case.truth.shape, periods, strict=True))
         if min(n / factor for n, factor in zip(shape, factors, strict=True)) < _FEWEST_SAMPLES:
@@ -59,25 +57,35 @@ class Condition:
         case = case.cropped(tuple(map(slice, shape)))
         operator = Separable.shrinking(shape, factors, Profile.per_axis(self.blur, len(shape)))
         coarse = operator.forward(case.truth)
+        # Pictures and slices saturate at the data range, and volumes do not.
+        bounds = 0, 1 if coarse.ndim == 2 else None
         if self.noise:
-            seed = zlib.crc32(PurePath(case.name).name.encode(errors="replace"))
-            coarse = noisy(coarse, self.noise, np.random.default_rng(seed), rician=coarse.ndim == 3)
-            coarse = np.clip(coarse, 0, 1 if coarse.ndim == 2 else None)
-        return Trial(case, self, Observation(coarse, operator, self.noise))
+            rng = np.random.default_rng(
+                zlib.crc32(PurePath(case.name).name.encode(errors="replace"))
+            )
+            coarse = np.clip(noisy(coarse, self.noise, rng, rician=coarse.ndim == 3), *bounds)
+        affine = case.image.affine @ np.diag([*factors, 1, 1][:4])
+        image = Image(coarse, "XYZ"[: coarse.ndim], affine, kind=case.image.kind)
+        return Trial(case, self, Observation(coarse, operator, self.noise), image, bounds)
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A case under a condition. Every method restores the same `observation`."""
+    """A case under a condition.
+
+    The rows without learning see the `observation`, and methods get the same data as an `image`.
+    Results are clipped to `bounds` before they are scored.
+    """
 
     case: Case
     condition: Condition
     observation: Observation[Separable]
+    image: Image
+    bounds: tuple[float | None, float | None]
 
-    @property
-    def coarse(self) -> Array:
-        return self.observation.data
-
-    @property
-    def factors(self) -> tuple[float, ...]:
-        return self.condition.factors(self.coarse.ndim)
+    def told(self, options: Options) -> Options:
+        """The options with the factors, and with the blur and noise if those are stated."""
+        condition = self.condition
+        if condition.stated:
+            options = replace(options, blur=condition.blur, noise=condition.noise, data_range=1)
+        return replace(options, scale=self.observation.operator.factors)

@@ -1,12 +1,18 @@
-"""The details that the page shows side by side."""
+"""Parts of an image: its middle, and the detail that the page shows side by side."""
 
 import numpy as np
 from scipy import ndimage
 
-from sparsr._core.types import Array
+from sparsr._core.types import Array, Shape
 from sparsr.evaluation.bench.cases import Case
 
-_SIDE = 84
+_SIDE = 84  # the page shows each sample about two screen pixels wide
+
+
+def middle(shape: Shape, side: int) -> tuple[slice, ...]:
+    """The central block of at most `side` samples along each axis."""
+    starts = (max(length - side, 0) // 2 for length in shape)
+    return tuple(slice(start, start + side) for start in starts)
 
 
 def detail(case: Case) -> tuple[int | slice, ...]:
@@ -18,18 +24,16 @@ def detail(case: Case) -> tuple[int | slice, ...]:
         interest = (case.labels != 0).astype(np.float32)
     else:
         interest = np.abs(np.gradient(case.truth, axis=-1))
-    plane: tuple[int, ...] = ()
-    if interest.ndim == 3:
-        plane = (int(interest.sum(axis=(1, 2)).argmax()),)
+    plane = (int(interest.sum(axis=(1, 2)).argmax()),) if interest.ndim == 3 else ()
     density = ndimage.gaussian_filter(interest[plane], _SIDE / 4, mode="constant", truncate=2)
     centre = np.unravel_index(density.argmax(), density.shape)
-    starts = np.maximum(
-        np.minimum(np.subtract(centre, _SIDE // 2), np.subtract(density.shape, _SIDE)), 0
+    starts = (
+        max(min(at - _SIDE // 2, n - _SIDE), 0) for at, n in zip(centre, density.shape, strict=True)
     )
     return (*plane, *(slice(start, start + _SIDE) for start in starts))
 
 
 def as_picture(case: Case, pixels: Array, window: tuple[int | slice, ...]) -> Array:
-    """The window in 8-bit grey."""
-    crop = np.rot90(pixels[window]) if case.is_on_its_side else pixels[window]
+    """The window in 8-bit grey. A scan's last axis points up, so it is turned upright."""
+    crop = np.rot90(pixels[window]) if case.image.axes.startswith("XY") else pixels[window]
     return np.ascontiguousarray(np.clip(crop, 0, 1) * 255 + 0.5, np.uint8)

@@ -1,24 +1,23 @@
 """Spheres planted in a scan, to see whether restoring erases lesions or invents them."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-
 import numpy as np
 from scipy import ndimage
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
 from sparsr.evaluation.bench.cases import Case, Files, volume
+from sparsr.evaluation.bench.conditions import Trial
 
 DIAMETERS = (2, 3, 4, 5, 6)  # mm
-_CONTRAST = 0.2  # of white
-_PER_DIAMETER = 12
-_APART = 16  # mm
+_CONTRAST = 0.2  # of the data range
+_PER_DIAMETER = 12  # half of them bright, and half dark
+_APART = 16  # mm, so that one sphere's blur does not reach the next
+_JITTER = 0.19  # of that: 3 mm either way, which spans a thick slice
 _MARGIN = 5  # mm around a sphere, where its own blur falls
 
 
-def planted_volume(name: str, files: Files) -> Iterator[Case]:
-    yield from map(plant, volume(name, files))
+def planted_volume(name: str, files: Files) -> list[Case]:
+    return [plant(case) for case in volume(name, files)]
 
 
 def plant(case: Case) -> Case:
@@ -26,7 +25,7 @@ def plant(case: Case) -> Case:
 
     The labels are each sphere's diameter, negative for a dark one.
     """
-    spacing = np.array(case.spacing)
+    spacing = np.array(case.image.spacing)
     centres = _sites(case, spacing)
     if len(centres) < 2 * len(DIAMETERS):
         raise SparsrError(f"{case.name}: too little tissue to plant lesions in")
@@ -37,14 +36,15 @@ def plant(case: Case) -> Case:
     for number, centre in enumerate(centres[: len(centres) // 2 * 2]):
         diameter = DIAMETERS[number // 2 % len(DIAMETERS)]
         labels[*(centre + offsets[distances <= diameter / 2 + 0.01]).T] = diameter * (-1) ** number
-    return replace(case, truth=case.truth + np.float32(_CONTRAST) * np.sign(labels), labels=labels)
+    return case.holding(case.truth + np.float32(_CONTRAST) * np.sign(labels), labels)
 
 
-def measure_lesions(result: Array, case: Case) -> dict[str, float]:
+def measure_lesions(result: Array, trial: Trial) -> dict[str, float]:
     """The share of the contrast that is left, by diameter, and the worst errors elsewhere.
 
     Bright and dark spheres cancel any error that the tissue under them shares.
     """
+    case = trial.case
     assert case.labels is not None
     if not case.labels.any():
         raise SparsrError(f"{case.name}: no planted lesion is left after cropping")
@@ -54,18 +54,18 @@ def measure_lesions(result: Array, case: Case) -> dict[str, float]:
         for diameter in DIAMETERS
         if (inside := np.abs(case.labels) == diameter).any()
     }
-    window = [2 * round(_MARGIN / step) + 1 for step in case.spacing]
+    window = [2 * round(_MARGIN / step) + 1 for step in case.image.spacing]
     elsewhere = case.head & ~ndimage.maximum_filter(case.labels != 0, window)
     worst = float(np.percentile(np.abs(error[elsewhere]), 99.9))
     return {"contrast": float(np.mean([*kept.values()])), **kept, "error_99.9": worst}
 
 
 def _sites(case: Case, spacing: Array) -> Array:
-    """Points of a lattice, shaken so that they fall anywhere within a thick slice: (n, 3)."""
+    """Points of a jittered lattice in smooth tissue that is bright enough for a dark sphere."""
     steps = np.ceil(_APART / spacing).astype(int)
     lattice = np.mgrid[tuple(map(slice, steps, case.truth.shape - steps, steps))].reshape(3, -1).T
-    shake = np.random.default_rng(0).uniform(-0.19, 0.19, lattice.shape)
-    sites = lattice + np.round(shake * steps).astype(int)
+    jitter = np.random.default_rng(0).uniform(-_JITTER, _JITTER, lattice.shape)
+    sites = lattice + np.round(jitter * steps).astype(int)
     around = [case.truth[*map(slice, site - steps // 4, site + steps // 4 + 1)] for site in sites]
     tissue = [index for index, block in enumerate(around) if block.mean() > 1.25 * _CONTRAST]
     tissue.sort(key=lambda index: around[index].std())

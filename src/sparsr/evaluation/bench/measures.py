@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 from sparsr._core.types import Array
 from sparsr.evaluation.bench.conditions import Trial
-from sparsr.evaluation.bench.lesions import DIAMETERS, measure_lesions
-from sparsr.evaluation.metrics import auc, dice, psnr, ssim
+from sparsr.evaluation.bench.lesions import DIAMETERS
+from sparsr.evaluation.metrics import auc, psnr, ssim
 from sparsr.evaluation.segmentation import SEGMENTERS, segment
 
 Measure: TypeAlias = Callable[[Array, Trial], dict[str, float]]
@@ -49,7 +49,7 @@ def head_and_whole(result: Array, trial: Trial) -> dict[str, float]:
 def head_and_input(result: Array, trial: Trial) -> dict[str, float]:
     """Fidelity inside the head, and how closely the result gives its input back."""
     inside = _fidelity(result, trial.case.truth, trial.case.head)
-    agreement = psnr(trial.observation.operator.forward(result), trial.coarse, 1)
+    agreement = psnr(trial.observation.operator.forward(result), trial.observation.data, 1)
     return {f"head_{name}": value for name, value in inside.items()} | {"input_psnr": agreement}
 
 
@@ -60,17 +60,11 @@ def tumour(result: Array, trial: Trial) -> dict[str, float]:
     head = head | truth
     figures = {}
     for name in SEGMENTERS:
-        found = segment(result, name)
-        figures[f"{name}_auc"] = auc(found.scores[head], truth[head])
-        figures[f"{name}_dice"] = dice(found.mask, truth)
+        figures[f"{name}_auc"], figures[f"{name}_dice"] = segment(result, name).against(truth, head)
     return figures | {
         "intensity_auc": auc(result[head], truth[head]),
         "head_psnr": psnr(result, trial.case.truth, 1, mask=head),
     }
-
-
-def lesions(result: Array, trial: Trial) -> dict[str, float]:
-    return measure_lesions(result, trial.case)
 
 
 def _fidelity(result: Array, truth: Array, mask: Array | None = None) -> dict[str, float]:

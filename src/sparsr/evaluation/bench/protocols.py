@@ -125,12 +125,13 @@ _ALL = (
     ),
     Protocol(
         "lesions",
-        "Bright and dark spheres, a fifth of white in contrast, are planted in volumes before "
-        "their slices are thickened. For each diameter, the share of that contrast in the result; "
-        "and the 99.9th percentile of the error in the rest of the head, as a share of white.",
+        "Bright and dark spheres, a fifth of the data range in contrast, are planted in volumes "
+        "before their slices are thickened. For each diameter, the share of that contrast in the "
+        "result; and the 99.9th percentile of the error in the rest of the head, as a share of "
+        "the data range.",
         lesions.planted_volume,
         (_STATED_SLICES, _UNSTATED_SLICES),
-        measures.lesions,
+        lesions.measure_lesions,
         ("cascade",),
         references=_VOLUME_REFERENCES,
         read_training=cases.volume,

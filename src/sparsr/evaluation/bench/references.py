@@ -6,37 +6,36 @@ from scipy import ndimage
 from skimage.restoration import denoise_nl_means
 
 from sparsr._core.types import Array
-from sparsr.evaluation.bench.conditions import Trial
+from sparsr.physics import Observation, Separable
 
-# Both were chosen on slices of the training scans.
+# Both were tuned on slices of the training scans, so that these rows are fair rivals.
 _BICUBIC_ERROR = 0.07  # the deviation that data consistency weighs the noise against
-_NL_MEANS_STRENGTH = 0.4
+_NL_MEANS_STRENGTH = 0.4  # the filter's h, over the noise's deviation
 
 ORIGINAL = "original"  # the row of the image that was never degraded
 
 
-def bicubic_step(trial: Trial) -> Array:
+def bicubic_step(seen: Observation[Separable]) -> Array:
     """Bicubic interpolation, then data consistency."""
-    seen = trial.observation
     return seen.make_consistent(seen.operator.interpolate(seen.data), _BICUBIC_ERROR)
 
 
-def denoised_bicubic(trial: Trial) -> Array:
+def denoised_bicubic(seen: Observation[Separable]) -> Array:
     """Non-local means at the true noise level, then bicubic interpolation."""
-    coarse, noise = trial.coarse, trial.condition.noise
+    coarse, noise = seen.data, seen.noise
     if noise:
         side, reach = (5, 5) if coarse.ndim == 2 else (3, 2)
         coarse = denoise_nl_means(coarse, side, reach, _NL_MEANS_STRENGTH * noise, sigma=noise)
-    return trial.observation.operator.interpolate(coarse)
+    return seen.operator.interpolate(coarse)
 
 
-def b_spline(trial: Trial) -> Array:
+def b_spline(seen: Observation[Separable]) -> Array:
     """SciPy's cubic B-spline, the usual way to make a scan isotropic."""
-    zoom = [axis.fine / axis.coarse for axis in trial.observation.operator.axes]
-    return ndimage.zoom(trial.coarse, zoom, order=3, mode="reflect", grid_mode=True)
+    zoom = [axis.fine / axis.coarse for axis in seen.operator.axes]
+    return ndimage.zoom(seen.data, zoom, order=3, mode="reflect", grid_mode=True)
 
 
-REFERENCES: dict[str, Callable[[Trial], Array]] = {
+REFERENCES: dict[str, Callable[[Observation[Separable]], Array]] = {
     "bicubic-step": bicubic_step,
     "denoised-bicubic": denoised_bicubic,
     "b-spline": b_spline,

@@ -4,11 +4,10 @@ import csv
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import Any, TypeVar
 
 from scipy.special import stdtrit
 
@@ -16,8 +15,6 @@ from sparsr import __version__
 from sparsr._core.files import atomic_path
 from sparsr._core.types import Array
 from sparsr.evaluation.bench.measures import FIGURES
-
-Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -110,11 +107,14 @@ class Results:
     def write_csv(self, path: Path) -> None:
         """A line for each record."""
         labels = ["condition", "method", "model", "image", "subject"]
-        with atomic_path(path) as partial, partial.open("w", **_CSV_FILE) as file:
+        with (
+            atomic_path(path) as partial,
+            partial.open("w", encoding="utf-8", errors="replace", newline="") as file,
+        ):
             writer = csv.DictWriter(file, labels + self.figure_names)
             writer.writeheader()
             for record in self.records:
-                texts = {label: _inert(getattr(record, label)) for label in labels}
+                texts = {label: _spreadsheet_safe(getattr(record, label)) for label in labels}
                 writer.writerow(texts | {name: f"{x:.6g}" for name, x in record.figures.items()})
 
     def write_json(self, path: Path) -> None:
@@ -132,10 +132,7 @@ class Results:
             partial.write_text(json.dumps(finite, indent=1))
 
 
-_CSV_FILE: dict[str, Any] = {"newline": "", "encoding": "utf-8", "errors": "replace"}
-
-
-def grouped(records: Iterable[Record], key: Callable[[Record], Key]) -> dict[Key, list[Record]]:
+def grouped(records: Iterable[Record], key: Callable[[Record], str]) -> dict[str, list[Record]]:
     groups = defaultdict(list)
     for record in records:
         groups[key(record)].append(record)
@@ -171,6 +168,6 @@ def _subject_means(values: Iterable[tuple[str, float]]) -> dict[str, float]:
     return {subject: sum(each) / len(each) for subject, each in subjects.items()}
 
 
-def _inert(text: str) -> str:
-    """A spreadsheet would run a name that starts like a formula."""
+def _spreadsheet_safe(text: str) -> str:
+    """Quote a name that starts like a formula, which a spreadsheet would evaluate."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

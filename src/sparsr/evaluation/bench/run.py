@@ -9,19 +9,19 @@ from sparsr._core.errors import SparsrError
 from sparsr._core.progress import track
 from sparsr._core.threads import using_threads
 from sparsr._core.types import Array
-from sparsr.evaluation.bench.attempts import attempt
-from sparsr.evaluation.bench.cases import MASK_SUFFIX, Case, Files, middle
+from sparsr.api import Options
+from sparsr.evaluation.bench.cases import MASK_SUFFIX, Case, Files
 from sparsr.evaluation.bench.conditions import Trial
-from sparsr.evaluation.bench.crops import as_picture, detail
+from sparsr.evaluation.bench.crops import as_picture, detail, middle
 from sparsr.evaluation.bench.models import Trainer
 from sparsr.evaluation.bench.protocols import Protocol
 from sparsr.evaluation.bench.references import ORIGINAL
 from sparsr.evaluation.bench.results import Record, Results
-from sparsr.evaluation.bench.variants import Variant
+from sparsr.evaluation.bench.variants import parse_variant, run_variant
 
 Item = TypeVar("Item")
 
-_SHOWN_FILES = 6
+_SHOWN_FILES = 6  # crops of more would make the page long and heavy
 # What a quick run keeps. Sides are by the number of dimensions.
 _QUICK_FILES = 3
 _QUICK_CONDITIONS = 2
@@ -48,11 +48,12 @@ def run_protocol(
     """
     if methods is None:
         methods = protocol.methods + (protocol.ablations if training else ())
-    variants = [Variant.parse(text) for text in dict.fromkeys([*protocol.references, *methods])]
+    variants = {text: parse_variant(text) for text in (*protocol.references, *methods)}
     if quick:
         protocol = replace(protocol, conditions=protocol.conditions[:_QUICK_CONDITIONS])
     names = _spread(_without_masks(files), _QUICK_FILES if quick else len(files))
-    results = Results(protocol.name, protocol.description + quick * _QUICK_NOTE, variants[0].name)
+    description = protocol.description + quick * _QUICK_NOTE
+    results = Results(protocol.name, description, protocol.references[0])
     with using_threads(threads):
         for name in names:  # so that a bad file is refused before any long work
             _trials(protocol, name, files, quick)
@@ -66,7 +67,7 @@ def run_protocol(
 
 
 def _trials(protocol: Protocol, name: str, files: Files, quick: bool) -> list[Trial]:
-    cases = list(protocol.read(name, files))
+    cases = protocol.read(name, files)
     if quick:
         cases = [_middle_of(case, _QUICK_SIDE) for case in _spread(cases, 3)]
     return [condition.trial(case) for case in cases for condition in protocol.conditions]
@@ -84,33 +85,31 @@ def _training_images(protocol: Protocol, files: Files, quick: bool) -> list[Arra
 def _compare(
     protocol: Protocol,
     trial: Trial,
-    variants: list[Variant],
+    variants: dict[str, Options | None],
     trainer: Trainer | None,
     results: Results,
     is_shown: bool,
 ) -> None:
     """Add every variant's figures for one trial to `results`, and its crop if `is_shown`."""
     case, condition = trial.case, str(trial.condition)
-    if is_shown:
-        window = detail(case)
-        crops = results.crops[condition, case.name] = {
-            ORIGINAL: as_picture(case, case.truth, window)
-        }
-    for variant in track(variants, case.name):
+    window = detail(case) if is_shown else None
+    if window:
+        results.crops[condition, case.name] = {ORIGINAL: as_picture(case, case.truth, window)}
+    for name, options in track(variants.items(), case.name):
         try:
-            result, model, times = attempt(variant, trial, trainer)
+            if trainer and options and options.model is None:
+                options = replace(options, model=trainer.model(options, trial))
+            result, model, times = run_variant(name, options, trial)
         except SparsrError as error:
-            raise SparsrError(f"{variant.name} on {case.name}: {error}") from error
+            raise SparsrError(f"{name} on {case.name}: {error}") from error
         figures = protocol.measure(result, trial) | times
-        results.records.append(
-            Record(condition, variant.name, model, case.name, case.subject, figures)
-        )
-        if is_shown:
-            crops[variant.name] = as_picture(case, result, window)
+        results.records.append(Record(condition, name, model, case.name, case.subject, figures))
+        if window:
+            results.crops[condition, case.name][name] = as_picture(case, result, window)
 
 
 def _shown_case(trials: list[Trial], name: str, shown_files: list[str]) -> str | None:
-    """One case of each shown file. They take turns, so that every plane is seen."""
+    """The case to show of a file. Each file shows a different one, so every plane is seen."""
     if name not in shown_files:
         return None
     cases = list(dict.fromkeys(trial.case.name for trial in trials))
@@ -119,11 +118,8 @@ def _shown_case(trials: list[Trial], name: str, shown_files: list[str]) -> str |
 
 def _without_masks(files: Files) -> list[str]:
     """The names of the files, less those that are another's mask."""
-    return [
-        name
-        for name in files
-        if not (name.endswith(MASK_SUFFIX) and name.removesuffix(MASK_SUFFIX) in files)
-    ]
+    masks = {name + MASK_SUFFIX for name in files}
+    return [name for name in files if name not in masks]
 
 
 def _middle_of(case: Case, sides: dict[int, int]) -> Case:

@@ -1,4 +1,7 @@
-"""The two tumour segmenters of the ROMP paper, for bright lesions in axial slices of a head."""
+"""The two tumour segmenters of the ROMP paper, for bright lesions in axial slices of a head.
+
+The paper gives no parameters. Those in this package were tuned on 10 patients of TCGA-LGG.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,13 +14,14 @@ from sparsr._core.errors import SparsrError
 from sparsr._core.progress import track
 from sparsr._core.threads import parallel_stream, using_threads
 from sparsr._core.types import Array
+from sparsr.evaluation.metrics import auc, dice
 from sparsr.evaluation.segmentation.brain import Brain, find_brain, heaviest_part
 from sparsr.evaluation.segmentation.mips import mips
 from sparsr.evaluation.segmentation.ncut import ncut
 
 SEGMENTERS: dict[str, Callable[[Brain], tuple[Array, Array]]] = {"ncut": ncut, "mips": mips}
-_LONGEST_SIDE = 256
-_HALO = 8  # in `Brain.unit`
+_LONGEST_SIDE = 256  # that of the slices tuned on; larger ones are shrunk to it
+_HALO = 8  # in `Brain.unit`: how far a lesion raises the scores around it
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,10 @@ class Segmentation:
     scores: Array
     mask: Array
     contrast: float = 0.0
+
+    def against(self, truth: Array, head: Array) -> tuple[float, float]:
+        """The AUC of the scores inside `head`, and the Dice of the mask."""
+        return auc(self.scores[head], truth[head]), dice(self.mask, truth)
 
 
 def segment(pixels: Array, method: str = "mips", *, axis: int = -1) -> Segmentation:
@@ -68,9 +76,9 @@ def _segment_slice(pixels: Array, method: str) -> Segmentation:
     if (brain := find_brain(pixels)) is None:
         return Segmentation(scores, mask)
     (box,) = ndimage.find_objects(brain.mask.view(np.uint8))
-    brain = brain.cropped(box)
+    brain = Brain(brain.pixels[box], brain.mask[box], brain.unit)
     evidence, lesion = SEGMENTERS[method](brain)
-    # Any of the brain outranks the skull, and a lesion's surroundings outrank the rest.
+    # Brain scores above skull, and tissue near the lesion above tissue far from it.
     scores[box] = brain.mask * (1 + evidence) + brain.smoothed(lesion, _HALO)
     if not lesion.any():
         return Segmentation(scores, mask)

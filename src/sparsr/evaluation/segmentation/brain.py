@@ -12,13 +12,13 @@ from sparsr._core.types import Array
 
 # Lengths are in hundredths of the head's radius, which are close to 0.9 mm in an adult.
 GRAIN = 2  # the smoothing that both segmenters start with
-_SCALP = 10
-_WIDEST_FAT = 13
-_WIDEST_BRIDGE = 16
-_WIDEST_CLEFT = 28
+_SCALP = 10  # the outer layer, which is never brain
+_WIDEST_FAT = 13  # a bright ridge narrower than this is fat
+_WIDEST_BRIDGE = 16  # narrower links, such as those to the eyes, are cut
+_WIDEST_CLEFT = 28  # narrower gaps, such as fissures, are closed
 # Intensities are shares of the brain's median.
-_DARKEST_TISSUE = 0.7
-_FAT_CONTRAST = 0.4
+_DARKEST_TISSUE = 0.7  # bone and fluid are darker
+_FAT_CONTRAST = 0.4  # how far a ridge of fat rises above its sides
 _SMALLEST_HEAD = 64  # pixels
 
 
@@ -42,12 +42,9 @@ class Brain:
         )
         return np.divide(total, weight, out=np.zeros_like(total), where=self.mask)
 
-    def cropped(self, box: tuple[slice, ...]) -> "Brain":
-        return Brain(self.pixels[box], self.mask[box], self.unit)
-
 
 def find_brain(pixels: Array) -> Brain | None:
-    """Peel the scalp, then keep the thick tissue that bone and fat part from the face.
+    """Strip the scalp, drop bone and fat, and keep the thick tissue that reaches the centre.
 
     Returns None if the slice shows no head.
     """
@@ -89,7 +86,7 @@ def _head(smooth: Array) -> Array:
     if np.ptp(smooth) <= 1e-4 * np.abs(smooth).max():
         return np.zeros_like(above_mean)
     air = np.percentile(smooth, 10)
-    # Capped, or the threshold would part the fat from the brain, not the brain from the air.
+    # Without the cap, Otsu's threshold would fall between brain and fat, not air and brain.
     bright = smooth > threshold_otsu(np.minimum(smooth, np.median(smooth[above_mean])))
     solid = smooth > air + 0.4 * (np.median(smooth[bright]) - air)
     return convex_hull_image(heaviest_part(ndimage.binary_fill_holes(solid), smooth - air))

@@ -11,9 +11,9 @@ from sparsr._core.types import Array
 from sparsr.evaluation.segmentation.brain import GRAIN, Brain, grow, heaviest_part
 
 # Lengths are in `Brain.unit`.
-_CENTRES = (3, 12)
-_BAND = 16
-_MOST_ROUNDS = 30
+_CENTRES = (3, 12)  # the scales of small and of large lesions
+_BAND = 16  # how far around the region its background is measured
+_MOST_ROUNDS = 30  # in case the outline oscillates
 
 
 def mips(brain: Brain) -> tuple[Array, Array]:
@@ -21,7 +21,7 @@ def mips(brain: Brain) -> tuple[Array, Array]:
     smooth = brain.smoothed(brain.pixels, GRAIN)
     saliency = _saliency(brain, smooth)
     salient = saliency > threshold_otsu(saliency[brain.mask])
-    mask = _settled(heaviest_part(salient, saliency), smooth, brain)
+    mask = _refined(heaviest_part(salient, saliency), smooth, brain)
     return saliency, mask
 
 
@@ -30,15 +30,15 @@ def _saliency(brain: Brain, smooth: Array) -> Array:
     pairs = ([brain.smoothed(brain.pixels, r) for r in (centre, 4 * centre)] for centre in _CENTRES)
     contrast = np.sum([np.maximum(centre - surround, 0) for centre, surround in pairs], axis=0)
     abnormality = np.maximum(smooth - np.median(smooth[brain.mask]), 0)
-    return _peaked(_peaked(contrast) + _peaked(abnormality))
+    return _normalised(_normalised(contrast) + _normalised(abnormality))
 
 
-def _peaked(values: Array) -> Array:
+def _normalised(values: Array) -> Array:
     """Scaled to a peak of 1, unless that is mere rounding error."""
     return values / values.max() if values.max() > 1e-4 else np.zeros_like(values)
 
 
-def _settled(region: Array, pixels: Array, brain: Brain) -> Array:
+def _refined(region: Array, pixels: Array, brain: Brain) -> Array:
     """Move the outline until it lies midway between the region's level and its surroundings'."""
     for _ in range(_MOST_ROUNDS):
         band = grow(region, _BAND * brain.unit) & brain.mask

@@ -12,11 +12,11 @@ from sparsr.evaluation.segmentation.brain import GRAIN, Brain
 
 # Lengths are in `Brain.unit`, and intensities in the brain's median.
 _SUPERPIXEL_SIDE = 9
-_SUPERPIXEL_CONTRAST = 0.15
-_DISTANCE_SCALE = 11
-_INTENSITY_SCALE = 0.1
-_DEAREST_CUT = 0.1
-_FAINTEST_LESION = 0.01
+_SUPERPIXEL_CONTRAST = 0.15  # SLIC's compactness: the difference that weighs as much as a side
+_DISTANCE_SCALE = 11  # an edge weakens by e over this distance
+_INTENSITY_SCALE = 0.1  # and over this difference
+_MOST_CUT_COST = 0.1  # the recursion stops at this normalised cost
+_FAINTEST_LESION = 0.01  # so that a uniform brain has none
 
 
 def ncut(brain: Brain) -> tuple[Array, Array]:
@@ -52,7 +52,7 @@ def regions(weights: Array, nodes: Array) -> Iterator[Array]:
     yield nodes
     if len(nodes) > 2:
         side, cost = best_cut(weights[np.ix_(nodes, nodes)])
-        if cost < _DEAREST_CUT:
+        if cost < _MOST_CUT_COST:
             yield from regions(weights, nodes[side])
             yield from regions(weights, nodes[~side])
 
