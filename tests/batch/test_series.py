@@ -6,7 +6,10 @@ import pytest
 from commands import contents, sparsr, upscale, visible
 from dicom_builders import enhanced, item, slices, volumes, write
 from pydicom.data import get_testdata_file
+from pydicom.fileset import FileSet
 from pydicom.uid import generate_uid
+
+from sparsr.batch import find_sources
 
 PATIENT = "Roe^Ann"
 
@@ -126,6 +129,16 @@ def test_archives_in_a_tree_are_read_passed_over_or_failed():
         ("out/scans_series-5.nii.gz", "done"),
     ]
     assert [one["input"] for one in results if one["status"] == "failed"] == ["inbox/torn.zip"]
+
+
+def test_a_dicomdir_is_its_folder_and_no_stray_file():
+    disc = FileSet()
+    for dataset in slices(StudyDate="20200101", StudyTime="12", StudyID="1"):
+        disc.add(dataset)
+    disc.write("disc")
+    for given in ("disc", "disc/DICOMDIR"):
+        found = find_sources([given])
+        assert ([one.series.shape for one in found.sources], found.passed_over) == ([(8, 6, 8)], {})
 
 
 def test_a_slice_cut_within_its_preamble_fails_its_series():

@@ -80,7 +80,7 @@ def find_sources(
                 named.setdefault(path, name)
             else:
                 search.walk(path, Path() if [given] == [*inputs] and path == Path(given) else name)
-    for index in [*filter(is_index, named)]:
+    for index in [*filter(is_index, named)]:  # a DICOMDIR stands for its folder
         name = named.pop(index).parent
         search.walk(
             index.parent, name if name.name or len(inputs) == 1 else _own_name(index.parent)
