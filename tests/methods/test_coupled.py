@@ -127,7 +127,7 @@ def test_the_filters_are_those_of_the_papers(features, taps):
 
 
 def test_planted_details_are_recovered():
-    rng, coder = np.random.default_rng(0), Coder.of(RompParameters(coder="omp", sparsity=1))
+    rng, coder = np.random.default_rng(0), Coder(RompParameters(coder="omp", sparsity=1))
     features, atoms = rng.normal(size=(40_000, 6)), Dictionary(rng.normal(size=(9, 6)))
     features = features.astype("f4")
     design = np.hstack([coder(features, atoms).toarray(), features])
@@ -170,7 +170,7 @@ def test_the_bundled_models_gain_on_a_real_slice(noise):
     assert decibels(restored, truth) > decibels(plain, truth) + 1
 
 
-def test_only_what_steers_may_differ_from_training():
+def test_only_run_time_parameters_may_differ_from_training():
     model, (_, coarse) = trained("romp"), acquired(PLAIN)
     usual = prepared(model)(coarse)
     for change in ({"coder": "omp"}, {"stride": 3}, {"data_step": False}):

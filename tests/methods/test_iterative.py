@@ -146,14 +146,14 @@ def test_threads_change_nothing_and_memory_is_as_stated(variant):
 @pytest.mark.parametrize(("side", "window"), [(6, 40), (3, 9)])
 def test_matches_are_those_of_a_full_search(side, window):
     rng = np.random.default_rng(0)
-    (canvas, keys), handicaps = rng.random((2, 80, 80), "f4"), 1 + rng.random((window, window))
+    (canvas, keys), scales = rng.random((2, 80, 80), "f4"), 1 + rng.random((window, window))
     patch = Patches(canvas.shape, (side, side), np.array([35 * 80 + 37]))
-    found, distances = find_matches(canvas, patch, 12, handicaps, keys)
+    found, distances = find_matches(canvas, patch, 12, scales, keys)
     places = tuple(displacements(window) + np.array([35, 37])[:, None, None])
     squares = sliding_window_view(canvas, (side, side))
     energies = np.sum((squares[places] - squares[35, 37]) ** 2, axis=(2, 3))
     expected = np.full(canvas.shape, np.inf)
-    expected[places] = (energies + (keys[places] - keys[35, 37]) ** 2) * handicaps
+    expected[places] = (energies + (keys[places] - keys[35, 37]) ** 2) * scales
     expected[35, 37] = np.inf
     assert len(set(found[0])) == 12
     np.testing.assert_allclose(distances[0], np.sort(expected, axis=None)[:12], rtol=1e-3)
@@ -171,7 +171,7 @@ def test_each_coefficient_minimises_its_objective(variant):
     matches = replace(part, corners=band.matches.ravel()).extract(canvas).reshape(10, -1, 36)
     rows = part.extract(canvas), np.einsum("nk,nkd->nd", band.weights, matches)
     z, m, found = np.einsum(
-        "nad,tnd->tna", prior.bases[band.labels, :32], [*rows, prior.shrink(canvas, band)]
+        "nad,tnd->tna", prior.atoms[band.labels, :32], [*rows, prior.shrink(canvas, band)]
     )
     trials = found + np.linspace(-0.02, 0.02, 401)[:, None, None]
     tie = np.abs(trials - m) if variant == "csr" else (trials - m) ** 2 / 2

@@ -8,6 +8,7 @@ from sparsr._core.jit import subkernel
 from sparsr._core.simd import LANES, load, padded, splat, splat_at, store
 from sparsr._core.types import Array
 
+# A tile of the product is 4 x 2 vectors, so each load feeds several sums that stay in registers.
 TILE_ROWS = 4
 TILE_COLUMNS = 2 * LANES
 

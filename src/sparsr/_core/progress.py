@@ -1,4 +1,4 @@
-"""How long work tells its caller how far it has come, without printing."""
+"""Progress reports from long computations to a callback. Nothing here prints."""
 
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ _listener: ContextVar[Progress | None] = ContextVar("listener", default=None)
 
 
 def unheard(label: str, done: int, total: int) -> None:
-    """Takes progress that nobody wants, such as a part's where the whole's is reported."""
+    """A callback that discards progress, to silence an inner loop whose outer loop reports."""
 
 
 @contextmanager

@@ -1,7 +1,7 @@
-"""Sixteen float32 lanes as one value inside kernels.
+"""A SIMD vector of sixteen float32 lanes, as one value inside kernels.
 
-Numba's own loops stop at 256 bits and keep no tile of sums in registers. LLVM maps this type to
-the widest registers that the processor has. Vectors take `+ - * /`, `abs`, `min` and `max`.
+Numba's own vectoriser stops at 256 bits and cannot keep a tile of sums in registers. LLVM maps
+this type to the widest registers at hand. Vectors take `+ - * /`, `abs`, `min` and `max`.
 Indices are flat offsets into C-contiguous arrays, and nothing checks them.
 """
 
@@ -17,7 +17,7 @@ from numba.extending import models, overload, register_model
 from sparsr._core.jit import subkernel
 from sparsr._core.types import Array
 
-LANES = 16
+LANES = 16  # one AVX-512 register, and one cache line
 
 # Callers leave out an intrinsic's first parameter, which type checkers cannot be told.
 intrinsic: Any = extending.intrinsic
@@ -41,7 +41,7 @@ _vector = _VectorType()
 
 
 def padded(length: int, multiple: int = LANES) -> int:
-    """The least multiple that holds `length`."""
+    """`length`, rounded up to a multiple."""
     return -(-length // multiple) * multiple
 
 
@@ -132,7 +132,7 @@ def tagged(typing: Any, scores: Any, first: Any, mask: Any) -> Any:
 
 @intrinsic
 def best_tag(typing: Any, scores: Any, mask: Any) -> Any:
-    """The index that the greatest of the `tagged` scores carries. It must not be negative."""
+    """The index that the greatest of the `tagged` scores carries. That score must be at least 0."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits = builder.bitcast(arguments[0], _INTEGERS)
@@ -166,9 +166,9 @@ def _first_equal(typing: Any, left: Any, right: Any) -> Any:
 
 @subkernel
 def position(scores: Array, score: float) -> int:
-    """Where `score` first stands in float32 `scores`, whose length is a multiple of `LANES`.
+    """The first index of `score` in float32 `scores`, whose length is a multiple of `LANES`.
 
-    With `greatest` it makes an exact argmax, for choices that `tagged` would disturb.
+    With `greatest` it makes an exact argmax, where `tagged` would lose the scores' low bits.
     """
     for at in range(0, len(scores), LANES):
         lane = _first_equal(load(scores, at), splat(score))
@@ -178,7 +178,7 @@ def position(scores: Array, score: float) -> int:
 
 
 def _define(operations: list[Any], emit: Callable[[Any, Any, Any], Any]) -> None:
-    """Give a pair of vectors each of the Python `operations`, as the code that `emit` builds."""
+    """Overload the binary Python `operations` for vectors, with the code that `emit` builds."""
 
     @intrinsic
     def apply(typing: Any, left: Any, right: Any) -> Any:

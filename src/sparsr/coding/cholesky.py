@@ -1,6 +1,7 @@
 """The Cholesky factor L of a support's Gram matrix, grown one atom at a time.
 
-The factor is float64, and its diagonal holds reciprocals, so that solving needs no division.
+L L'x = b is solved as L z = b, which gains one entry with each atom, and then L'x = z. The factor
+is float64, and its diagonal holds reciprocals, so that solving needs no division.
 """
 
 import math
@@ -10,12 +11,12 @@ import numpy as np
 from sparsr._core.jit import subkernel
 from sparsr._core.types import Array
 
-_MODEST_ENERGY = 25.0  # of a unit signal's code; rounding cannot spoil one below it
+_SAFE_ENERGY = 25.0  # |x|^2 amplifies the Gram matrix's rounding; up to this, to about 1e-6
 
 
 @subkernel
 def least_pivot(gram: Array) -> float:
-    """The share of an atom's energy outside a span that the Gram matrix's rounding can hide."""
+    """The relative pivot below which rounding cannot tell an atom from a dependent one."""
     return 1e-5 if gram.itemsize == 4 else 1e-12
 
 
@@ -41,53 +42,47 @@ def extend(factor: Array, row: int, gram: Array, support: Array, ridge: float) -
 
 
 @subkernel
-def forward(factor: Array, row: int, right: float, halfway: Array) -> None:
-    """Fill `halfway[row]`, the next entry of z in L z = b, given b's entry `right`."""
+def forward(factor: Array, row: int, right: float, z: Array) -> None:
+    """Forward substitution: fill `z[row]` in L z = b, where `right` is `b[row]`."""
     for j in range(row):
-        right -= factor[row, j] * halfway[j]
-    halfway[row] = right * factor[row, row]
+        right -= factor[row, j] * z[j]
+    z[row] = right * factor[row, row]
 
 
 @subkernel
-def backward(factor: Array, count: int, halfway: Array, solution: Array) -> None:
-    """Solve L'x = z."""
+def backward(factor: Array, count: int, z: Array, solution: Array) -> None:
+    """Back substitution: solve L'x = z."""
     for i in range(count - 1, -1, -1):
-        value = halfway[i]
+        value = z[i]
         for j in range(count - 1, i, -1):
             value -= factor[j, i] * solution[j]
         solution[i] = value * factor[i, i]
 
 
 @subkernel
-def solve_soundly(
-    factor: Array,
-    count: int,
-    halfway: Array,
-    signal: Array,
-    columns: Array,
-    support: Array,
-    code: Array,
+def solve_stably(
+    factor: Array, count: int, z: Array, signal: Array, columns: Array, support: Array, code: Array
 ) -> int:
-    """`backward` for a unit signal, on the longest start of the support that rounding leaves sound.
+    """`backward` for a unit signal, dropping the last atoms while they are ill-conditioned.
 
-    Atoms can be nearly dependent as a set although each had a fair pivot. The coefficients are
-    then large, and the true error exceeds what the factor promised. Returns the count kept.
+    Atoms can be nearly dependent as a set although no single pivot is small. The coefficients are
+    then large, and the residual exceeds that predicted for one atom fewer. Returns the count kept.
     """
     while True:
-        backward(factor, count, halfway, code)
-        energy, promised = 0.0, 1.0
+        backward(factor, count, z, code)
+        energy, predicted = 0.0, 1.0
         for i in range(count):
             energy += code[i] ** 2
-        if energy < _MODEST_ENERGY:
+        if energy < _SAFE_ENERGY:
             return count
         for i in range(count - 1):
-            promised -= halfway[i] ** 2
+            predicted -= z[i] ** 2
         error = 0.0
         for j in range(len(signal)):
             residual = np.float64(signal[j])
             for i in range(count):
                 residual -= code[i] * columns[j, support[i]]
             error += residual * residual
-        if error <= promised + 1e-6:
+        if error <= predicted + 1e-6:
             return count
         count -= 1

@@ -15,7 +15,7 @@ from sparsr._core.errors import SparsrError
 from sparsr._core.jit import kernel
 from sparsr._core.products import TILE_COLUMNS, TILE_ROWS, aligned_zeros, multiply
 from sparsr._core.simd import padded
-from sparsr._core.threads import parallel_map, spans
+from sparsr._core.threads import parallel_map, spans, using_threads
 from sparsr._core.types import Array
 from sparsr.coding.inputs import as_rows, unit_rows
 
@@ -24,7 +24,11 @@ TILE_SIGNALS = 32  # the correlations of this many signals stay in the cache
 
 
 class Dictionary:
-    """Atoms and their Gram matrix. Pass one in place of `atoms` to code many batches on them."""
+    """Atoms and their Gram matrix. Pass one in place of `atoms` to code many batches on them.
+
+    `columns` (d, width) holds the unit atoms and `gram` (m, width) their products, in float32 and
+    padded with zeros. `precise_unit` and `precise_gram` are float64, and not padded.
+    """
 
     def __init__(self, atoms: ArrayLike) -> None:
         rows = as_rows(atoms, "atoms")
@@ -33,7 +37,7 @@ class Dictionary:
         self.atoms = rows.copy()
         unit, lengths = unit_rows(rows, "atoms")
         self.lengths = np.where(lengths > 0, lengths, 1)
-        # An odd number of tiles, or the rows would compete for the same few sets of the cache.
+        # An odd number of tiles: rows a power of two apart would evict each other from the cache.
         width = padded(len(rows), TILE_COLUMNS) | TILE_COLUMNS
         self.columns = aligned_zeros(rows.shape[1], width)
         self.columns[:, : len(rows)] = unit.T
@@ -72,45 +76,45 @@ class Supports(NamedTuple):
 
 
 def single(unit: Array) -> Array:
-    """`unit_rows` in float32, with the same spare room."""
+    """The result of `unit_rows` in single precision, padded in the same way."""
     return unit if unit.dtype == np.float32 else unit_rows(unit.astype(np.float32))[0]
 
 
-def checked_problem(signals: ArrayLike, atoms: ArrayLike | Dictionary) -> tuple[Array, Dictionary]:
-    """The signals, in the precision that the codes will have, and the dictionary."""
-    rows = as_rows(signals, "signals")
-    dictionary = atoms if isinstance(atoms, Dictionary) else Dictionary(atoms)
-    if rows.shape[1] != dictionary.atoms.shape[1]:
-        raise SparsrError(
-            f"signals {rows.shape} and atoms {dictionary.atoms.shape} must be rows of one length"
-        )
-    return rows.astype(np.result_type(rows, dictionary.atoms), copy=False), dictionary
-
-
 def code_in_blocks(
-    signals: Array, dictionary: Dictionary, solve: Callable[[Array, Array], Supports], block: int
+    signals: ArrayLike,
+    atoms: ArrayLike | Dictionary,
+    solve: Callable[[Array, Array, Dictionary], Supports],
+    block: int,
+    threads: int | None,
 ) -> csr_array:
-    """Gather `solve(unit signals, their lengths)` over blocks, and undo the scaling."""
+    """Run `solve(unit signals, their lengths, dictionary)` on blocks, and undo the scaling."""
 
     def code(span: slice) -> tuple[Array, Array, Array, float]:
-        unit, lengths = unit_rows(signals[span])
-        found = solve(unit, lengths)
+        unit, lengths = unit_rows(rows[span])
+        found = solve(unit, lengths, dictionary)
         indices = np.empty(found.counts.sum(), np.int32)
-        values = np.empty(len(indices), signals.dtype)
-        peak = _pack(*found, lengths, dictionary.lengths, indices, values)
+        values = np.empty(len(indices), rows.dtype)
+        peak = _pack(found, lengths, dictionary.lengths, indices, values)
         return found.counts, indices, values, peak
 
-    shape = len(signals), len(dictionary)
-    if not len(signals):
-        return csr_array(shape, dtype=signals.dtype)
-    counts, indices, values, peaks = zip(
-        *parallel_map(code, spans(len(signals), block)), strict=True
-    )
+    with using_threads(threads):
+        rows = as_rows(signals, "signals")
+        dictionary = atoms if isinstance(atoms, Dictionary) else Dictionary(atoms)
+        if rows.shape[1] != dictionary.atoms.shape[1]:
+            shapes = f"signals {rows.shape} and atoms {dictionary.atoms.shape}"
+            raise SparsrError(f"{shapes} must be rows of one length")
+        rows = rows.astype(np.result_type(rows, dictionary.atoms), copy=False)
+        blocks = parallel_map(code, spans(len(rows), block))
+    shape = len(rows), len(dictionary)
+    if not blocks:
+        return csr_array(shape, dtype=rows.dtype)
+    counts, indices, values, peaks = zip(*blocks, strict=True)
     ends = np.concatenate([[0], *counts]).cumsum()
-    limits = np.finfo(signals.dtype)
-    vanished = ends[-1] and max(peaks) < float(limits.tiny) and dictionary.lengths.max() > 2
-    if vanished or max(peaks) > float(limits.max):
-        raise SparsrError(f"the codes are out of {signals.dtype}'s range: rescale the atoms")
+    limits = np.finfo(rows.dtype)
+    # Tiny codes are an error only if long atoms made them so; otherwise the signals were tiny too.
+    underflow = ends[-1] and max(peaks) < float(limits.tiny) and dictionary.lengths.max() > 2
+    if underflow or max(peaks) > float(limits.max):
+        raise SparsrError(f"the codes are out of {rows.dtype}'s range: rescale the atoms")
     ends = ends.astype(np.int32 if ends[-1] < 2**31 else np.int64)
     return csr_array((np.concatenate(values), np.concatenate(indices), ends), shape)
 
@@ -123,22 +127,17 @@ def _correlate(unit: Array, columns: Array, out: Array) -> None:
 
 @kernel
 def _pack(
-    counts: Array,
-    atoms: Array,
-    found: Array,
-    lengths: Array,
-    atom_lengths: Array,
-    indices: Array,
-    values: Array,
+    found: Supports, lengths: Array, atom_lengths: Array, indices: Array, values: Array
 ) -> float:
-    """Write each code in the order of its atoms, at its true scale. Return the peak magnitude."""
+    """Write each code, sorted by atom and unscaled, as a CSR row. Return the peak magnitude."""
+    counts, atoms, coefficients = found
     start, peak = 0, 0.0
     for i in range(len(counts)):
         for j in range(counts[i]):
             atom, rank = atoms[i, j], 0
             for k in range(counts[i]):
                 rank += atoms[i, k] < atom
-            value = found[i, j] * lengths[i] / atom_lengths[atom]
+            value = coefficients[i, j] * lengths[i] / atom_lengths[atom]
             indices[start + rank], values[start + rank] = atom, value
             peak = max(peak, abs(value))
         start += counts[i]

@@ -1,10 +1,11 @@
 """The lasso, by feature-sign search (Lee, Battle, Raina and Ng, 2007).
 
-The search minimises s'As/2 - b's + sum_j limit_j |s_j|, where A is a Gram matrix plus a
-diagonal. It guesses the signs, solves the linear system that they give, and corrects them.
+The search minimises s'Qs/2 - b's + sum_j limit_j |s_j|, where Q is a Gram matrix plus a
+diagonal, and b is `linear`. It guesses the signs, takes their Newton step, and corrects them.
 """
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,16 +13,17 @@ from scipy.sparse import csr_array
 
 from sparsr._core.checks import check_amount
 from sparsr._core.jit import kernel, subkernel
-from sparsr._core.threads import using_threads
 from sparsr._core.types import Array
 from sparsr.coding.cholesky import backward, extend, forward
-from sparsr.coding.dictionary import Dictionary, Supports, checked_problem, code_in_blocks
+from sparsr.coding.dictionary import Dictionary, Supports, code_in_blocks
 from sparsr.coding.passes import argmax, subtract_rows
 
-_BLOCK = 256
-_STEPS_PER_ATOM = 50  # only rounding error could make the search cycle
-_LEAST_SINGLE_LIMIT = 2e-3  # weaker penalties admit supports too ill-conditioned for float32
-_SMALL_ROWS = 4  # of scratch, after the factor
+Workspace: TypeAlias = tuple[Array, Array, Array]
+
+_BLOCK = 256  # signals in one task; their correlations with every atom are held at once
+_STEPS_PER_ATOM = 50  # the search is finite, but rounding error could make it cycle
+_LEAST_FLOAT32_PENALTY = 2e-3  # at unit lengths; less admits supports too ill-conditioned for it
+_VECTORS = 4  # rows that `_search` keeps below the Cholesky factor, in the same array
 
 
 def lasso(
@@ -36,8 +38,8 @@ def lasso(
     """
     check_amount(penalty, "penalty")
 
-    def solve(unit: Array, lengths: Array) -> Supports:
-        weakest = _LEAST_SINGLE_LIMIT * float(lengths.max()) * float(dictionary.lengths.max())
+    def solve(unit: Array, lengths: Array, dictionary: Dictionary) -> Supports:
+        weakest = _LEAST_FLOAT32_PENALTY * float(lengths.max()) * float(dictionary.lengths.max())
         if unit.dtype == np.float32 and float(penalty) >= weakest:
             gram, linear = dictionary.gram, dictionary.correlations(unit)
         else:
@@ -45,34 +47,27 @@ def lasso(
         found = Supports.empty(len(unit), min(len(dictionary), 2 * unit.shape[1]))
         with np.errstate(over="ignore", under="ignore"):
             penalties = float(penalty) / dictionary.lengths
-        _search_all(gram, linear, penalties, lengths, *found)
+        _search_all(gram, linear, penalties, lengths, found)
         return found
 
-    with using_threads(threads):
-        rows, dictionary = checked_problem(signals, atoms)
-        return code_in_blocks(rows, dictionary, solve, _BLOCK)
+    return code_in_blocks(signals, atoms, solve, _BLOCK, threads)
 
 
-def workspace(atoms: int) -> tuple[Array, Array, Array]:
+def workspace(atoms: int) -> Workspace:
     """The scratch that `feature_sign` needs. Each thread must have its own."""
-    return np.empty(atoms, np.int32), np.empty((4, atoms)), np.empty((atoms + _SMALL_ROWS, atoms))
+    return np.empty(atoms, np.int32), np.empty((4, atoms)), np.empty((atoms + _VECTORS, atoms))
 
 
 @subkernel
 def feature_sign(
-    gram: Array,
-    diagonal: Array,
-    linear: Array,
-    penalty: float,
-    code: Array,
-    scratch: tuple[Array, Array, Array],
+    gram: Array, diagonal: Array, linear: Array, penalty: float, code: Array, scratch: Workspace
 ) -> None:
-    """Minimise s'(gram + diag(diagonal))s - 2 linear's + penalty |s|_1, from and into `code`.
+    """Minimise s'(gram + diag(diagonal))s - 2 linear's + penalty |s|_1, in place from `code`.
 
     The arrays are contiguous float64, of shapes (m, m) and (m,); `scratch` is `workspace(m)`.
     """
-    support, wide, small = scratch
-    limits, values = wide[2], wide[3]
+    support, per_atom, factor = scratch
+    limits, values = per_atom[2], per_atom[3]
     count, scale = int(np.intp(0)), 0.0  # a literal 0 would compile the search twice
     for j in range(len(code)):
         limits[j] = penalty / 2
@@ -81,23 +76,19 @@ def feature_sign(
             support[count], values[count], code[j] = j, code[j], 0
             count += 1
     problem = gram, diagonal, linear, limits
-    for i in range(_search(problem, 1e-11 * scale, support, values, count, wide, small)):
+    for i in range(_search(problem, 1e-11 * scale, support, values, count, per_atom, factor)):
         code[support[i]] = values[i]
 
 
 @kernel
 def _search_all(
-    gram: Array,
-    linear: Array,
-    penalties: Array,
-    lengths: Array,
-    counts: Array,
-    supports: Array,
-    values: Array,
+    gram: Array, linear: Array, penalties: Array, lengths: Array, found: Supports
 ) -> None:
+    """The lasso for each row of `linear`. A unit signal's penalties are divided by its length."""
+    counts, supports, values = found
     capacity, width = supports.shape[1], gram.shape[1]
-    wide, small = np.zeros((3, width), gram.dtype), np.empty((capacity + _SMALL_ROWS, capacity))
-    limits, diagonal = wide[2], np.zeros(width)
+    per_atom, factor = np.zeros((3, width), gram.dtype), np.empty((capacity + _VECTORS, capacity))
+    limits, diagonal = per_atom[2], np.zeros(width)
     tolerance = 2e-6 if gram.itemsize == 4 else 1e-11
     for i in range(len(linear)):
         if lengths[i] > 0:
@@ -105,7 +96,7 @@ def _search_all(
             for j in range(len(penalties)):
                 limits[j] = penalties[j] * shrink
             problem, start = (gram, diagonal, linear[i], limits), int(np.intp(0))
-            counts[i] = _search(problem, tolerance, supports[i], values[i], start, wide, small)
+            counts[i] = _search(problem, tolerance, supports[i], values[i], start, per_atom, factor)
 
 
 @subkernel
@@ -115,47 +106,47 @@ def _search(
     support: Array,
     values: Array,
     count: int,
-    wide: Array,
-    small: Array,
+    per_atom: Array,
+    factor: Array,
 ) -> int:
     """Improve the `count` nonzero `values` on `support` to the optimum; return the new count."""
     gram, diagonal, linear, limits = problem
-    slopes, excess = wide[0], wide[1]
-    factor, signs, halfway, target, weights = small, small[-1], small[-2], small[-3], small[-4]
+    correlations, excess = per_atom[0], per_atom[1]
+    signs, z, target, weights = factor[-1], factor[-2], factor[-3], factor[-4]
     for i in range(count):
         signs[i] = math.copysign(1.0, values[i])
-    factored, settled = 0, count == 0
+    factored, signs_agree = 0, count == 0
     for taken in range(_STEPS_PER_ATOM * len(support)):
-        if settled:
-            subtract_rows(slopes, linear, gram, support, values, count)
-            for j in range(len(slopes)):
-                excess[j] = abs(slopes[j]) - limits[j]
+        if signs_agree:  # optimal on this support: add the atom that most exceeds its limit
+            subtract_rows(correlations, linear, gram, support, values, count)
+            for j in range(len(correlations)):
+                excess[j] = abs(correlations[j]) - limits[j]
             for i in range(count):
                 excess[support[i]] = 0
             atom = argmax(excess)
             if excess[atom] <= tolerance or count == len(support):
                 break
             support[count], values[count] = atom, 0
-            signs[count] = math.copysign(1.0, slopes[atom])
+            signs[count] = math.copysign(1.0, correlations[atom])
             count += 1
         independent = True
         for row in range(factored, count):
             atom = support[row]
             weights[row] = limits[atom]
             independent &= extend(factor, row, gram, support, diagonal[atom])
-            forward(factor, row, linear[atom] - weights[row] * signs[row], halfway)
-        if taken == 0 and count > 1 and not independent:  # such a warm start has no Newton step
-            count, settled = 0, True
+            forward(factor, row, linear[atom] - weights[row] * signs[row], z)
+        if taken == 0 and count > 1 and not independent:  # a singular warm start: begin from zero
+            count, signs_agree = 0, True
             continue
-        backward(factor, count, halfway, target)
-        settled = True
+        backward(factor, count, z, target)
+        signs_agree = True
         for i in range(count):
-            settled &= target[i] * signs[i] > 0
-        if settled:
+            signs_agree &= target[i] * signs[i] > 0
+        if signs_agree:
             for i in range(count):
                 values[i] = target[i]
             factored = count
-            if not independent:  # the worst slope was too slight to displace any atom
+            if not independent:  # the new atom is in the span of the others, and replaced none
                 break
         else:
             step = _best_step(factor, values, target, signs, weights, count)
@@ -167,7 +158,7 @@ def _search(
 def _best_step(
     factor: Array, values: Array, target: Array, signs: Array, weights: Array, count: int
 ) -> float:
-    """Of the whole way to `target` and the shares at which an entry is zero, the best."""
+    """The line search toward `target`: the best of the full step and each zero crossing."""
     curvature = 0.0
     for i in range(count):
         along = (target[i] - values[i]) / factor[i, i]
@@ -189,7 +180,7 @@ def _best_step(
 
 @subkernel
 def _crossing(value: float, target: float) -> float:
-    """The share of the way at which an entry reaches zero; over 1 if it does not."""
+    """The step length at which a coefficient crosses zero; over 1 if it does not."""
     return value / (value - target) if value != 0 and value * target <= 0 else 2.0
 
 
@@ -197,7 +188,7 @@ def _crossing(value: float, target: float) -> float:
 def _move(
     support: Array, values: Array, target: Array, signs: Array, count: int, step: float
 ) -> tuple[int, int]:
-    """Take the step and drop the zeros. Return the count, and how many rows stand unchanged."""
+    """Take the step and drop the zeros. Return the count, and the factor's rows still valid."""
     kept, unchanged = 0, 0
     for i in range(count):
         value = values[i] + step * (target[i] - values[i])

@@ -4,8 +4,7 @@ This is Eq. 11-13 and Algorithm 1 of Liu, Zhai, Zhao and Gao's HCSR paper, after
 (2011). Their lambda is twice `penalty`, and their gamma is `coupling`.
 """
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +15,10 @@ from sparsr._core.errors import SparsrError
 from sparsr._core.jit import kernel, subkernel
 from sparsr._core.threads import using_threads
 from sparsr._core.types import Array
-from sparsr.coding.feature_sign import feature_sign, lasso, workspace
+from sparsr.coding.feature_sign import Workspace, feature_sign, lasso, workspace
 from sparsr.coding.inputs import as_rows
+
+Edges: TypeAlias = tuple[Array, Array, Array]  # a CSR matrix: row starts, neighbours and weights
 
 
 def graph_lasso(
@@ -35,7 +36,7 @@ def graph_lasso(
 
     Signals X (n, d) and atoms A (m, d) are rows. `graph` is the symmetric matrix W (n, n) of
     nonnegative weights, dense or sparse, and L = diag(W 1) - W. From the lasso's codes, each sweep
-    solves for one code after another by feature-sign search, until C changes by a share of `tol`.
+    solves for one code after another by feature-sign search, until C's relative change is `tol`.
 
     >>> graph_lasso([[4.0], [1.0]], [[1.0]], [[0, 1], [1, 0]], 0.5, 1).toarray().round(4).tolist()
     [[2.5], [1.5]]
@@ -48,19 +49,17 @@ def graph_lasso(
         rows, matrix = as_rows(signals, "signals"), as_rows(atoms, "atoms").astype(float)
         edges = _edges(_checked_graph(graph, len(rows)) * float(coupling), float)
         gram, linear, codes = matrix @ matrix.T, rows @ matrix.T, start.toarray().astype(float)
-        problem = gram, linear, edges, 2.0 * penalty, workspace(len(matrix))
-        _repeat(lambda: _search_sweep(*problem, codes), codes, sweeps, tol)
+        scratch = workspace(len(matrix))
+        for _ in range(sweeps):
+            before = codes.copy()
+            _search_sweep(gram, linear, edges, 2.0 * penalty, scratch, codes)
+            if np.linalg.norm(codes - before) <= tol * np.linalg.norm(codes):
+                break
     return csr_array(codes.astype(start.dtype))
 
 
 def orthonormal_graph_lasso(
-    projections: Array,
-    graph: csr_array,
-    penalty: float,
-    coupling: float,
-    *,
-    sweeps: int = 1000,
-    tol: float = 1e-6,
+    projections: Array, graph: csr_array, penalty: float, coupling: float, sweeps: int
 ) -> Array:
     """`graph_lasso` for orthonormal atoms, from the projections Z = X A', as dense float32 codes.
 
@@ -70,10 +69,11 @@ def orthonormal_graph_lasso(
     """
     projections = np.ascontiguousarray(projections, np.float32)
     if graph.shape != (len(projections),) * 2:
-        raise ValueError(f"a graph of shape {graph.shape} misses {len(projections)} signals")
+        raise ValueError(f"a graph of shape {graph.shape} does not fit {len(projections)} signals")
     edges, limit = _edges(graph * coupling, np.float32), np.float32(penalty)
     codes = projections - np.clip(projections, -limit, limit)
-    _repeat(lambda: _shrink_sweep(projections, edges, limit, codes), codes, sweeps, tol)
+    for _ in range(sweeps):
+        _shrink_sweep(projections, edges, limit, codes)
     return codes
 
 
@@ -93,22 +93,12 @@ def _checked_graph(graph: Any, count: int) -> csr_array:
     return weights
 
 
-def _edges(graph: csr_array, dtype: Any) -> tuple[Array, Array, Array]:
+def _edges(graph: csr_array, dtype: Any) -> Edges:
     return graph.indptr.astype(np.intp), graph.indices.astype(np.intp), graph.data.astype(dtype)
 
 
-def _repeat(sweep: Callable[[], None], codes: Array, sweeps: int, tol: float) -> None:
-    for _ in range(sweeps):
-        before = codes.copy()
-        sweep()
-        if tol and np.linalg.norm(codes - before) <= tol * np.linalg.norm(codes):
-            break
-
-
 @subkernel
-def _pull(
-    linear: Array, edges: tuple[Array, Array, Array], codes: Array, i: int, out: Array
-) -> Any:
+def _add_neighbours(linear: Array, edges: Edges, codes: Array, i: int, out: Array) -> Any:
     """Set `out = linear[i] + sum_j W_ij codes[j]`, and return the degree L_ii."""
     starts, neighbours, weights = edges
     degree = np.float32(0)
@@ -124,25 +114,18 @@ def _pull(
 
 @kernel
 def _search_sweep(
-    gram: Array,
-    linear: Array,
-    edges: tuple[Array, Array, Array],
-    penalty: float,
-    scratch: tuple[Array, Array, Array],
-    codes: Array,
+    gram: Array, linear: Array, edges: Edges, penalty: float, scratch: Workspace, codes: Array
 ) -> None:
-    pulled, diagonal = np.empty(len(gram)), np.empty(len(gram))
+    summed, diagonal = np.empty(len(gram)), np.empty(len(gram))
     for i in range(len(codes)):
-        diagonal.fill(_pull(linear, edges, codes, i, pulled))
-        feature_sign(gram, diagonal, pulled, penalty, codes[i], scratch)
+        diagonal.fill(_add_neighbours(linear, edges, codes, i, summed))
+        feature_sign(gram, diagonal, summed, penalty, codes[i], scratch)
 
 
 @kernel
-def _shrink_sweep(
-    projections: Array, edges: tuple[Array, Array, Array], limit: np.float32, codes: Array
-) -> None:
-    pulled = np.empty(codes.shape[1], np.float32)
+def _shrink_sweep(projections: Array, edges: Edges, limit: np.float32, codes: Array) -> None:
+    summed = np.empty(codes.shape[1], np.float32)
     for i in range(len(codes)):
-        scale = np.float32(1) + _pull(projections, edges, codes, i, pulled)
-        for k in range(len(pulled)):
-            codes[i, k] = (pulled[k] - min(max(pulled[k], -limit), limit)) / scale
+        scale = np.float32(1) + _add_neighbours(projections, edges, codes, i, summed)
+        for k in range(len(summed)):
+            codes[i, k] = (summed[k] - min(max(summed[k], -limit), limit)) / scale

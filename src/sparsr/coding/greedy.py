@@ -14,14 +14,13 @@ from scipy.sparse import csr_array
 
 from sparsr._core.checks import check_amount, check_count
 from sparsr._core.products import aligned_zeros
-from sparsr._core.threads import using_threads
 from sparsr._core.types import Array
-from sparsr.coding.dictionary import Dictionary, Supports, checked_problem, code_in_blocks, single
+from sparsr.coding.dictionary import Dictionary, Supports, code_in_blocks, single
 from sparsr.coding.orthogonal import SPARE_ROWS, pursue
 from sparsr.coding.refit import refit
 from sparsr.coding.regularised import pursue_regularised
 
-_BLOCK = 2048
+_BLOCK = 2048  # signals in one task: tols that the Python around each call costs little
 
 
 def omp(
@@ -66,7 +65,7 @@ def romp(
     prune: bool = True,
     threads: int | None = None,
 ) -> csr_array:
-    """Regularised OMP: each round takes a run of atoms whose correlations are comparable.
+    """Regularised OMP: each round takes a group of atoms whose correlations are comparable.
 
     The rounds end at `2 * sparsity` atoms, or once the squared error is at most `tol`. The
     `sparsity` largest coefficients are then kept and refitted, which can raise the error past
@@ -76,21 +75,22 @@ def romp(
 
 
 def _orthogonal(
-    optimised: bool, unit: Array, enough: Array, dictionary: Dictionary, sparsity: int
+    optimised: bool, unit: Array, tols: Array, dictionary: Dictionary, sparsity: int
 ) -> Supports:
     found = Supports.empty(len(unit), min(sparsity, unit.shape[1]))
     scratch = aligned_zeros(SPARE_ROWS + sparsity, dictionary.gram.shape[1])
-    pursue(unit, enough, dictionary.columns, dictionary.gram, optimised, scratch, *found)
+    pursue(unit, tols, dictionary.columns, dictionary.gram, optimised, scratch, found)
     return found
 
 
 def _regularised(
-    prune: bool, unit: Array, enough: Array, dictionary: Dictionary, sparsity: int
+    prune: bool, unit: Array, tols: Array, dictionary: Dictionary, sparsity: int
 ) -> Supports:
     found = Supports.empty(len(unit), min(3 * sparsity - 1, *dictionary.atoms.shape))
     scratch = aligned_zeros(SPARE_ROWS, dictionary.gram.shape[1])
-    matrices = dictionary.columns, dictionary.gram
-    pursue_regularised(unit, enough, *matrices, sparsity, prune, scratch, *found)
+    pursue_regularised(
+        unit, tols, dictionary.columns, dictionary.gram, sparsity, prune, scratch, found
+    )
     return found
 
 
@@ -106,16 +106,14 @@ def _code(
     if tol is not None:
         check_amount(tol, "tol")
 
-    def solve(unit: Array, lengths: Array) -> Supports:
+    def solve(unit: Array, lengths: Array, dictionary: Dictionary) -> Supports:
         with np.errstate(divide="ignore", over="ignore", under="ignore"):
-            enough = float(tol) / lengths / lengths if tol else np.full(len(unit), -np.inf)
-        found = choose(single(unit), enough, dictionary, min(int(sparsity), len(dictionary)))
+            tols = float(tol) / lengths / lengths if tol else np.full(len(unit), -np.inf)
+        found = choose(single(unit), tols, dictionary, min(int(sparsity), len(dictionary)))
         if unit.dtype == np.float64:
             starts = np.arange(len(unit)) * found.atoms.shape[1]
             pattern = starts, found.counts, found.atoms.ravel(), found.values.ravel()
             refit(unit, dictionary.precise_unit, dictionary.precise_gram, 0.0, *pattern)
         return found
 
-    with using_threads(threads):
-        rows, dictionary = checked_problem(signals, atoms)
-        return code_in_blocks(rows, dictionary, solve, _BLOCK)
+    return code_in_blocks(signals, atoms, solve, _BLOCK, threads)

@@ -1,4 +1,4 @@
-"""What callers pass to the solvers, as checked rows and as rows of unit length."""
+"""Checking and normalising the arrays that callers pass to the solvers."""
 
 import math
 
@@ -28,7 +28,7 @@ def as_rows(rows: ArrayLike, name: str) -> Array:
 def unit_rows(rows: Array, name: str = "signals") -> tuple[Array, Array]:
     """Each row over its length, and the float64 lengths. A zero row stays zero.
 
-    The unit rows have the spare room after them that `products.multiply` reads.
+    Zero rows follow the result in memory, as `products.multiply` reads whole tiles of rows.
     """
     unit = np.zeros((padded(len(rows), TILE_ROWS), rows.shape[1]), rows.dtype)[: len(rows)]
     lengths = np.empty(len(rows))
@@ -48,7 +48,7 @@ def _normalise(rows: Array, unit: Array, lengths: Array) -> bool:
             length = math.sqrt(energy)
             for j in range(len(row)):
                 out[j] = row[j] / length
-        else:  # the squares may have left float64's range
+        else:  # the squares may have overflowed or underflowed
             length = 0.0
             for j in range(len(row)):
                 length = math.hypot(length, row[j])

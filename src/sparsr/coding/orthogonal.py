@@ -16,28 +16,27 @@ from sparsr._core.jit import kernel, subkernel
 from sparsr._core.products import multiply
 from sparsr._core.simd import LANES, greatest, load, position, splat, splat_at, store
 from sparsr._core.types import Array
-from sparsr.coding.cholesky import least_pivot, solve_soundly
-from sparsr.coding.dictionary import TILE_SIGNALS
+from sparsr.coding.cholesky import least_pivot, solve_stably
+from sparsr.coding.dictionary import TILE_SIGNALS, Supports
 
-FAINTEST = 1e-6  # a unit signal's correlations are rounding error below this
-SPARE_ROWS = TILE_SIGNALS + 2  # of scratch, beside one for each atom of a code
+LEAST_CORRELATION = 1e-6  # of a unit signal; below this it is float32 rounding error
+SPARE_ROWS = TILE_SIGNALS + 2  # scratch for a tile's correlations, the scores and q; the v_t follow
 
 
 @kernel
 def pursue(
     unit: Array,
-    enough: Array,
+    tols: Array,
     columns: Array,
     gram: Array,
     optimised: bool,
     scratch: Array,
-    counts: Array,
-    supports: Array,
-    values: Array,
+    found: Supports,
 ) -> None:
-    """Code unit signals until the supports are full or the squared errors are `enough`."""
+    """Code unit signals until the supports are full or the squared errors fall to `tols`."""
+    counts, supports, values = found
     sparsity = supports.shape[1]
-    factor, halfway = np.empty((sparsity, sparsity)), np.empty(sparsity)
+    factor, z = np.empty((sparsity, sparsity)), np.empty(sparsity)
     weights = np.empty(sparsity, np.float32)
     scores, outside, basis = scratch[TILE_SIGNALS], scratch[TILE_SIGNALS + 1], scratch[SPARE_ROWS:]
     for i in range(len(unit)):
@@ -46,7 +45,7 @@ def pursue(
         correlations = scratch[i % TILE_SIGNALS]
         top = _begin(correlations, outside, scores)
         count, error = int(np.intp(0)), 1.0  # a literal 0 would compile the callees twice
-        while error > enough[i] and top > FAINTEST**2:
+        while error > tols[i] and top > LEAST_CORRELATION**2:
             atom = position(scores, top)
             if outside[atom] < least_pivot(gram):
                 break
@@ -54,7 +53,7 @@ def pursue(
             for earlier in range(count):
                 factor[count, earlier] = weights[earlier] = basis[earlier, atom]
             supports[i, count], factor[count, count] = atom, scale
-            halfway[count] = step = correlations[atom] * scale
+            z[count] = step = correlations[atom] * scale
             error -= step * step
             count += 1
             if count == sparsity:
@@ -62,7 +61,7 @@ def pursue(
             _orthogonalise(basis, count - 1, gram[atom], weights, scale)
             outside[atom] = 0
             top = _rescore(basis[count - 1], step, optimised, correlations, outside, scores)
-        counts[i] = solve_soundly(factor, count, halfway, unit[i], columns, supports[i], values[i])
+        counts[i] = solve_stably(factor, count, z, unit[i], columns, supports[i], values[i])
 
 
 @subkernel
@@ -98,14 +97,14 @@ def _rescore(
     outside: Array,
     scores: Array,
 ) -> float:
-    """Take a direction out of the residual and the atoms. Return the greatest new score."""
+    """Update c and q for the new `direction` v_t. Return the greatest new score."""
     top, least = splat(0.0), splat(least_pivot(scores))
     for at in range(0, len(scores), LANES):
         along = load(direction, at)
         correlation = load(correlations, at) - splat(step) * along
         energy = load(outside, at) - along * along
         score = correlation * correlation
-        if optimised:  # an atom inside the span gets a huge divisor
+        if optimised:  # c^2 / q; an atom inside the span gets a huge divisor, with no branch
             score = score / max(energy, (least - energy) * splat(1e12))
         store(correlations, at, correlation)
         store(outside, at, energy)

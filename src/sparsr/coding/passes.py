@@ -1,4 +1,4 @@
-"""The passes along rows in which solvers and updates spend their time. Float32 goes by vectors.
+"""The inner loops of solvers and updates: each has a plain form, and a SIMD one for float32.
 
 `subtract_rows` and `argmax` need float32 rows to be as wide as `Dictionary.columns`.
 """
@@ -16,7 +16,7 @@ from sparsr._core.types import Array
 
 
 def _in_float32(vectorised: Callable[..., Any]) -> Callable[[Function], Function]:
-    """Make a subkernel that gives way to `vectorised` when its first argument is float32."""
+    """Compile the decorated function, or `vectorised` instead if the first argument is float32."""
 
     def register(general: Function) -> Function:
         quick, plain = subkernel(vectorised), subkernel(general)

@@ -26,14 +26,14 @@ def refit(
     capacity = 0
     for count in counts:
         capacity = max(capacity, count)
-    factor, halfway = np.empty((capacity, capacity)), np.empty(capacity)
+    factor, z = np.empty((capacity, capacity)), np.empty(capacity)
     objective = 0.0
     for i in range(len(signals)):
         signal, support = signals[i], indices[starts[i] :]
         objective += dot(signal, signal)
         for row in range(counts[i]):
             extend(factor, row, gram, support, ridge)
-            forward(factor, row, np.float64(dot(signal, atoms[support[row]])), halfway)
-            objective -= halfway[row] ** 2
-        backward(factor, counts[i], halfway, values[starts[i] :])
+            forward(factor, row, np.float64(dot(signal, atoms[support[row]])), z)
+            objective -= z[row] ** 2
+        backward(factor, counts[i], z, values[starts[i] :])
     return objective

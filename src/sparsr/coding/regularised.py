@@ -5,29 +5,28 @@ import numpy as np
 from sparsr._core.jit import kernel, subkernel
 from sparsr._core.products import multiply
 from sparsr._core.types import Array
-from sparsr.coding.cholesky import extend, forward, solve_soundly
-from sparsr.coding.dictionary import TILE_SIGNALS
-from sparsr.coding.orthogonal import FAINTEST
+from sparsr.coding.cholesky import extend, forward, solve_stably
+from sparsr.coding.dictionary import TILE_SIGNALS, Supports
+from sparsr.coding.orthogonal import LEAST_CORRELATION
 from sparsr.coding.passes import argmax, subtract_rows
 
 
 @kernel
 def pursue_regularised(
     unit: Array,
-    enough: Array,
+    tols: Array,
     columns: Array,
     gram: Array,
     sparsity: int,
     prune: bool,
     scratch: Array,
-    counts: Array,
-    supports: Array,
-    values: Array,
+    found: Supports,
 ) -> None:
-    """Add runs of comparable atoms until there are `2 * sparsity`, or the error is `enough`."""
+    """Add groups of atoms until there are `2 * sparsity`, or the squared errors fall to `tols`."""
+    counts, supports, values = found
     capacity = supports.shape[1]
-    factor, halfway = np.empty((capacity, capacity)), np.empty(capacity)
-    leaders, sizes = np.empty(sparsity, np.int32), np.empty(sparsity)
+    factor, z = np.empty((capacity, capacity)), np.empty(capacity)
+    candidates, sizes = np.empty(sparsity, np.int32), np.empty(sparsity)
     scores = scratch[TILE_SIGNALS]
     for i in range(len(unit)):
         if i % TILE_SIGNALS == 0:
@@ -35,51 +34,52 @@ def pursue_regularised(
         correlations, support, code = scratch[i % TILE_SIGNALS], supports[i], values[i]
         count, error = int(np.intp(0)), 1.0  # a literal 0 would compile the callees twice
         for _ in range(sparsity):
-            if error <= enough[i] or count >= min(2 * sparsity, capacity):
+            if error <= tols[i] or count >= min(2 * sparsity, capacity):
                 break
             subtract_rows(scores, correlations, gram, support, code, count)
-            first, last = comparable_run(sizes, _identify(scores, support, count, leaders, sizes))
+            listed = _identify(scores, support, count, candidates, sizes)
+            first, last = comparable_run(sizes, listed)
             before = count
-            for atom in leaders[first:last]:
+            for atom in candidates[first:last]:
                 if count < capacity:
                     support[count] = atom
                     if extend(factor, count, gram, support, 0.0):
-                        forward(factor, count, np.float64(correlations[atom]), halfway)
+                        forward(factor, count, np.float64(correlations[atom]), z)
                         count += 1
-            count = solve_soundly(factor, count, halfway, unit[i], columns, support, code)
+            count = solve_stably(factor, count, z, unit[i], columns, support, code)
             if count <= before:
                 break
             for row in range(before, count):
-                error -= halfway[row] ** 2
+                error -= z[row] ** 2
         if prune and count > sparsity:
             _keep_largest(support, code, count, sparsity)
             count = sparsity
             for row in range(count):
                 extend(factor, row, gram, support, 0.0)
-                forward(factor, row, np.float64(correlations[support[row]]), halfway)
-            count = solve_soundly(factor, count, halfway, unit[i], columns, support, code)
+                forward(factor, row, np.float64(correlations[support[row]]), z)
+            count = solve_stably(factor, count, z, unit[i], columns, support, code)
         counts[i] = count
 
 
 @subkernel
-def _identify(scores: Array, support: Array, count: int, leaders: Array, sizes: Array) -> int:
-    """List the largest magnitudes outside the support, in falling order. Return how many."""
+def _identify(scores: Array, support: Array, count: int, candidates: Array, sizes: Array) -> int:
+    """List the unused atoms with the largest |correlation|, in falling order. Return how many."""
     for j in range(len(scores)):
         scores[j] = abs(scores[j])
     for j in range(count):
         scores[support[j]] = 0
-    for found in range(len(leaders)):
+    for found in range(len(candidates)):
         atom = argmax(scores)
-        if scores[atom] <= FAINTEST:
+        if scores[atom] <= LEAST_CORRELATION:
             return found
-        leaders[found], sizes[found] = atom, scores[atom]
+        candidates[found], sizes[found] = atom, scores[atom]
         scores[atom] = 0
-    return len(leaders)
+    return len(candidates)
 
 
 @subkernel
 def comparable_run(sizes: Array, count: int) -> tuple[int, int]:
-    """The bounds of the most energetic run of falling `sizes` that lie within a factor of two."""
+    """ROMP's regularisation: the run of sorted `sizes` within a factor of two with most energy."""
     best, most, end, energy = (0, 0), 0.0, 0, 0.0
     for start in range(count):
         while end < count and 2 * sizes[end] >= sizes[start]:

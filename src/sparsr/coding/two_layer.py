@@ -2,7 +2,7 @@
 
 Each signal x_i has a code a_i on the atoms D (m, d). Each group c of signals has a code b_c >= 0
 on the profiles U (q, m), which are nonnegative rows that sum to 1. Then v_c = b_c U + floor models
-how widely each coefficient spreads within the group. The objective is the sum over the signals of
+the scale of each coefficient within the group. The objective is the sum over the signals of
 
     |x_i - a_i D|^2 / 2 + penalty |a_i|_1 + coupling (sum_j a_ij^2 / v_cj + sum_k b_ck) / 2,
 
@@ -24,11 +24,11 @@ from sparsr._core.products import aligned_zeros
 from sparsr._core.simd import LANES, load, splat, splat_at, store
 from sparsr._core.threads import parallel_map, spans, using_threads
 from sparsr._core.types import Array
-from sparsr.coding.feature_sign import feature_sign, workspace
+from sparsr.coding.feature_sign import Workspace, feature_sign, workspace
 from sparsr.coding.inputs import as_rows, unit_rows
 
-_BLOCK = 1024
-_LEAST_GROUP_CODE = 1e-6  # as a share of the floor; a product can never revive an exact zero
+_BLOCK = 1024  # signals in one task
+_LEAST_GROUP_CODE = 1e-6  # times the floor; a multiplicative update could never leave zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ class Groups:
 
 @dataclass(frozen=True, eq=False)
 class TwoLayers:
-    """The two dictionaries, and the objective's weights. No step raises it."""
+    """The two dictionaries and the objective's weights, with steps that each lower it."""
 
     atoms: Array
     profiles: Array
@@ -68,16 +68,17 @@ class TwoLayers:
     floor: float
 
     def start(self, signals: Array, groups: Groups) -> tuple[Array, Array]:
-        """Codes of zero, and group codes that let each coefficient spread as far as a sample."""
+        """Codes of zero, and group codes for which v is about the RMS of the group's signals."""
         spread = np.sqrt(groups.energies(signals).mean(axis=1, keepdims=True)) + self.floor
         shares = np.full(len(self.profiles), len(self.atoms) / len(self.profiles), signals.dtype)
         return np.zeros((len(signals), len(self.atoms)), signals.dtype), spread * shares
 
     def spreads(self, group_codes: Array) -> Array:
+        """v, of shape (groups, m)."""
         return group_codes @ self.profiles + self.floor
 
     def solve_codes(self, signals: Array, groups: Groups, codes: Array, group_codes: Array) -> None:
-        """Make `codes` the best for the group codes, by feature-sign search. All are float64."""
+        """Minimise over `codes` exactly, in place, by feature-sign search. All are float64."""
         gram, ridges = self.atoms @ self.atoms.T, self.coupling / self.spreads(group_codes)
 
         def solve(span: slice) -> None:
@@ -89,12 +90,12 @@ class TwoLayers:
     def sweep_codes(
         self, signals: Array, groups: Groups, codes: Array, group_codes: Array, sweeps: int
     ) -> None:
-        """Move `codes` toward the best by coordinate descent, for inner loops. All are float32."""
+        """Improve `codes` in place by coordinate descent, for inner loops. All are float32."""
         gram, ridges = self.atoms @ self.atoms.T, self.coupling / self.spreads(group_codes)
 
         def sweep(span: slice) -> None:
-            slopes = (signals[span] - codes[span] @ self.atoms) @ self.atoms.T
-            problem = gram, ridges, groups.labels[span], slopes, np.float32(self.penalty)
+            correlations = (signals[span] - codes[span] @ self.atoms) @ self.atoms.T
+            problem = gram, ridges, groups.labels[span], correlations, np.float32(self.penalty)
             _descend(*problem, sweeps, codes[span], *aligned_zeros(3, len(gram), LANES))
 
         parallel_map(sweep, spans(len(signals), _BLOCK))
@@ -102,7 +103,7 @@ class TwoLayers:
     def update_groups(self, groups: Groups, codes: Array, group_codes: Array, passes: int) -> None:
         """b <- b sqrt(U (e / v^2)), in place, for the group's mean squares e.
 
-        Each pass minimises a bound, from Jensen's inequality, that touches the objective at b.
+        Each pass is a majorisation-minimisation step, with the bound from Jensen's inequality.
         """
         energies = groups.energies(codes)
         for _ in range(passes):
@@ -175,7 +176,7 @@ def _search(
     linear: Array,
     penalty: float,
     codes: Array,
-    scratch: tuple[Array, Array, Array],
+    scratch: Workspace,
 ) -> None:
     for i in range(len(codes)):
         feature_sign(gram, ridges[labels[i]], linear[i], penalty, codes[i], scratch)
@@ -186,32 +187,32 @@ def _descend(
     gram: Array,
     ridges: Array,
     labels: Array,
-    slopes: Array,
+    correlations: Array,
     penalty: np.float32,
     sweeps: int,
     codes: Array,
     values: Array,
-    pulls: Array,
+    current: Array,
     scales: Array,
 ) -> None:
-    """A vector holds one coefficient of 16 signals; the last three arrays are (m, 16) scratch."""
+    """Coordinate descent on 16 signals at once, one a lane. The last three arrays are scratch."""
     size, high, low = len(gram), splat(penalty), splat(-penalty)
     for first in range(0, len(codes), LANES):
         lanes = min(LANES, len(codes) - first)
         for lane in range(lanes):
             i = first + lane
             for j in range(size):
-                values[j, lane], pulls[j, lane] = codes[i, j], slopes[i, j]
+                values[j, lane], current[j, lane] = codes[i, j], correlations[i, j]
                 scales[j, lane] = gram[j, j] + ridges[labels[i], j]
         for _ in range(sweeps):
             for j in range(size):
                 old = load(values, j * LANES)
-                free = load(pulls, j * LANES) + splat_at(gram, j * size + j) * old
+                free = load(current, j * LANES) + splat_at(gram, j * size + j) * old
                 new = (free - min(max(free, low), high)) / load(scales, j * LANES)
                 store(values, j * LANES, new)
                 for k in range(size):
                     change = splat_at(gram, j * size + k) * (new - old)
-                    store(pulls, k * LANES, load(pulls, k * LANES) - change)
+                    store(current, k * LANES, load(current, k * LANES) - change)
         for lane in range(lanes):
             for j in range(size):
                 codes[first + lane, j] = values[j, lane]

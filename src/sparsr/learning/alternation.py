@@ -31,8 +31,9 @@ UPDATES: dict[str, Update] = {
     "block": block_descent,
 }
 
-_LEAST_ENERGY = 0.25  # of an atom's coefficients, over the median atom's
-_MOST_COHERENCE = 0.99
+# Energy finds more of a planted dictionary than the usual count of the signals that use an atom.
+_LEAST_ENERGY = 0.25  # an atom is idle below this share of the median atom's coefficient energy
+_MOST_COHERENCE = 0.99  # atoms within 8 degrees of each other are duplicates
 
 
 def learn_dictionary(
@@ -51,8 +52,8 @@ def learn_dictionary(
 ) -> Array:
     """Unit atoms A, of shape (n_atoms, d), on which the signals X (n, d) have sparse codes.
 
-    Between rounds, atoms that are hardly used or nearly repeat another give way to the signals
-    that are coded worst.
+    Between rounds, atoms that are hardly used or nearly duplicate another are replaced by the
+    signals with the largest residuals.
 
     Args:
         sparsity: The coder's third argument: the most atoms in a code, or the lasso's penalty.
@@ -73,7 +74,7 @@ def learn_dictionary(
     if batch is not None:
         check_count(batch, "batch")
     rows, generator = as_rows(signals, "signals"), np.random.default_rng(rng)
-    safe_scale(rows)  # a batch might never meet a value that is not finite
+    safe_scale(rows)  # refuses NaN and infinity, which the batches might miss
     with using_threads(threads):
         atoms = _first_atoms(rows, n_atoms, init, generator)
         batches = _batches(rows, _batch_sizes(len(rows), n_atoms, rounds, batch), generator)
@@ -85,7 +86,7 @@ def learn_dictionary(
             if callback:
                 callback(number, atoms.copy(), state.scale * (errors.sum() / part.size) ** 0.5)
             if number < rounds:
-                _renew(atoms, state, errors)
+                _replace_atoms(atoms, state, errors)
     return atoms
 
 
@@ -103,7 +104,7 @@ def _first_atoms(
     if len(usable) < (count if init is None else 1):
         raise TooLittleData(f"{len(usable)} nonzero signals are too few to learn {count} atoms")
     if init is None:
-        return _spread(unit_rows(signals[rng.choice(usable, count, replace=False)])[0])
+        return _whitened(unit_rows(signals[rng.choice(usable, count, replace=False)])[0])
     atoms, lengths = unit_rows(as_rows(init, "init"), "the atoms of init")
     if atoms.shape != (count, signals.shape[1]):
         raise SparsrError(f"init must have shape {(count, signals.shape[1])}, not {atoms.shape}")
@@ -111,15 +112,18 @@ def _first_atoms(
     return atoms.astype(signals.dtype)
 
 
-def _spread(atoms: Array) -> Array:
-    """Nearly whiten the atoms. Signals as they come are so alike that learning stalls near them."""
+def _whitened(atoms: Array) -> Array:
+    """Nearly whiten the atoms. Raw signals are so alike that learning stalls near them.
+
+    Full whitening has the power -0.5. Less, and the floor, keep the weakest directions weak.
+    """
     left, values, right = np.linalg.svd(atoms, full_matrices=False)
     energies = values**2
     return unit_rows(left * (values * (energies + 0.01 * energies.mean()) ** -0.4) @ right)[0]
 
 
 def _batch_sizes(signals: int, atoms: int, rounds: int, batch: int | None) -> list[int]:
-    """Early rounds gain as much from a sample as from every signal."""
+    """Early rounds only move the atoms roughly into place, so a subsample serves them."""
     if batch is not None:
         return [min(batch, signals)] * rounds
     sample, early = min(max(signals // 4, 12 * atoms, 10_000), signals), 3 * rounds // 4
@@ -127,6 +131,7 @@ def _batch_sizes(signals: int, atoms: int, rounds: int, batch: int | None) -> li
 
 
 def _batches(signals: Array, sizes: list[int], rng: np.random.Generator) -> Iterator[Array]:
+    """Batches drawn without replacement, reshuffling when too few signals are left."""
     waiting = np.empty(0, int)
     for size in sizes:
         if len(waiting) < size:
@@ -135,18 +140,18 @@ def _batches(signals: Array, sizes: list[int], rng: np.random.Generator) -> Iter
         yield signals if size == len(signals) else signals[np.sort(chosen)]
 
 
-def _renew(atoms: Array, state: Factorisation, errors: Array) -> None:
-    """Replace idle and repeated atoms, in place, each by another of the worst-coded signals."""
+def _replace_atoms(atoms: Array, state: Factorisation, errors: Array) -> None:
+    """Replace idle and duplicate atoms, in place, by the signals with the largest `errors`."""
     energies = np.bincount(state.codes.indices, state.codes.data**2, len(atoms))
     idle = energies <= _LEAST_ENERGY * np.median(energies)
     used = atoms * ~idle[:, None]
 
-    def repeated(span: slice) -> Array:
+    def duplicated(span: slice) -> Array:
         coherence = np.abs(atoms[span] @ used[: span.stop].T)
         coherence[:, span] = np.tril(coherence[:, span], -1)
         return coherence.max(axis=1) > _MOST_COHERENCE
 
-    idle |= np.concatenate(parallel_map(repeated, spans(len(atoms), 256)))
+    idle |= np.concatenate(parallel_map(duplicated, spans(len(atoms), 256)))
     if stale := np.flatnonzero(idle).tolist():
         worst = np.argsort(errors)[::-1][: len(stale)]
         worst = worst[errors[worst] > 0]

@@ -12,14 +12,6 @@ from sparsr._core.types import Array
 from sparsr.coding.inputs import as_rows
 
 _BLOCK = 2048  # points at a time, whose scores then stay in the cache
-HIGH_PASS_REACH = 3  # in deviations
-
-
-def high_pass(image: Array, deviation: float) -> Array:
-    """The image less its Gaussian blur, with mirrored borders."""
-    from scipy import ndimage
-
-    return image - ndimage.gaussian_filter(image, deviation, truncate=HIGH_PASS_REACH)
 
 
 def nearest(points: Array, centroids: Array, *, either_sign: bool = False) -> Array:
@@ -51,7 +43,7 @@ def kmeans(
 ) -> Array:
     """Centroids (n_clusters, d) of `points` (n, d), by Lloyd's algorithm from random points.
 
-    A centroid that loses all its members moves to a point that is far from its own. With
+    An empty cluster restarts at one of the points that are farthest from their centroids. With
     `either_sign`, a point and its negative belong together. So do p and `p @ symmetries[i]`, for
     orthogonal matrices (m, d, d) that include the identity.
 
@@ -66,7 +58,7 @@ def kmeans(
     centroids = rows[np.random.default_rng(rng).choice(len(rows), n_clusters, replace=False)]
     with using_threads(threads):
         for _ in track(range(rounds), "clustering"):
-            centroids = _moved(rows, centroids, symmetries, either_sign)
+            centroids = _lloyd_step(rows, centroids, symmetries, either_sign)
     return centroids
 
 
@@ -84,7 +76,9 @@ def align(
     return labels, aligned
 
 
-def _moved(points: Array, centroids: Array, symmetries: Array | None, either_sign: bool) -> Array:
+def _lloyd_step(
+    points: Array, centroids: Array, symmetries: Array | None, either_sign: bool
+) -> Array:
     labels, points = align(points, centroids, symmetries, either_sign=either_sign)
     signs = np.ones(len(points), points.dtype)
     if either_sign:
@@ -102,7 +96,8 @@ def principal_bases(signals: ArrayLike, labels: ArrayLike, n_clusters: int) -> A
     """For each cluster of `signals` (n, d), the eigenvectors of its second moments.
 
     The result has shape (n_clusters, d, d), with the atoms as rows, strongest first. Each cluster
-    also counts one average signal, so that even an empty one gets a sensible basis.
+    also gets the mean moments of all the signals, as one more member, so that even an empty one
+    has a sensible basis.
     """
     rows, labels = _finite_rows(signals, "signals"), np.asarray(labels)
     check_count(n_clusters, "n_clusters")

@@ -14,7 +14,7 @@ from sparsr._core.types import Array
 from sparsr.coding.inputs import as_rows
 from sparsr.coding.passes import add_multiple
 
-BLOCK = 4096
+BLOCK = 4096  # signals in one task
 _SAFE_EXPONENT = 20  # fourth powers of signals within 2^20 of 1 fit in float32
 
 
@@ -51,16 +51,16 @@ class Factorisation:
             signals, sparse.data = signals / scale, sparse.data / scale
         return cls(signals, atoms.astype(dtype), sparse, scale)
 
-    def residuals(self, room: Array | None = None) -> Array:
-        """X - C A, written to the first columns of `room` if that is given."""
-        out, codes = np.empty_like(self.signals) if room is None else room, self.codes
+    def residuals(self, out: Array | None = None) -> Array:
+        """X - C A, written to the first columns of `out` if that is given."""
+        residuals, codes = np.empty_like(self.signals) if out is None else out, self.codes
 
         def fill(span: slice) -> None:
             pattern = codes.indptr[span.start :], codes.indices, codes.data
-            _subtract(self.signals[span], self.atoms, *pattern, out[span])
+            _subtract(self.signals[span], self.atoms, *pattern, residuals[span])
 
-        parallel_map(fill, spans(len(out), BLOCK))
-        return out
+        parallel_map(fill, spans(len(residuals), BLOCK))
+        return residuals
 
     def result(self) -> tuple[Array, csr_array]:
         """The atoms, and the codes at the scale of the caller's signals."""

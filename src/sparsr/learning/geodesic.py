@@ -18,8 +18,9 @@ from sparsr.coding.refit import refit
 from sparsr.learning.factorisation import BLOCK, Factorisation
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
-_FIRST_ANGLE, _LEAST_ANGLE = 0.1, 1e-7
-_REFINEMENTS = 3
+_FIRST_ANGLE = 0.1  # in radians; the line search grows or shrinks its bracket from here
+_LEAST_ANGLE = 1e-7  # float32 cannot resolve a smaller rotation
+_REFINEMENTS = 3  # of the bracket; each refits every code, and the next iteration moves on anyway
 
 
 def simco(
@@ -31,10 +32,10 @@ def simco(
     subset: ArrayLike | None = None,
     iterations: int = 1,
 ) -> tuple[Array, csr_array]:
-    """Lower f(A) = min over C of |X - C A|^2 + mu |C|^2, with the pattern of C frozen.
+    """Lower f(A) = min over C of |X - C A|^2 + mu |C|^2, with the support of C fixed.
 
-    Each iteration turns the atoms along great circles, down the gradient, as far as a golden
-    section search finds best. `mu = 0` is primitive SimCO, and `mu > 0` regularised. Only the
+    Each iteration moves the atoms down the gradient along geodesics of the unit sphere, with a
+    golden-section line search. `mu = 0` is primitive SimCO, and `mu > 0` regularised. Only the
     atoms that `subset` indexes change, with their coefficients; they come back of unit length.
     """
     check_amount(mu, "mu")
@@ -63,7 +64,7 @@ def _chosen(subset: ArrayLike | None, count: int) -> Array:
 
 
 def _restricted(whole: Factorisation, free: Array) -> Factorisation:
-    """The problem on the `free` atoms alone, with the others' share taken from the signals."""
+    """The problem on the `free` atoms alone, with the others' contribution subtracted."""
     rest = replace(whole, atoms=whole.atoms * ~free[:, None]).residuals()
     return replace(whole, signals=rest, atoms=whole.atoms[free], codes=whole.codes[:, free])
 
@@ -79,12 +80,12 @@ def _descend(state: Factorisation, mu: float) -> None:
         return
     speeds = (slopes / slopes.mean())[:, None]
 
-    def turn(angle: float) -> float:
-        turned = start * np.cos(speeds * angle) + directions * np.sin(speeds * angle)
-        state.atoms[:] = unit_rows(turned)[0]
+    def rotate(angle: float) -> float:
+        rotated = start * np.cos(speeds * angle) + directions * np.sin(speeds * angle)
+        state.atoms[:] = unit_rows(rotated)[0]
         return _fit(state, mu)
 
-    turn(_line_search(turn, objective))
+    rotate(_line_search(rotate, objective))
 
 
 def _fit(state: Factorisation, mu: float) -> float:

@@ -1,8 +1,8 @@
 """Dictionary updates that take the atoms in turn: K-SVD and block-coordinate descent.
 
 For an atom a, g holds its coefficients in the signals that use it, and E their residuals with
-its share g a put back. Each update lowers |E - g a|^2, and so |X - C A|^2. It takes signals X
-(n, d), atoms A (m, d) and codes C (n, m), and returns new atoms and codes with the same pattern.
+g a added back. Each update lowers |E - g a|^2, and so |X - C A|^2. It takes signals X (n, d),
+atoms A (m, d) and codes C (n, m), and returns new atoms and codes with the same support.
 """
 
 import math
@@ -19,7 +19,7 @@ from sparsr._core.types import Array
 from sparsr.coding.passes import add_multiple, dot
 from sparsr.learning.factorisation import Factorisation
 
-_MOST_POWER_STEPS = 1000
+_MOST_POWER_STEPS = 1000  # reached only if the two leading singular values nearly tie
 
 
 def ksvd(
@@ -36,7 +36,7 @@ def ksvd(
 def block_descent(
     signals: ArrayLike, atoms: ArrayLike, codes: csr_array
 ) -> tuple[Array, csr_array]:
-    """The best atom of length at most 1 for g as it stands. The codes, a lasso's, are kept."""
+    """Block-coordinate descent: the best atom of length at most 1 for g. The codes stay fixed."""
     return _update(signals, atoms, codes, 0)
 
 
@@ -46,12 +46,12 @@ def _update(
     with using_threads(None):
         state = Factorisation.checked(signals, atoms, codes)
         by_atom = state.codes.tocsc()
-        settled = 1e-10 if state.atoms.dtype == np.float32 else 1e-20
+        tolerance = 1e-10 if state.atoms.dtype == np.float32 else 1e-20
         users = by_atom.indptr, by_atom.indices, by_atom.data
         residuals, wide = state.residuals(_aligned_like(state.signals)), _aligned_like(state.atoms)
-        dimension, pull = state.atoms.shape[1], _aligned_like(state.atoms[:1]).ravel()
+        dimension, direction = state.atoms.shape[1], _aligned_like(state.atoms[:1]).ravel()
         wide[:, :dimension] = state.atoms
-        _sweep(residuals, wide, pull, *users, power_steps, settled)
+        _sweep(residuals, wide, direction, *users, power_steps, tolerance)
         state.atoms[:] = wide[:, :dimension]
     if power_steps:
         state.codes.data = by_atom.tocsr().data
@@ -67,25 +67,26 @@ def _aligned_like(rows: Array) -> Array:
 def _sweep(
     residuals: Array,
     atoms: Array,
-    pull: Array,
+    direction: Array,
     starts: Array,
     all_users: Array,
     values: Array,
     power_steps: int,
-    settled: float,
+    tolerance: float,
 ) -> None:
+    """Update each atom in turn. With no `power_steps`, that is block-coordinate descent."""
     for index in range(len(atoms)):
         atom, entries = atoms[index], slice(starts[index], starts[index + 1])
         users, weights = all_users[entries], values[entries]
         for i in range(len(users)):
             add_multiple(residuals[users[i]], weights[i], atom)
-        for i in range(len(users)):  # a loop of its own, so that it need not wait for those stores
-            add_multiple(pull, weights[i], residuals[users[i]])
-        _take_direction(atom, pull, 0.0 if power_steps else np.float64(dot(weights, weights)))
+        for i in range(len(users)):  # g'E; a separate loop does not stall on the stores above
+            add_multiple(direction, weights[i], residuals[users[i]])
+        _set_atom(atom, direction, 0.0 if power_steps else np.float64(dot(weights, weights)))
         for _ in range(power_steps - 1):
             for user in users:
-                add_multiple(pull, dot(residuals[user], atom), residuals[user])
-            if _take_direction(atom, pull, 0.0) < settled:
+                add_multiple(direction, dot(residuals[user], atom), residuals[user])
+            if _set_atom(atom, direction, 0.0) < tolerance:
                 break
         for i in range(len(users) if power_steps else 0):
             weights[i] = dot(residuals[users[i]], atom)
@@ -94,14 +95,14 @@ def _sweep(
 
 
 @subkernel
-def _take_direction(atom: Array, pull: Array, least: float) -> float:
-    """Set `atom = pull / max(|pull|, least)`, and clear `pull`. Return the squared change."""
+def _set_atom(atom: Array, direction: Array, least: float) -> float:
+    """Set `atom = d / max(|d|, least)` and clear d, the `direction`. Return the squared change."""
     energy, change = 0.0, 0.0
-    for j in range(len(pull)):
-        energy += np.float64(pull[j]) ** 2
+    for j in range(len(direction)):
+        energy += np.float64(direction[j]) ** 2
     if energy > 0:
         length = max(math.sqrt(energy), least)
-        for j in range(len(pull)):
-            change += (pull[j] / length - atom[j]) ** 2
-            atom[j], pull[j] = pull[j] / length, 0
+        for j in range(len(direction)):
+            change += (direction[j] / length - atom[j]) ** 2
+            atom[j], direction[j] = direction[j] / length, 0
     return change

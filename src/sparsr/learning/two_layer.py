@@ -15,8 +15,8 @@ from sparsr.coding.two_layer import Groups, TwoLayers, checked_signals
 from sparsr.learning.alternation import learn_dictionary
 from sparsr.learning.sweeps import block_descent
 
-_PASSES = 10
-_FIRST_SPARSITY = 3
+_PASSES = 10  # multiplicative updates in a round; they are cheap beside solving for the codes
+_FIRST_SPARSITY = 3  # of the K-SVD that gives the starting atoms
 
 
 def learn_two_layers(

@@ -1,4 +1,8 @@
-"""Coupled dictionaries: code an interpolated patch, and add the detail that its atoms stand for."""
+"""Coupled dictionaries: code an interpolated patch, and add the detail paired with its atoms.
+
+The *detail* is the sharp image less the interpolated one. A *cell* is the fine samples under one
+input sample, and a *context* is a patch with the rim of samples that its feature filters read.
+"""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""The solvers as the engine calls them: blind to contrast, and stopping short of the noise."""
+"""The solvers as the engine calls them: invariant to contrast, and stopping at the noise level."""
 
 from dataclasses import dataclass
 
@@ -9,39 +9,31 @@ from sparsr._core.types import Array
 from sparsr.coding import Dictionary, lasso, omp, oomp, romp
 from sparsr.methods.coupled.parameters import RompParameters
 
-# Both are multiples of the noise's length.
+# Both are tuned multiples of the noise's norm. More removes more noise, and more detail with it.
 _GREEDY_RESIDUAL = 1.35
 _LASSO_PENALTY = 0.3
 
 
 @dataclass(frozen=True)
 class Coder:
-    """A solver with its settings. `noise` is the typical length of the noise in a signal."""
+    """The solver that `parameters` name. `noise` is the RMS norm of the noise in a signal."""
 
-    name: str
-    sparsity: int
-    prune: bool
-    penalty: float
-    noise: float
-
-    @classmethod
-    def of(cls, parameters: RompParameters, noise: float = 0.0) -> "Coder":
-        return cls(
-            parameters.coder, parameters.sparsity, parameters.prune, parameters.penalty, noise
-        )
+    parameters: RompParameters
+    noise: float = 0.0
 
     def __call__(self, signals: Array, atoms: Array | Dictionary) -> csr_array:
-        if self.name == "lasso":
+        name, sparsity = self.parameters.coder, self.parameters.sparsity
+        if name == "lasso":
             return self._lasso(signals, atoms)
         tol = (_GREEDY_RESIDUAL * self.noise) ** 2
-        if self.name == "romp":
-            return romp(signals, atoms, self.sparsity, tol=tol, prune=self.prune)
-        return (omp if self.name == "omp" else oomp)(signals, atoms, self.sparsity, tol=tol)
+        if name == "romp":
+            return romp(signals, atoms, sparsity, tol=tol, prune=self.parameters.prune)
+        return (omp if name == "omp" else oomp)(signals, atoms, sparsity, tol=tol)
 
     def _lasso(self, signals: Array, atoms: Array | Dictionary) -> csr_array:
-        """Each signal's penalty is `penalty` times its length, plus a share of the noise's."""
+        """Scaling gives a signal x the penalty `penalty |x| + _LASSO_PENALTY noise`."""
         scales = np.sqrt(np.einsum("ij,ij->i", signals, signals))
-        scales += _LASSO_PENALTY * self.noise / self.penalty + 1e-6
-        codes = lasso(signals / scales[:, None], atoms, self.penalty)
+        scales += _LASSO_PENALTY * self.noise / self.parameters.penalty + 1e-6
+        codes = lasso(signals / scales[:, None], atoms, self.parameters.penalty)
         codes.data *= np.repeat(scales, np.diff(codes.indptr))
         return codes

@@ -1,4 +1,4 @@
-"""Three ways to learn the atoms on which features are coded."""
+"""Learning the atoms for the features: alone, jointly with the details, or semi-coupled."""
 
 from dataclasses import replace
 
@@ -12,9 +12,9 @@ from sparsr.learning.alternation import UPDATES
 from sparsr.methods.coupled.coders import Coder
 from sparsr.methods.coupled.parameters import RompParameters
 
-_BATCH_PER_ATOM = 40
-_DETAIL_WEIGHT = 1.5  # the length of the details over that of the features, in a joint signal
-_LINK, _LINK_RIDGE, _LINK_RATE = 0.01, 0.1, 0.05  # SCDL's mu, nu and rho
+_BATCH_PER_ATOM = 40  # signals in each round; more give steadier updates, and take longer
+_DETAIL_WEIGHT = 1.5  # norm of details over features; more fits details at the features' cost
+_LINK, _LINK_RIDGE, _LINK_RATE = 0.01, 0.1, 0.05  # SCDL's weight mu, and W's ridge and step size
 
 
 def learn_atoms(
@@ -25,7 +25,7 @@ def learn_atoms(
     rng: np.random.Generator,
 ) -> Array:
     """`count` unit atoms for the features (n, r), which go with the details (n, size)."""
-    coder = replace(Coder.of(parameters), name=parameters.training_coder or parameters.coder)
+    coder = Coder(replace(parameters, coder=parameters.training_coder or parameters.coder))
     batch = _BATCH_PER_ATOM * count
     seen = rng.permutation(len(features))[: batch * parameters.rounds]
     signals, width = features[seen], features.shape[1]
@@ -33,7 +33,7 @@ def learn_atoms(
         wanted = details[seen]
         weight = _DETAIL_WEIGHT * np.linalg.norm(signals) / (np.linalg.norm(wanted) + 1e-12)
         signals = np.hstack([signals, wanted * weight])
-    if coder.name == "lasso":
+    if coder.parameters.coder == "lasso":
         signals = unit_rows(signals)[0]
     atoms = learn_dictionary(
         signals,
@@ -46,16 +46,14 @@ def learn_atoms(
         rng=rng,
     )
     if parameters.coupling == "semi":
-        atoms = _loosen(signals[:batch], atoms, width, coder, parameters)
+        atoms = _semi_coupled(signals[:batch], atoms, width, coder)
     return unit_rows(np.ascontiguousarray(atoms[:, :width]))[0]
 
 
-def _loosen(
-    pairs: Array, joint: Array, width: int, coder: Coder, parameters: RompParameters
-) -> Array:
+def _semi_coupled(pairs: Array, joint: Array, width: int, coder: Coder) -> Array:
     """Semi-coupled learning (Wang et al., 2012), from a joint dictionary. Returns the low atoms.
 
-    The two halves have their own codes, and mu |C_high - C_low W|^2 links them.
+    Features (low) and details (high) have their own codes, and mu |C_high - C_low W|^2 links them.
     """
 
     def code(signals: Array, atoms: Array, goal: Array, mapping: Array) -> csr_array:
@@ -66,8 +64,8 @@ def _loosen(
     low, high = pairs[:, :width], pairs[:, width:]
     low_atoms, high_atoms = joint[:, :width], joint[:, width:]
     identity = link = np.eye(len(joint), dtype=np.float32)
-    high_codes, update = coder(pairs, joint), UPDATES[parameters.update]
-    for _ in range(parameters.rounds):
+    high_codes, update = coder(pairs, joint), UPDATES[coder.parameters.update]
+    for _ in range(coder.parameters.rounds):
         low_codes = code(low, low_atoms, high_codes.toarray(), link)
         high_codes = code(high, high_atoms, low_codes @ link, identity)
         low_atoms, low_codes = update(low, low_atoms, low_codes)

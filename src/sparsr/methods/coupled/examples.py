@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import uniform_filter
@@ -16,21 +15,12 @@ from sparsr.methods.coupled.geometry import Geometry
 from sparsr.methods.coupled.parameters import RompParameters
 from sparsr.physics import Acquisition, Problem
 
-FEWEST_SAMPLES = 2000
-_MOST_VALUES = 90_000_000  # in the contexts of all the samples; it bounds the memory at any factor
-_FLAT_SHARE = 0.1  # of the patches under the threshold, so that noise on flat ground is learned too
-_BLANK = 1e-5
-_KEPT_ENERGY = 0.9999
-_MOST_FEATURES = 64
-
-
-@dataclass(frozen=True)
-class Examples:
-    """`features` (n, r) are contexts times `projection`; `details` (n, size) go with them."""
-
-    projection: Array
-    features: Array
-    details: Array
+FEWEST_SAMPLES = 2000  # to learn a dictionary from; at 100 samples an atom, it has only 20
+_MOST_VALUES = 90_000_000  # in the contexts of all the samples: 360 MB, at any factor
+_FLAT_SHARE = 0.1  # of the patches under the threshold are kept, to learn noise in flat regions
+_BLANK = 1e-5  # a patch with a smaller deviation, under one 16-bit level, is constant
+_KEPT_ENERGY = 0.9999  # of the features, by PCA; whitening would amplify the little that is left
+_MOST_FEATURES = 64  # the time of coding grows with their number
 
 
 def gather(
@@ -39,8 +29,11 @@ def gather(
     geometry: Geometry,
     parameters: RompParameters,
     rng: np.random.Generator,
-) -> Examples:
-    """Simulate the acquisition of the images, flipped as well if they are few, and sample pairs."""
+) -> tuple[Array, Array, Array]:
+    """Simulate the acquisition of the images, under symmetries if they are few, and sample pairs.
+
+    Returns the projection (context, r), the features (n, r) that it gives, and details (n, size).
+    """
     wanted = min(parameters.samples, _MOST_VALUES // math.prod(geometry.context))
     views: list[tuple[Array, Array]] = []
     counts: list[int] = []
@@ -66,11 +59,11 @@ def gather(
             start = geometry.start.reconstruct(Problem((seen,), truth.shape))
             _fill(contexts[rows], details[rows], truth, start, cells, geometry)
     projection = _principal_features(contexts, geometry.filters(), parameters.whitening)
-    return Examples(projection, contexts @ projection, details)
+    return projection, contexts @ projection, details
 
 
 def _symmetries(images: Sequence[Array], factors: Shape) -> Iterator[list[Array]]:
-    """The images that hold a cell, then their flips and, at equal factors, their transposes."""
+    """The images of at least one cell, then their flips and, at equal factors, their transposes."""
     usable = [image for image in images if np.all(np.greater_equal(image.shape, factors))]
     for down, across in ((1, 1), (-1, -1), (1, -1), (-1, 1)):
         flipped = [image[::down, ::across] for image in usable]
@@ -101,7 +94,7 @@ def _fill(
     cells: tuple[Array, ...],
     geometry: Geometry,
 ) -> None:
-    """Write the pairs of one image, at the `cells` of the stride's grid."""
+    """Write the training pairs of one image, at the indices `cells` of the stride's grid."""
     start, detail = geometry.padded(start), geometry.padded(truth - start)
     corners = np.ravel_multi_index(tuple(map(np.multiply, cells, geometry.stride)), start.shape)
     inner = corners + np.ravel_multi_index(geometry.rim, start.shape)

@@ -19,7 +19,7 @@ _WIDEST_RIM = 6  # bounds the size of a context at large factors
 
 @dataclass(frozen=True)
 class Geometry:
-    """Patches of `size` every `stride` samples, whose features see `rim` samples further out."""
+    """Patches of `size` every `stride` samples of the interpolation `start`, each with a `rim`."""
 
     factors: Shape
     size: Shape
@@ -49,7 +49,7 @@ class Geometry:
 
     @property
     def margin(self) -> Shape:
-        """What an image is padded by, so that a patch is centred on its first cell."""
+        """The padding of an image that centres the first patch on the first cell."""
         axes = zip(self.size, self.factors, self.rim, strict=True)
         return tuple(rim + max(math.ceil((side - factor) / 2), 0) for side, factor, rim in axes)
 

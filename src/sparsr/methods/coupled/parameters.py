@@ -6,9 +6,9 @@ from sparsr._core.checks import check_amount, check_choice, check_count
 from sparsr._core.errors import SparsrError
 from sparsr.learning.alternation import CODERS, UPDATES
 
-MOST_PATCH = 32
+MOST_PATCH = 32  # a side; the features' covariance grows with its fourth power
 _MOST_ROUNDS = 1000
-_FULL_WHITENING = 0.5
+_FULL_WHITENING = 0.5  # dividing by energy to this power gives every feature the same variance
 _CHOICES = {
     "start": ("adaptive", "bicubic"),
     "features": ("patch", "gradients", "wide-gradients"),
@@ -36,17 +36,17 @@ class RompParameters:
         atoms: The most atoms in a dictionary. Few samples make it fewer.
         clusters: How many classes of patch have a dictionary of their own.
         samples: The most patches to train on.
-        threshold: Patches whose deviation is a smaller share of white are mostly left out.
+        threshold: Patches whose deviation is a smaller share of the data range are mostly left out.
         rounds: Of coding and updating, each on a fresh part of the samples.
         coupling: Learn the atoms on the features alone (`separate`), on features and detail with
             one code (`joint`), or with two codes linked by a linear map (`semi`).
         coder: `romp`, `omp`, `oomp` or `lasso`.
-        training_coder: The coder with which the atoms are learned, if another.
+        training_coder: The coder with which the atoms are learned. None is `coder`.
         update: `simco`, `primitive-simco`, `ksvd`, `approximate-ksvd` or `block`.
         sparsity: Of a greedy coder.
         prune: Cut ROMP's support back to `sparsity` atoms.
         penalty: Of the lasso, for features of unit length.
-        data_step: End by restoring agreement with the input, as far as its noise allows.
+        data_step: End with data consistency, damped by the input's noise.
     """
 
     start: str = "adaptive"

@@ -1,4 +1,4 @@
-"""Restoring: interpolate, code every patch, add the averaged details, and make it consistent."""
+"""Restoring: interpolate, code every patch, add the averaged details, then data consistency."""
 
 import math
 from dataclasses import asdict, dataclass, replace
@@ -19,8 +19,8 @@ from sparsr.methods.coupled.training import classify
 from sparsr.model import Model
 from sparsr.physics import Problem, Separable
 
-_STEERING = ("coder", "sparsity", "prune", "penalty", "data_step")  # free to differ from training
-_WINDOW = 0.25  # the deviation of the averaging weights, in patch sides
+_RUN_TIME = ("coder", "sparsity", "prune", "penalty", "data_step")  # free to differ from training
+_WINDOW = 0.25  # the Gaussian window's deviation, in patch sides: a patch's edge is at 2 deviations
 _CHUNK_VALUES = 2**20  # 4 MB of patches at a time
 
 
@@ -40,7 +40,10 @@ class Cluster:
 
 @dataclass(frozen=True, eq=False)
 class Coupled:
-    """x = z + average(c D + f L), where f are the features of a patch of z, and c their code."""
+    """x = z + average(c D + f L), where f are a patch's features in the interpolation z.
+
+    c is the code of f, D holds the detail of each atom, and L is a linear map.
+    """
 
     geometry: Geometry
     projection: Array
@@ -55,7 +58,7 @@ class Coupled:
         wide = geometry.padded(fine)
         weights = gaussian_window(geometry.size, _WINDOW * max(geometry.size))
         window = geometry.with_rim(weights.ravel())
-        details = partial(self._details, Coder.of(self.parameters, seen.noise * self.noise_gain))
+        details = partial(self._details, Coder(self.parameters, seen.noise * self.noise_gain))
         chunk = _CHUNK_VALUES // len(window)
         fine += geometry.cropped(
             geometry.patches(wide).map(details, wide, window=window, chunk=chunk)
@@ -63,7 +66,10 @@ class Coupled:
         return seen.make_consistent(fine) if self.parameters.data_step else fine
 
     def footprint(self, operator: Separable) -> Footprint:
-        """The reach of the interpolation, of a patch, and of data consistency."""
+        """The reach of the interpolation, of a patch, and of data consistency.
+
+        The last is how far its impulse response stays within 50 dB of the peak.
+        """
         geometry, impulse = self.geometry, np.eye(1, 129, 64, np.float32)[0]
         halo, alignment = [], []
         for axis, side, step in zip(operator.axes, geometry.context, geometry.stride, strict=True):
@@ -72,7 +78,8 @@ class Coupled:
             spread = int(np.sum(response > 0.003 * response.max())) // 2
             halo.append(math.ceil(side / axis.factor) + spread)
             alignment.append(step // math.gcd(step, round(axis.factor)))
-        own = Footprint(tuple(halo), 36 * math.prod(operator.factors), tuple(alignment))
+        cell_bytes = 9 * 4 * math.prod(operator.factors)  # nine fine float32 arrays
+        own = Footprint(tuple(halo), cell_bytes, tuple(alignment))
         return geometry.start.footprint(operator) + own
 
     def _details(self, coder: Coder, contexts: Array) -> Array:
@@ -113,16 +120,16 @@ def prepare(model: Model, parameters: RompParameters, quality: Quality) -> Coupl
 
 
 def _check_agreement(model: Model, parameters: RompParameters, geometry: Geometry) -> None:
-    """A stride may be any multiple of the model's, as the patches then fall as in training."""
+    """Refuse parameters unlike the model's. A multiple of its stride takes a subset of patches."""
     as_trained = replace(parameters, stride=model.parameters.get("stride", parameters.stride))
     strides = geometry.stride, Geometry.of(geometry.factors, as_trained).stride
     for name, value in asdict(parameters if np.mod(*strides).any() else as_trained).items():
-        if name not in _STEERING and (trained := model.parameters.get(name, value)) != value:
+        if name not in _RUN_TIME and (trained := model.parameters.get(name, value)) != value:
             raise SparsrError(f"the model was trained with {name}={trained}, not {value}")
 
 
 def atoms(model: Model, parameters: RompParameters) -> list[Array]:
-    """The coded atoms, each as the least patch that has its features, and the details they add."""
+    """The coded atoms, each as the minimum-norm patch with its features, and their details."""
     geometry = Geometry.of(model.factors, parameters)
     projection = model.array("projection", math.prod(geometry.context), None).astype(float)
     coded = model.array("atoms", None, None, projection.shape[1]) @ np.linalg.pinv(projection)

@@ -1,12 +1,12 @@
-"""Learning a model: atoms for the features, then the detail that each atom stands for.
+"""Learning a model: atoms for the features, then the detail that goes with each atom.
 
 A model's arrays, for k clusters of m atoms, r features and patches of p samples:
 
     projection  (context, r)  from a patch with its rim to its features
-    noise_gain  ()            the length of the features of unit noise
+    noise_gain  ()            the RMS norm of the features of noise of deviation 1
     centroids   (k, r)        of the features' directions
     atoms       (k, m, r)
-    details     (k, m, p)     the detail that each atom stands for
+    details     (k, m, p)     the detail that goes with each atom
     linear      (k, r, p)     the detail that follows from the features themselves
 """
 
@@ -27,10 +27,10 @@ from sparsr.methods.coupled.geometry import Geometry
 from sparsr.methods.coupled.parameters import RompParameters
 from sparsr.physics import Acquisition, Problem
 
-_SAMPLES_PER_ATOM = 100
-_CLUSTERED_SAMPLES = 50_000
-_BLOCK = 32768
-# Both count samples of average energy.
+_SAMPLES_PER_ATOM = 100  # fewer samples get fewer atoms, so that their details do not overfit
+_CLUSTERED_SAMPLES = 50_000  # the subsample for k-means, which bounds its time
+_BLOCK = 32768  # samples in one task; each task returns a whole normal matrix, so they are large
+# Ridges, in samples of average energy. An atom is used by few samples, the linear map by all.
 _DETAIL_RIDGE, _LINEAR_RIDGE = 2.0, 0.01
 
 
@@ -41,23 +41,20 @@ def train(
     rng: np.random.Generator,
 ) -> dict[str, Array]:
     geometry = Geometry.of(acquisition.factors, parameters)
-    examples = gather(images, acquisition, geometry, parameters, rng)
-    features, noise_gain = (
-        examples.features,
-        _noise_gain(acquisition, geometry, examples.projection, rng),
-    )
-    coder = Coder.of(parameters, acquisition.noise * noise_gain)
+    projection, features, details = gather(images, acquisition, geometry, parameters, rng)
+    noise_gain = _noise_gain(acquisition, geometry, projection, rng)
+    coder = Coder(parameters, acquisition.noise * noise_gain)
     centroids = _centroids(features, parameters.clusters, rng)
     labels = classify(features, centroids)
     count = min(parameters.atoms, max(len(features) // len(centroids) // _SAMPLES_PER_ATOM, 1))
     atoms, maps = [], []
     for label in track(range(len(centroids)), "coupling dictionaries"):
         members = labels == label if len(centroids) > 1 else slice(None)
-        pair = features[members], examples.details[members]
+        pair = features[members], details[members]
         atoms.append(learn_atoms(*pair, count, parameters, rng).astype(np.float16))
         maps.append(fit_details(*pair, Dictionary(atoms[-1]), coder))
     return {
-        "projection": examples.projection,
+        "projection": projection,
         "noise_gain": np.array(noise_gain),
         "centroids": centroids,
         "atoms": np.array(atoms),
@@ -95,7 +92,7 @@ def fit_details(features: Array, details: Array, dictionary: Dictionary, coder: 
 
 
 def _centroids(features: Array, most: int, rng: np.random.Generator) -> Array:
-    """At most so many, without any that has too few members to learn from."""
+    """Up to `most` centroids. A cluster under an eighth of the mean size is too small to keep."""
     count = min(most, len(features) // FEWEST_SAMPLES)
     if count <= 1:
         return np.zeros((1, features.shape[1]), np.float32)

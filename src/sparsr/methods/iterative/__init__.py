@@ -21,7 +21,7 @@ from sparsr.methods.iterative.parameters import (
 from sparsr.model import Model
 from sparsr.physics import Acquisition
 
-# Only the collaborative priors go on gaining from more rounds.
+# Rounds at each quality, over the default. Only `Collaboration` goes on gaining from more.
 _EFFORT = {"fast": 1 / 3, "balanced": 1, "best": 2}
 _SECONDS = 4.0, 12.0, 24.0
 
@@ -32,8 +32,8 @@ def _prepare_hcsr(model: Model, parameters: HcsrParameters, quality: Quality) ->
     given = parameters.filled()
     clusters, bases = load_bases(model, given)
     if parameters.preset == "paper":
-        written = Laplacian(clusters, bases, given)
-        return Alternation(written, given.rounds, momentum=0.8, trust=0.55)
+        as_printed = Laplacian(clusters, bases, given)
+        return Alternation(as_printed, given.rounds, momentum=0.8, trust=0.55)
     prior = Collaboration(clusters, bases, given, model.factors, absolute=False)
     rounds = math.ceil(given.rounds * _EFFORT[quality])
     return Alternation(prior, rounds, momentum=0.88, trust=0.25, overshoot=0.1)

@@ -5,22 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from sparsr._core.errors import SparsrError, TooLittleData
 from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array
 from sparsr.geometry.patches import CHUNK, Patches, sample_patches
-from sparsr.learning.clusters import HIGH_PASS_REACH, high_pass, kmeans, nearest, principal_bases
+from sparsr.learning.clusters import kmeans, nearest, principal_bases
 from sparsr.methods.iterative.parameters import Common
 from sparsr.model import Model
 
-_DETAIL = 3.0  # the high-pass filter's deviation, in samples
-REACH = round(HIGH_PASS_REACH * _DETAIL)
-_FAINT = 0.004  # contrast below which a patch's shape means little
-_FLAT = 1e-4
+_DEVIATION = 3.0  # in samples, of the blur whose removal leaves edges and texture to cluster on
+REACH = 9  # where that blur is cut off: three deviations
+_FAINT = 0.004  # one 8-bit level; normalising a patch of less contrast would only amplify noise
+_FLAT = 1e-4  # patches of less contrast are never trained on, however many there are
 _KEPT = 0.4  # of the sampled patches; the flatter ones would waste clusters
-_FEWEST_MEMBERS = 4
-_MOST_MEMBERS = 1500  # on average, that k-means sees
+_FEWEST_MEMBERS = 4  # patches to a cluster, below which training is refused
+_MOST_MEMBERS = 1500  # patches to a cluster that k-means sees, which bounds its time
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,17 +54,18 @@ class Clusters:
     def arrays(self) -> dict[str, Array]:
         return {"centroids": self.centroids, "by_shape": np.array(self.by_shape, np.uint8)}
 
-    def oriented(self, orientation: int) -> "Clusters":
-        return Clusters(oriented(self.centroids, orientation), self.by_shape)
-
     def label(self, details: Array) -> Array:
         return nearest(_features(details, self.by_shape), self.centroids, either_sign=self.by_shape)
 
     def assign(self, image: Array, patches: Patches) -> Array:
         """The cluster of each patch of an image."""
-        detail, parts = high_pass(image, _DETAIL), spans(len(patches), CHUNK)
+        detail, parts = _high_pass(image), spans(len(patches), CHUNK)
         labels = parallel_map(lambda span: self.label(patches[span].extract(detail)), parts)
         return np.concatenate(labels)
+
+
+def _high_pass(image: Array) -> Array:
+    return image - gaussian_filter(image, _DEVIATION, radius=REACH)
 
 
 def _features(details: Array, by_shape: bool) -> Array:
@@ -74,25 +76,23 @@ def _features(details: Array, by_shape: bool) -> Array:
     return centred
 
 
-def oriented(rows: Array, orientation: int) -> Array:
-    """Square patches, flat along the last axis, in one of their eight orientations."""
+def oriented(rows: Array, symmetry: int) -> Array:
+    """Square patches, flat along the last axis, under one of the square's eight symmetries."""
     square = np.arange(rows.shape[-1]).reshape(math.isqrt(rows.shape[-1]), -1)
-    return rows.take(
-        np.rot90(square if orientation % 8 < 4 else square.T, orientation).ravel(), axis=-1
-    )
+    return rows.take(np.rot90(square if symmetry % 8 < 4 else square.T, symmetry).ravel(), axis=-1)
 
 
 def row_means(rows: Array) -> Array:
-    """As a column. On short rows, a product is several times as quick as `mean`."""
+    """The means, as a column. On short rows, a product is several times as quick as `mean`."""
     return rows @ np.full((rows.shape[1], 1), 1 / rows.shape[1], rows.dtype)
 
 
 def training_patches(
     images: Sequence[Array], given: Common, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """The more detailed of `samples` random patches, less their means, and their high-pass twins.
+    """The more detailed of `samples` random patches: less their means, and high-passed.
 
-    They come in random order, each in one of its eight orientations.
+    They come in random order, each under one of the eight symmetries.
     """
     side = given.patch_size
     chosen = sample_patches([image.shape for image in images], (side, side), given.samples, rng)
@@ -100,20 +100,20 @@ def training_patches(
     for image, patches in zip(images, chosen, strict=True):
         if len(patches):
             rows.append(patches.extract(image))
-            details.append(patches.extract(high_pass(image, _DETAIL)))
+            details.append(patches.extract(_high_pass(image)))
     pairs = np.stack([np.concatenate(rows), np.concatenate(details)])
     contrasts = pairs[0].std(axis=1)
     kept = np.flatnonzero(contrasts >= max(np.quantile(contrasts, 1 - _KEPT), _FLAT))
     pairs = pairs[:, rng.permutation(kept)]
-    for orientation in range(1, 8):
-        pairs[:, orientation::8] = oriented(pairs[:, orientation::8], orientation)
+    for symmetry in range(1, 8):
+        pairs[:, symmetry::8] = oriented(pairs[:, symmetry::8], symmetry)
     return pairs[0] - row_means(pairs[0]), pairs[1]
 
 
 def learn_bases(
     images: Sequence[Array], given: Common, rng: np.random.Generator, *, by_shape: bool
 ) -> dict[str, Array]:
-    """A model's arrays: the clusters, and their principal components but for the flat one.
+    """A model's arrays: the clusters, and their principal components without the constant one.
 
     Eight bits are enough for the components, as loading makes them orthonormal again.
     """
@@ -127,7 +127,7 @@ def learn_bases(
 
 
 def load_bases(model: Model, given: Common) -> tuple[Clusters, Array]:
-    """The clusters, and bases (count, side^2, side^2) whose rows are atoms, the flat one first."""
+    """The clusters, and bases (count, side^2, side^2) of atoms as rows, the constant first."""
     clusters, count, side = Clusters.load(model, given), given.clusters, given.patch_size
     stored = model.array("bases", count, side**2 - 1, side**2)
     atoms = np.concatenate([np.ones((count, 1, side**2)), stored], axis=1)

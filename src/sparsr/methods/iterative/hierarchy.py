@@ -1,7 +1,7 @@
 """The prior of `two-layer`: Eq. 3-4 of the HCSR paper, which that paper does not run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,27 +11,23 @@ from sparsr.coding.inputs import unit_rows
 from sparsr.coding.two_layer import Groups, TwoLayers
 from sparsr.geometry.patches import Patches
 from sparsr.learning.two_layer import learn_two_layers
-from sparsr.methods.iterative import clustering
-from sparsr.methods.iterative.clustering import Clusters, oriented, row_means, training_patches
-from sparsr.methods.iterative.loop import Denoiser
+from sparsr.methods.iterative.clustering import Clusters, row_means, training_patches
+from sparsr.methods.iterative.loop import Denoiser, Prior
 from sparsr.methods.iterative.parameters import TwoLayerParameters
 from sparsr.model import Model
 
-_FLOOR = 0.005
-_SWEEPS = 4  # a step goes on from the codes of the step before, so it needs few
-_PASSES = 1
+_FLOOR = 0.005  # the least scale v of a coefficient, which bounds its ridge, coupling / v
+_SWEEPS, _PASSES = 4, 1  # over the codes and the group codes; few, as each step starts warm
 _TRAINING_GROUP = 4  # about as many of a cluster's patches as a cell holds
 _TRAINING_WEIGHTS = 0.1, 0.1  # the penalty and the coupling, for patches of unit length
 
 
 @dataclass(frozen=True, eq=False)
-class Hierarchy:
+class Hierarchy(Prior):
     """A group is the patches of one cluster in one square cell, so that the prior stays local."""
 
-    clusters: Clusters
-    atoms: Array
-    profiles: Array
     given: TwoLayerParameters
+    profiles: Array
 
     @classmethod
     def load(cls, model: Model, given: TwoLayerParameters) -> "Hierarchy":
@@ -44,11 +40,11 @@ class Hierarchy:
         atoms = model.array("atoms", given.atoms, given.patch_size**2)
         if profiles.min() < 0 or not atoms.any(axis=1).all():
             raise SparsrError("the model is damaged: a profile is negative, or an atom is zero")
-        return cls(clusters, atoms.astype(np.float32), profiles.astype(np.float32), given)
+        return cls(clusters, atoms.astype(np.float32), given, profiles.astype(np.float32))
 
     @property
     def reach(self) -> int:
-        return max(self.given.cell, clustering.REACH)
+        return max(self.given.cell, super().reach)
 
     @property
     def period(self) -> int:
@@ -57,13 +53,6 @@ class Hierarchy:
     @property
     def bytes_per_patch(self) -> int:
         return 16 * len(self.atoms) + 8 * len(self.profiles) + 12 * self.atoms.shape[1]
-
-    def oriented(self, orientation: int) -> "Hierarchy":
-        return replace(
-            self,
-            clusters=self.clusters.oriented(orientation),
-            atoms=oriented(self.atoms, orientation),
-        )
 
     def fit(self, canvas: Array, patches: Patches, variance: float) -> Denoiser:
         rows, columns = (at // self.period for at in np.divmod(patches.corners, canvas.shape[1]))

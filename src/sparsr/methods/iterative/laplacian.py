@@ -9,38 +9,34 @@ from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array
 from sparsr.coding.graph import orthonormal_graph_lasso
 from sparsr.geometry.patches import CHUNK, Patches
-from sparsr.methods.iterative import clustering
-from sparsr.methods.iterative.clustering import Clusters, row_means
-from sparsr.methods.iterative.loop import ERRORS, Denoiser
+from sparsr.methods.iterative.clustering import row_means
+from sparsr.methods.iterative.loop import ERRORS, Denoiser, Prior
 from sparsr.methods.iterative.matching import find_matches
 from sparsr.methods.iterative.parameters import MatchingParameters
 
-_SWEEPS = 2
-_APART = 1e6  # between the keys of clusters, which is further than any two patches
+_SWEEPS = 2  # of Algorithm 1 in each step; more come nearer its optimum, and take longer
+_APART = 1e6  # the distance added between clusters, so that patches match only within their own
 
 
 @dataclass(frozen=True, eq=False)
-class Laplacian:
+class Laplacian(Prior):
     """Patches are joined by W_ij = exp(-|x_i - x_j|^2 / similarity^2).
 
     The paper joins all of a cluster, which is quadratic in the image. Here a patch keeps its
-    nearest `matches` within `window`, and those that keep it.
+    nearest `matches` within `window`, and the graph is made symmetric.
     """
 
-    clusters: Clusters
-    bases: Array
     given: MatchingParameters
-    period: int = 1
 
     @property
     def reach(self) -> int:
-        return max(self.given.window // 2, clustering.REACH)
+        return max(self.given.window // 2, super().reach)
 
     @property
     def bytes_per_patch(self) -> int:
         return 20 * self.given.patch_size**2 + 60 * self.given.matches
 
-    def oriented(self, orientation: int) -> "Laplacian":
+    def oriented(self, symmetry: int) -> "Laplacian":
         """The paper uses its bases as they were learned."""
         return self
 
@@ -49,7 +45,7 @@ class Laplacian:
         order = np.argsort(labels, kind="stable")
         patches, labels = patches[order], labels[order]
         graph = self.graph(canvas, patches, labels)
-        bounds = np.searchsorted(labels, np.arange(1, len(self.bases)))
+        bounds = np.searchsorted(labels, np.arange(1, len(self.atoms)))
 
         strength = variance / ERRORS[0] ** 2
         weights = self.given.penalty * strength, self.given.coupling * strength
@@ -60,9 +56,9 @@ class Laplacian:
         def denoise(canvas: Array) -> Array:
             rows = patches.extract(canvas)
             means = row_means(rows)
-            codes = transform(rows - means, self.bases.mT)
-            codes = orthonormal_graph_lasso(codes, graph, *weights, sweeps=_SWEEPS, tol=0)
-            return patches.average(transform(codes, self.bases) + means)
+            codes = transform(rows - means, self.atoms.mT)
+            codes = orthonormal_graph_lasso(codes, graph, *weights, _SWEEPS)
+            return patches.average(transform(codes, self.atoms) + means)
 
         return denoise
 
@@ -70,12 +66,10 @@ class Laplacian:
         keys, nodes = np.zeros_like(canvas), np.zeros(canvas.size, np.int32)
         keys.flat[patches.corners] = _APART * (labels + 1)
         nodes[patches.corners] = np.arange(len(patches))
-        handicaps = np.ones((self.given.window, self.given.window))
+        scales = np.ones((self.given.window, self.given.window))
 
         def edges(span: slice) -> csr_array:
-            found, distances = find_matches(
-                canvas, patches[span], self.given.matches, handicaps, keys
-            )
+            found, distances = find_matches(canvas, patches[span], self.given.matches, scales, keys)
             weights = np.exp(distances / -(self.given.similarity**2))
             joined = (weights > 1e-6) & (distances < _APART**2 / 2)
             entries = weights[joined], (np.nonzero(joined)[0], nodes[found[joined]])

@@ -5,9 +5,10 @@ weights. Its steps then apply that prior, each followed by exact data consistenc
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -15,39 +16,52 @@ from sparsr._core.progress import track
 from sparsr._core.types import Array, Shape
 from sparsr.geometry.patches import Patches
 from sparsr.geometry.tiling import Footprint
+from sparsr.methods.iterative.clustering import REACH, Clusters, oriented
 from sparsr.methods.iterative.parameters import Common
 from sparsr.physics import Problem, Separable
 
 Denoiser: TypeAlias = Callable[[Array], Array]
 
-ERRORS = 0.04, 0.0175  # the deviation of the estimate's error, as assumed at the start and end
+ERRORS = 0.04, 0.0175  # the estimate's assumed RMS error in the first and last rounds: 28 and 35 dB
 # Where exact matches form a ring, as in a small mirrored image, unbounded momentum diverges.
-_LONGEST_MOVE = 0.004
-_AVERAGED = 0.4  # the share of the rounds, from the end, whose mean is the result
+_LONGEST_MOVE = 0.004  # about one 8-bit level
+_AVERAGED = 0.4  # the last rounds' share; their mean cancels the artefacts of any one patch grid
 
 
-class Prior(Protocol):
-    """What is known of patches. It sees a canvas: the estimate inside a mirrored margin."""
+@dataclass(frozen=True, eq=False)
+class Prior(ABC):
+    """A model of sharp patches. It works on a *canvas*: the estimate with a mirrored margin.
 
-    @property
-    def given(self) -> Common: ...
+    `atoms` are flat patches along the last axis: one dictionary, or a basis for each cluster.
+    """
 
-    @property
-    def reach(self) -> int:
-        """How many samples it looks beyond a patch."""
+    clusters: Clusters
+    atoms: Array
+    given: Common
 
     @property
     def period(self) -> int:
-        """Moving the image by a multiple of this moves the result alike."""
+        """The prior commutes with shifts of the image by multiples of this."""
+        return 1
 
     @property
-    def bytes_per_patch(self) -> int: ...
+    def reach(self) -> int:
+        """How many samples it looks beyond a patch. Clustering alone needs this many."""
+        return REACH
 
-    def oriented(self, orientation: int) -> "Prior":
-        """The prior in another of its eight orientations, so that its chance leanings cancel."""
+    @property
+    @abstractmethod
+    def bytes_per_patch(self) -> int:
+        """The memory that a round holds for each patch."""
 
+    @abstractmethod
     def fit(self, canvas: Array, patches: Patches, variance: float) -> Denoiser:
-        """What to do to canvases like this one, whose error is thought to have `variance`."""
+        """A denoiser for canvases like this one, whose error is assumed to have `variance`."""
+
+    def oriented(self, symmetry: int) -> Self:
+        """The prior under a symmetry of the square, so that rounds favour no one direction."""
+        clusters = replace(self.clusters, centroids=oriented(self.clusters.centroids, symmetry))
+        return replace(self, clusters=clusters, atoms=oriented(self.atoms, symmetry))
 
 
 @dataclass(frozen=True)
@@ -55,11 +69,11 @@ class Alternation:
     """The reconstructor for any prior.
 
     Attributes:
-        momentum: The share of the last move that is repeated before the next step.
-        trust: How much of the estimate's assumed precision counts against the data. It is
-            below 1, since errors that the data has already shaped are not independent of it.
-        overshoot: The share by which the detail gained is enlarged, as shrinking dims it. It
-            fades as the noise grows.
+        momentum: The share of the last update that is added again before the next step.
+        trust: Scales the estimate's assumed precision in data consistency. It is below 1,
+            because the estimate has already seen the data, and is no independent evidence.
+        overshoot: The share by which the gained detail is amplified at the end, to make up for
+            shrinkage. It fades as the noise grows.
     """
 
     prior: Prior
@@ -69,16 +83,17 @@ class Alternation:
     overshoot: float = 0.0
 
     def footprint(self, operator: Separable) -> Footprint:
-        """Each step could carry a change one search further, but it fades within a few.
+        """Each step can spread a change by the prior's reach, but it fades within about four.
 
         An exactly periodic pattern is the exception: its perfect matches pass a change on.
         """
         given, axes = self.prior.given, operator.axes
         reach = 4 * self.prior.reach + 2 * given.patch_size
         period = math.lcm(given.stride, self.prior.period)
+        sample_bytes = 18 * 4 + self.prior.bytes_per_patch / given.stride**2  # 18 float32 images
         return Footprint(
             tuple(math.ceil((reach + 3 * a.profile.radius(a.factor)) / a.factor) for a in axes),
-            (72 + self.prior.bytes_per_patch / given.stride**2) * math.prod(operator.factors),
+            sample_bytes * math.prod(operator.factors),
             tuple(period // math.gcd(period, round(axis.factor)) for axis in axes),
         )
 
@@ -88,10 +103,10 @@ class Alternation:
         averaged = math.ceil(_AVERAGED * self.rounds)
         inside = tuple(slice(self._margin, self._margin + n) for n in problem.grid)
 
-        def agree(estimate: Array, variance: float) -> Array:
+        def consistent(estimate: Array, variance: float) -> Array:
             return seen.make_consistent(estimate, math.sqrt(variance / self.trust))
 
-        start = estimate = previous = agree(seen.operator.interpolate(seen.data), variances[0])
+        start = estimate = previous = consistent(seen.operator.interpolate(seen.data), variances[0])
         result = np.zeros_like(estimate)
         for number, variance in enumerate(track(variances, "restoring")):
             canvas = self._canvas(estimate)
@@ -100,14 +115,14 @@ class Alternation:
             for _ in range(self.prior.given.steps):
                 move = np.clip(estimate - previous, -_LONGEST_MOVE, _LONGEST_MOVE)
                 ahead = estimate + self.momentum * move
-                previous, estimate = estimate, agree(denoise(self._canvas(ahead))[inside], variance)
+                previous = estimate
+                estimate = consistent(denoise(self._canvas(ahead))[inside], variance)
             if number >= self.rounds - averaged:
                 result += estimate
-            del denoise  # or two rounds' tables would be held at once
+            del denoise  # frees this round's matches before the next round's are found
         result /= averaged
-        return result + self.overshoot / (1 + self.trust * seen.noise**2 / variances[-1]) * (
-            result - start
-        )
+        gain = self.overshoot / (1 + self.trust * seen.noise**2 / variances[-1])
+        return result + gain * (result - start)
 
     @property
     def _margin(self) -> int:

@@ -8,10 +8,10 @@ from sparsr._core.simd import LANES, best_tag, load, padded, splat, splat_at, st
 from sparsr._core.types import Array
 from sparsr.geometry.patches import Patches
 
-WIDEST_WINDOW = 64
+WIDEST_WINDOW = 64  # a candidate's index then takes 12 of its score's 23 bits of mantissa
 _TAG = WIDEST_WINDOW**2 - 1
-_ROWS = 8  # of candidates, scored at once
-_LEAST_DISTANCE = 1e-7
+_ROWS = 8  # of candidates that `_energies` scores at once
+_LEAST_DISTANCE = 1e-7  # keeps the score of an exact match finite
 
 
 def displacements(window: int) -> Array:
@@ -20,24 +20,24 @@ def displacements(window: int) -> Array:
 
 
 def find_matches(
-    canvas: Array, patches: Patches, count: int, handicaps: Array, keys: Array | None = None
+    canvas: Array, patches: Patches, count: int, scales: Array, keys: Array | None = None
 ) -> tuple[Array, Array]:
     """The flat corners of each patch's `count` nearest others, and their distances, nearest first.
 
-    The distance is (|x_i - x_j|^2 + (key_i - key_j)^2) times the handicap of the displacement.
-    `handicaps` is laid out as `displacements` is, and `keys`, read at the corners, as the canvas.
+    The distance is (|x_i - x_j|^2 + (key_i - key_j)^2) times the scale of the displacement.
+    `scales` is laid out as `displacements` is, and `keys`, read at the corners, as the canvas.
     There must be half a window and 8 more samples of canvas around every patch.
     """
-    window, width = len(handicaps), canvas.shape[1]
-    merits = aligned_zeros(padded(window, _ROWS), padded(window))
-    merits[:window, :window] = 1 / handicaps
-    merits[window // 2, window // 2] = 0
+    window, width = len(scales), canvas.shape[1]
+    gains = aligned_zeros(padded(window, _ROWS), padded(window))
+    gains[:window, :window] = 1 / scales
+    gains[window // 2, window // 2] = 0
     found = np.empty((len(patches), count), np.intp)
     distances = np.empty(found.shape, np.float32)
     firsts = patches.corners - window // 2 * (width + 1)
-    scratch = aligned_zeros(*merits.shape), aligned_zeros(merits.size // _ROWS)
+    scratch = aligned_zeros(*gains.shape), aligned_zeros(gains.size // _ROWS)
     images = (canvas, canvas, False) if keys is None else (canvas, keys, True)
-    _match(*images, patches.size[0], patches.corners, firsts, merits, *scratch, found, distances)
+    _match(*images, patches.size[0], patches.corners, firsts, gains, *scratch, found, distances)
     return found, distances
 
 
@@ -49,14 +49,17 @@ def _match(
     side: int,
     corners: Array,
     firsts: Array,
-    merits: Array,
+    gains: Array,
     scores: Array,
     bests: Array,
     found: Array,
     distances: Array,
 ) -> None:
-    """A score is an inverse distance. `bests` holds each block's column maxima, tagged."""
-    width, (rows, columns) = canvas.shape[1], merits.shape
+    """Score every candidate by its inverse distance, then take the best, one at a time.
+
+    `bests` holds the tagged column maxima of each block, so only one block is searched again.
+    """
+    width, (rows, columns) = canvas.shape[1], gains.shape
     for i in range(len(corners)):
         key = splat_at(keys, corners[i])
         for top in range(0, rows, _ROWS):
@@ -64,7 +67,7 @@ def _match(
                 at, index = firsts[i] + top * width + left, top * columns + left
                 for energy in _energies(canvas, side, corners[i], at):
                     gap = load(keys, at) - key if keyed else splat(0.0)
-                    score = load(merits, index) / (energy + gap * gap + splat(_LEAST_DISTANCE))
+                    score = load(gains, index) / (energy + gap * gap + splat(_LEAST_DISTANCE))
                     store(scores, index, score)
                     at, index = at + width, index + columns
                 _rank_block(scores, top, left, bests)
@@ -91,7 +94,7 @@ def _rank_block(scores: Array, top: int, left: int, bests: Array) -> None:
 
 @subkernel
 def _energies(canvas: Array, side: int, corner: int, first: int) -> tuple:
-    """Squared distances to 8 rows of 16 candidates. Each load serves all 8 as it slides up them."""
+    """Squared distances to 8 rows of 16 candidates. A loaded line is reused by all 8 rows."""
     width = canvas.shape[1]
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0.0)
     for column in range(side):

@@ -1,4 +1,4 @@
-"""What users can set in `hcsr`, `csr` and `two-layer`. Intensities have white at 1."""
+"""What users can set in `hcsr`, `csr` and `two-layer`. The data range is 1."""
 
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Literal
@@ -8,7 +8,8 @@ from sparsr._core.errors import SparsrError
 from sparsr._core.simd import LANES
 from sparsr.methods.iterative.matching import WIDEST_WINDOW
 
-_STRONGEST = 1e6
+_STRONGEST = 1e6  # of any weight: far past any use, and far from overflowing float32
+# The kernels limit `patch_size` and `window`. The other upper bounds limit time and memory.
 _BOUNDS: dict[str, tuple[int, int]] = {
     "patch_size": (3, LANES),
     "clusters": (1, 1024),
@@ -108,7 +109,7 @@ class HcsrParameters:
     """`MatchingParameters`, in which None stands for the value of the preset.
 
     `paper` is Eq. 7-13 as written: its lambda is twice `penalty`, its gamma is `coupling` and
-    its sigma is `similarity`. `tuned` weighs each coefficient by what the matches say of it.
+    its sigma is `similarity`. `tuned` adapts both weights to each coefficient of the matches.
     """
 
     preset: Literal["tuned", "paper"] = "tuned"
