@@ -32,7 +32,7 @@ def test_interpolation_adds_no_detail(image):
     assert preview(image, result.image.pixels, result.record["factors"]).detail < 0.003
 
 
-def test_added_detail_is_measured_against_white():
+def test_added_detail_is_measured_against_the_display_window():
     flat = sparsr.Image(np.full((8, 8), 100, np.uint8), "YX")
     assert preview(flat, np.full((16, 16), 151, np.uint8), (2, 2)).detail == pytest.approx(0.2)
 
@@ -60,8 +60,8 @@ def test_a_large_picture_gets_a_close_up_of_what_changed():
 
 
 def test_failures_and_outliers_come_first():
-    def entry(name, noise, misfit):
-        record = {"factors": [1, 1, 4], "white": 100, "noise": noise, "agreement_rms": misfit}
+    def entry(name, noise, residual):
+        record = {"factors": [1, 1, 4], "white": 100, "noise": noise, "agreement_rms": residual}
         return Entry(name, "", record, Preview((), 0.02))
 
     usual = [entry(f"usual{n}", 2 + n / 10, 2 - n / 10) for n in range(6)]

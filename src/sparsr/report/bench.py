@@ -32,7 +32,7 @@ def write_bench_page(path: Path, results: Results) -> None:
     ]
     write_page(
         path,
-        Path(__file__).with_name("templates") / "bench.html",
+        "bench.html",
         results=results,
         sections=sections,
         main=main,

@@ -22,15 +22,15 @@ def embed(pixels: Array, quality: int | None = None) -> str:
     return "data:image/webp;base64," + base64.b64encode(file.getvalue()).decode()
 
 
-def write_page(path: Path, template: Path, **values: Any) -> None:
-    """Render `template`, which extends `page.html`, to `path`."""
+def write_page(path: Path, template: str, **values: Any) -> None:
+    """Render the file of that name in `templates` to `path`."""
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([template.parent, Path(__file__).with_name("templates")]),
+        loader=jinja2.PackageLoader("sparsr.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    page = environment.get_template(template.name).stream(version=__version__, **values)
+    page = environment.get_template(template).stream(version=__version__, **values)
     with atomic_path(path) as partial:
         page.dump(str(partial), encoding="utf-8", errors="replace")

@@ -55,6 +55,7 @@ def _volume_views(image: Image) -> list[tuple[str, dict[int, range], str]]:
         letters = [image.axes[axis] for axis in image.spatial_axes]
         views = {name: map(letters.index, name[::-1]) for name in ("XY", "XZ", "YZ")}
         return [(name, {a: spans[a] for a in axes}, "") for name, axes in views.items()]
+    # For each world axis: the array's axis along it, and its indices in the world's direction.
     rising = {
         int(world): (axis, spans[axis][:: int(sign)])
         for axis, (world, sign) in enumerate(io_orientation(image.affine))
@@ -114,7 +115,7 @@ class _Pair:
 
 
 def _first_member(image: Image) -> Image:
-    """A view of the spatial axes, followed by one of colours."""
+    """The first time point and channel, as a view with the spatial axes and then colour."""
     axes = "".join(letter for letter in image.axes if letter in "XYZS")
     pixels = image.pixels[tuple(slice(None) if letter in axes else 0 for letter in image.axes)]
     pixels = np.moveaxis(pixels, axes.index("S"), -1) if "S" in axes else pixels[..., None]

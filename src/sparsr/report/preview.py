@@ -1,4 +1,4 @@
-"""The pictures that a report shows of one input. They hold pixels, and nothing of its header."""
+"""The pictures that a report shows of one input. They hold pixels only, and no header fields."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from sparsr.image import Image
 from sparsr.report.page import embed
 from sparsr.report.planes import planes
 
-DETAIL_RANGE = 0.15  # the share of white at which the map of added detail saturates
+DETAIL_RANGE = 0.15  # the share of the display window at which the map of added detail saturates
 DETAIL_COLOURS = ((90, 190, 255), (12, 14, 18), (255, 170, 60))  # darker, unchanged, brighter
 
 
@@ -29,7 +29,7 @@ class View:
 
 @dataclass(frozen=True)
 class Preview:
-    """`detail` is the RMS of the result less the interpolated input, as a share of white."""
+    """`detail` is the RMS of the result less the interpolated input, over the display window."""
 
     views: tuple[View, ...]
     detail: float
@@ -58,7 +58,7 @@ def preview(before: Image, after: Array, factors: Sequence[float], cohort: int =
 
 
 def _window(image: Image, shown: list[Array]) -> tuple[float, float]:
-    """The values drawn as black and white."""
+    """The display window: the values drawn as black and white, ignoring a few outliers."""
     if image.kind == "photo" and image.dtype == np.uint8 and image.meaning != "labels":
         return 0, 255
     values = np.concatenate([pixels[np.isfinite(pixels)] for pixels in shown])

@@ -11,14 +11,14 @@ from sparsr.report.page import write_page
 from sparsr.report.preview import DETAIL_COLOURS, DETAIL_RANGE, Preview
 
 _OUTLYING = 3.5  # robust deviations from the cohort's median (Iglewicz and Hoaglin's rule)
-_FEWEST_TO_COMPARE = 5
-_FLOOR = 0.002  # shares of white are compared by ratio, but not when both are this small
-_LEAST_SPREAD = 0.15  # of logarithms: in a uniform cohort, an outlier is still 1.7 times off
+_FEWEST_TO_COMPARE = 5  # the median deviation of fewer inputs means little
+_FLOOR = 0.002  # half an 8-bit level, added before logarithms so that tiny values count as alike
+_LEAST_SPREAD = 0.15  # of the logarithms, so that an outlier is at least 1.7 times off the median
 # For each measure, what a low and a high value are called; a close agreement is no fault.
 _REMARKS = {
     "factor": ("small factor", "large factor"),
     "noise": ("little noise", "noisy"),
-    "misfit": (None, "poor agreement"),
+    "residual": (None, "poor agreement"),
     "detail": ("little added", "much added"),
 }
 
@@ -34,20 +34,20 @@ class Entry:
     error: str | None = None
 
     def measure(self, name: str) -> float | None:
-        """The largest factor, or the noise, misfit or detail as a share of white."""
+        """The largest factor, or the noise, residual or detail as a share of the data range."""
         if self.preview is None:
             return None
         if name == "factor":
             return max(self.record["factors"])
         if name == "detail":
             return self.preview.detail
-        value = self.record["agreement_rms" if name == "misfit" else name]
+        value = self.record["agreement_rms" if name == "residual" else name]
         return None if value is None else value / self.record["white"]
 
 
 @dataclass
 class Row:
-    """An entry, how far it stands from the others, and in what."""
+    """An entry, its largest outlying score, and a remark for each measure that is outlying."""
 
     entry: Entry
     distance: float = 0.0
@@ -73,10 +73,10 @@ def ranked(entries: Sequence[Entry]) -> list[Row]:
 
 def write_run(path: Path, entries: Sequence[Entry], passed_over: Sequence[tuple[str, str]]) -> None:
     """`passed_over` has a name and a reason for each file that was left out."""
-    decibels = [e.record["agreement_db"] for e in entries if e.measure("misfit") is not None]
+    decibels = [e.record["agreement_db"] for e in entries if e.measure("residual") is not None]
     write_page(
         path,
-        Path(__file__).with_name("templates") / "run.html",
+        "run.html",
         rows=ranked(entries),
         median_decibels=float(np.median(decibels)) if decibels else None,
         passed_over=passed_over,

@@ -1,4 +1,8 @@
-"""The error that JPEG compression has left, from the periods of the coefficients."""
+"""The error that JPEG compression has left, found from the pixels.
+
+Quantisation leaves each DCT coefficient of the 8x8 blocks near a multiple of its step. The periods
+of the coefficients' histograms therefore give the steps, and those give the quality.
+"""
 
 import itertools
 import math
@@ -22,14 +26,14 @@ _LUMINANCE_STEPS = np.array(
         [72, 92, 95, 98, 112, 100, 103, 99],
     ]
 )
-_STEPS = np.arange(3, 256)
-_MAGNITUDES = 384
-_CONVINCING = 8.0  # a log-likelihood ratio
-_HARMLESS_QUALITY = 96
+_STEPS = np.arange(3, 256)  # to search; rounding the pixels hides a step of 1 or 2
+_MAGNITUDES = 384  # histogram bins, enough for one and a half of the largest step
+_CONVINCING = 8.0  # a log-likelihood ratio: odds of 3000 to 1, as some 250 steps are tried
+_HARMLESS_QUALITY = 96  # from here up the error is under the 1.75 grey levels that count as clean
 
 
 def compression_noise(planes: Array, grey_level: float, table: Array | None) -> Noise:
-    """JPEG's error. A picture that was flipped since has its blocks counted from the far end."""
+    """JPEG's RMS error. Blocks are sought from every corner, as the picture may be flipped."""
     origins = sorted(itertools.product(*({0, n % SIDE} for n in planes.shape[1:])))
     candidates = []
     for top, left in origins:
@@ -44,15 +48,16 @@ def compression_noise(planes: Array, grey_level: float, table: Array | None) -> 
 
 
 def _quantisation_noise(magnitudes: Array, table: int, grey_level: float) -> Noise:
-    """A coefficient that survives is off by a uniform share of its step.
+    """The error of a coefficient that stays nonzero is uniform, with the variance step^2 / 12.
 
-    Those rounded to zero are off by less, the fewer survive; that law is fitted to photographs.
+    It is less where most were rounded to zero: by the share that survive, to a power that was
+    fitted to photographs.
     """
     quality, steps = (column[table] for column in _tables())
     if quality >= _HARMLESS_QUALITY:
         return NONE_FOUND
     surviving = ((magnitudes > steps / 2).sum(axis=0) + 0.003) / len(magnitudes)
-    surviving[0] = 1
+    surviving[0] = 1  # a block's mean has a uniform error, whatever it rounds to
     variance = np.mean(steps**2 / 12 * surviving**0.42)
     return Noise(math.sqrt(variance) * grey_level, f"JPEG at quality {quality}")
 
@@ -72,7 +77,7 @@ def _fitted_table(magnitudes: Array) -> int | None:
     # the small coefficients that quantising would have rounded to zero.
     present = magnitudes[:, 1:] > 1.5
     too_small = present & (magnitudes[:, 1:] < _tables()[1][best, 1:] / 3)
-    tolerance = 0.35 if periodic.sum() >= 6 else 0.1
+    tolerance = 0.35 if periodic.sum() >= 6 else 0.1  # few periods could fit a table by chance
     return best if distances[best] < tolerance and too_small.sum() < present.sum() / 3 else None
 
 
@@ -83,10 +88,10 @@ def _distances(periods: Array, known: Array) -> Array:
 
 @cache
 def _periodicity() -> Array:
-    """(magnitude, step): the log of how much likelier that step makes that rounded magnitude.
+    """(magnitude, step): the log-likelihood ratio of quantisation by that step against none.
 
-    Rounding pixels moves a coefficient by at most 1, and clipping moves a few anywhere. Zeros
-    suit every step, so they count for none.
+    Nine coefficients in ten lie on a multiple of the step or, as pixels are rounded, 1 to either
+    side. Clipping moves the rest anywhere. Magnitudes near zero fit every step, and are ignored.
     """
     magnitudes = np.arange(_MAGNITUDES)[:, None]
     offsets = np.minimum(magnitudes % _STEPS, -magnitudes % _STEPS)
@@ -98,7 +103,7 @@ def _periodicity() -> Array:
 
 @cache
 def _tables() -> tuple[Array, Array]:
-    """Each quality, and its 64 steps; then the same transposed."""
+    """The qualities (200,) and steps (200, 64) of libjpeg's tables, then of their transposes."""
     qualities = np.arange(1, 101)
     percent = np.where(qualities < 50, 5000 // qualities, 200 - 2 * qualities)[:, None]
     tables = [

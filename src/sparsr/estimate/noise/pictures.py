@@ -19,8 +19,9 @@ from sparsr.estimate.noise.spectra import (
     spread_patches,
 )
 
-_FAINTEST = 1.75 / 255  # below this, a photograph is restored better as a clean one
-_WHITE_ENOUGH = 1.8  # white noise has a slope of 1; 99% of small, clean photographs exceed this
+_FAINTEST = 1.75 / 255  # with less noise than this, the models for clean input restore better
+# The slope is a ratio of power in lower bands to that in the highest, and is 1 for white noise.
+_STEEPEST_SLOPE = 1.8  # 99% of small, clean photographs are steeper
 
 
 def picture_noise(
@@ -48,7 +49,7 @@ def _grain(planes: Array) -> Noise:
     patches = spread_patches(planes, 2000)
     if len(patches) < FEWEST_PATCHES:
         return NONE_FOUND
-    # Where a picture is clipped, so is its noise.
+    # Clipping removes noise, so patches with many samples at the extremes would read low.
     at_an_end = (patches <= patches.min()) | (patches >= patches.max())
     patches = patches[at_an_end.mean(axis=1) < 0.1]
     if len(patches) < FEWEST_PATCHES:
@@ -60,11 +61,14 @@ def _grain(planes: Array) -> Noise:
     if high < _FAINTEST**2 or _is_drawn(patches[flattest], math.sqrt(high)):
         return NONE_FOUND
     slope = upper / high * (middle / high) ** 0.25
-    if not 1 / _WHITE_ENOUGH < slope < _WHITE_ENOUGH:  # fine stripes make a spectrum rise
+    if not 1 / _STEEPEST_SLOPE < slope < _STEEPEST_SLOPE:  # fine stripes make a spectrum rise
         return NONE_FOUND
     return Noise(math.sqrt(min(high, (high + middle) / 2)), "estimated")
 
 
 def _is_drawn(patches: Array, deviation: float) -> bool:
-    """Whether neighbours are equal far more often than noise of that deviation would leave them."""
+    """Whether neighbours are equal too often for noise, as in a drawing or in text.
+
+    Noise of s grey levels leaves a share of about 0.28 / s equal. The bound is over twice that.
+    """
     return bool((patches[:, 1:] == patches[:, :-1]).mean() > 0.1 + 0.6 / (255 * deviation))
