@@ -1,14 +1,41 @@
-"""Writing that leaves either the whole file or none."""
+"""Writing that leaves either the whole file or none, even if two runs write it at once."""
 
+import hashlib
 import os
-import tempfile
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sparsr._core.errors import SparsrError
 
 PARTIAL_PREFIX = ".sparsr-partial-"
+LONGEST_NAME = 255  # bytes, on every common file system
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[Path]:
+    """Wait until no other run is writing `path`, and yield where this one may stage it.
+
+    Claims of one thread nest. The outermost clears away what it, or a killed run, left there.
+    """
+    from filelock import FileLock  # it imports asyncio, which only writers should wait for
+
+    folder = path.parent.resolve() / (PARTIAL_PREFIX + name_digest(path))
+    lock = FileLock(f"{folder}.lock", is_singleton=True)
+    with ExitStack() as stack:
+        with _writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(lock)
+        if lock.lock_counter == 1:
+            stack.callback(_clear, folder, Path(lock.lock_file))
+        yield folder
+
+
+def _clear(folder: Path, lock_file: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):  # Windows removes it only on release
+        lock_file.unlink()
 
 
 @contextmanager
@@ -17,14 +44,29 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
     Companions, such as the `.img` of a `.hdr`, move first, so `path` never exists without them.
     """
+    with claimed(path) as folder, _writing(path):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        yield folder / path.name
+        files = sorted(folder.iterdir(), key=lambda made: (made.name == path.name, made))
+        # An old file must not stand beside new companions, and a folder would block the rename.
+        if os.path.lexists(path) and (len(files) > 1 or files[0].is_dir() or path.is_dir()):
+            path.replace(folder / f"{PARTIAL_PREFIX}replaced")
+        for made in files:
+            made.replace(path.with_name(made.name))
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=path.parent) as folder:
-            yield Path(folder, path.name)
-            for made in sorted(Path(folder).iterdir(), key=lambda made: made.name == path.name):
-                made.replace(path.with_name(made.name))
+        yield
     except OSError as error:
         raise SparsrError(f"{path}: cannot write: {error.strerror or error}") from error
+
+
+def name_digest(path: Path) -> str:
+    """A short stand-in for a file's name, for names made from it that could grow too long."""
+    return hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]
 
 
 def check_writable(folder: Path) -> None:

@@ -1,9 +1,12 @@
 """How kernels are compiled: serial, without the GIL, on first use, and cached on disk."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+
+from sparsr._core.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,10 +21,10 @@ _OPTIONS: dict[str, Any] = {
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. Give it one dtype and layout per argument."""
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # neither the install nor the home folder can hold a cache
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    compiled: Any = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # neither the install nor the home folder can hold a cache
+        compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
 
 
 def subkernel(function: Function) -> Function:

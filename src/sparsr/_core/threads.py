@@ -4,6 +4,7 @@ Kernels are serial and release the GIL, and BLAS is held to one thread. Work is 
 whose bounds never depend on the thread count, so neither do results.
 """
 
+import math
 import os
 import sys
 import threading
@@ -15,6 +16,7 @@ from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
+import proclimits
 from threadpoolctl import ThreadpoolController
 
 from sparsr._core.checks import check_count
@@ -22,14 +24,25 @@ from sparsr._core.checks import check_count
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK")
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 def thread_count() -> int:
-    """The threads that the calling code may use: its limit, or every available core."""
+    """The threads that the calling code may use: its own limit, or else the process's share."""
     if limit := _threads.get():
         return limit
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # OpenMP allows a list, with a count for each level of nesting.
+    stated = [os.environ.get(name, "").partition(",")[0].strip() for name in _THREAD_VARIABLES]
+    limits = [cores, _cpu_quota(), *(int(text) for text in stated if text.isdecimal())]
+    return math.ceil(min(filter(None, limits), default=1))
+
+
+@cache
+def _cpu_quota() -> float | None:
+    """The cores that the container or the cluster job may use, by its cgroup."""
+    return proclimits.get_cpu_limit()
 
 
 @cache
