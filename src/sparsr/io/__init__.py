@@ -5,10 +5,11 @@ from sparsr.io.dicom import Series, is_dicom, list_series
 from sparsr.io.formats import is_readable, output_suffix, split_name
 from sparsr.io.limits import check_output_size
 from sparsr.io.reading import inspect, load
-from sparsr.io.writing import check_output, save
+from sparsr.io.writing import bytes_to_write, check_output, save, staged
 
 __all__ = [
     "Series",
+    "bytes_to_write",
     "check_output",
     "check_output_size",
     "inspect",
@@ -20,4 +21,5 @@ __all__ = [
     "save",
     "source_files",
     "split_name",
+    "staged",
 ]

@@ -4,18 +4,18 @@ A reader module has `parse(request) -> Parsed`, which reads headers only. A writ
 `check(image)`, which raises if the format cannot hold the pixels, and `write(image, path)`. Both
 raise `Refusal` with the cause alone; the caller adds the file's name.
 
-Keys of `Image.metadata` that cross formats: `source` (a `Source`), `notes`, `icc`, `exif`,
-`dpi` (x, y), `durations` (ms a frame), `loop`, `time_step` (s), `thickness_source`, `slice_axis`
-(the letter of the axis across the acquired slices), `sidecar` (its fields), `named_as_mask`,
-`record` (of the run that made a result), `page_sizes`, `jpeg_luma_table` and `lossy` (WebP). What
-only one format understands is kept under its name.
+Keys of `Image.metadata` that cross formats: `source` (a `Source`), `notes`, `icc`, `exif`, `dpi`
+(x, y), `durations` (ms a frame), `loop`, `time_step` (s), `thickness_source`, `slice_axis` (the
+letter of the axis across the acquired slices), `sidecar` (its fields), `named_as_mask`, `record`
+(of the run that made a result), `derivation` (more fields for a result's sidecar), `page_sizes`,
+`jpeg_luma_table` and `lossy` (WebP). What only one format understands is kept under its name.
 """
 
 import logging
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +63,7 @@ class Source:
     files: tuple[Path, ...]
     shape: Shape
     affine: Array
+    series: Any = field(default=None, repr=False)
 
 
 def blank(shape: Shape, dtype: Any) -> Array:
@@ -81,6 +82,20 @@ def noted(image: Image, note: str) -> Image:
 def source_files(image: Image) -> tuple[Path, ...]:
     """Return every file that the image was read from, sidecars included."""
     return image.metadata["source"].files if "source" in image.metadata else ()
+
+
+def is_source_file(image: Image, *paths: Path) -> bool:
+    """Tell whether the image was read from any of the files, under whatever name or link."""
+    taken = {_identity(path) for path in paths} - {None}
+    return bool(taken) and not taken.isdisjoint(map(_identity, source_files(image)))
+
+
+def _identity(file: Path) -> tuple[int, int] | None:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
 
 
 def scan_dtype(stored: np.dtype, labels: bool | None) -> np.dtype:

@@ -36,6 +36,7 @@ DESCRIPTIVE_TAGS = (
 _SUBJECT_AREA, _SUBJECT_LOCATION = 0x9214, 0xA214
 # Maker notes hold previews and positions, at offsets that do not survive a move.
 _STALE_CAMERA_TAGS = (Base.MakerNote, _SUBJECT_AREA, _SUBJECT_LOCATION, IFD.Interop)
+_INTEROPERABILITY_TAGS = (1, 2)
 _FOCAL_PLANE_TAGS = (Base.FocalPlaneXResolution, Base.FocalPlaneYResolution)
 
 
@@ -53,9 +54,21 @@ def carried(exif: PIL.Image.Exif) -> bytes | None:
         for tag, value in exif.get_ifd(IFD.Exif).items()
         if tag not in _STALE_CAMERA_TAGS and _is_writable(IFD.Exif, {tag: value})
     }
+    if interoperability := _interoperability(exif):
+        camera[IFD.Interop] = interoperability
     if camera:
         kept[IFD.Exif] = camera
     return kept.tobytes() if kept else None
+
+
+def _interoperability(exif: PIL.Image.Exif) -> dict[int, Any]:
+    """Return the index `R03` and its version, which is all that marks a camera's Adobe RGB."""
+    if IFD.Exif not in exif or IFD.Interop not in exif.get_ifd(IFD.Exif):
+        return {}
+    tags = exif.get_ifd(IFD.Interop) or {}
+    return {
+        tag: tags[tag] for tag in _INTEROPERABILITY_TAGS if isinstance(tags.get(tag), str | bytes)
+    }
 
 
 def _is_writable(tag: int, value: object) -> bool:
@@ -73,6 +86,8 @@ def updated(image: Image) -> PIL.Image.Exif:
     exif = PIL.Image.Exif()
     exif.load(image.metadata.get("exif", b""))
     camera = exif.get_ifd(IFD.Exif) if IFD.Exif in exif else {}
+    if interoperability := _interoperability(exif):
+        camera[IFD.Interop] = interoperability
     for tag, letter in ((Base.ExifImageWidth, "X"), (Base.ExifImageHeight, "Y")):
         if tag in camera:
             camera[tag] = image.shape[image.axes.index(letter)]

@@ -10,7 +10,11 @@ from sparsr.io.dicom import DICOM_SUFFIXES, is_dicom
 
 @dataclass(frozen=True)
 class Format:
-    """A format's names, its modules within this package, and what it holds beside pixels."""
+    """A format's names, its modules within this package, and what it holds beside pixels.
+
+    `copies` is the memory that its writer takes, in multiples of the image's own, as measured on
+    a large photograph or scan.
+    """
 
     name: str
     suffixes: tuple[str, ...]
@@ -18,11 +22,19 @@ class Format:
     writer: str
     keeps: tuple[str, ...]
     lossy: bool = False
+    copies: float = 0
 
 
 _SCAN = ("position", "spacing")
 _PICTURE = ("icc", "exif", "dpi")
 DICOM = Format("DICOM", DICOM_SUFFIXES, "dicom.reader", "dicom.writer", (*_SCAN, "time_step"))
+NIFTI = Format(
+    "NIfTI",
+    (".nii", ".nii.gz", ".hdr", ".hdr.gz", ".img", ".img.gz"),
+    "volume",
+    "nifti",
+    (*_SCAN, "time_step"),
+)
 FORMATS = (
     Format("PNG", (".png", ".apng"), "picture", "png", (*_PICTURE, "durations")),
     Format("JPEG", (".jpg", ".jpeg", ".jpe", ".jfif"), "picture", "jpeg", _PICTURE, lossy=True),
@@ -36,15 +48,9 @@ FORMATS = (
         "tiff.writer",
         (*_PICTURE, "spacing", "time_step"),
     ),
-    Format(
-        "NIfTI",
-        (".nii", ".nii.gz", ".hdr", ".hdr.gz", ".img", ".img.gz"),
-        "volume",
-        "nifti",
-        (*_SCAN, "time_step"),
-    ),
+    NIFTI,
     Format("MGH", (".mgz", ".mgh"), "volume", "mgh", (*_SCAN, "time_step")),
-    Format("NRRD", (".nrrd", ".nhdr"), "itk", "itk", (*_SCAN, "time_step")),
+    Format("NRRD", (".nrrd", ".nhdr"), "itk", "nrrd", (*_SCAN, "time_step")),
     Format("MetaImage", (".mha", ".mhd"), "itk", "itk", (*_SCAN, "time_step")),
     DICOM,
 )
@@ -87,7 +93,7 @@ def is_readable(path: str | PathLike[str]) -> bool:
     return True
 
 
-def output_suffix(path: str | PathLike[str], *, labels: bool = False) -> str:
+def output_suffix(path: str | PathLike[str], *, labels: bool | None = None) -> str:
     """Return the suffix that an input's result takes by default: its own, but NIfTI for DICOM."""
     entry, suffix = format_named(path), split_name(path)[1]
     if entry is None or entry is DICOM or os.path.isdir(path):  # noqa: PTH112 (never raises)

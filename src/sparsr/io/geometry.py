@@ -1,14 +1,41 @@
 """Grids, units and axis orders, as readers and writers need them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sparsr._core.types import Array
 from sparsr.image import SPATIAL_AXES, Image
 from sparsr.io.base import Refusal
 
-MILLIMETRES = {"m": 1e3, "inch": 25.4, "cm": 10.0, "mm": 1.0, "µm": 1e-3, "nm": 1e-6, "Å": 1e-7}
+MILLIMETRES = {
+    **{"km": 1e6, "hm": 1e5, "dam": 1e4, "m": 1e3, "dm": 100.0, "cm": 10.0, "mm": 1.0},
+    **{"µm": 1e-3, "nm": 1e-6, "Å": 1e-7, "pm": 1e-9, "fm": 1e-12},
+    **{"yd": 914.4, "ft": 304.8, "inch": 25.4, "thou": 0.0254},
+}
+_UNIT_SPELLINGS = {
+    **dict.fromkeys(
+        ("micron", "micrometer", "micrometre", "um", "\N{GREEK SMALL LETTER MU}m"), "µm"
+    ),
+    **dict.fromkeys(("angstrom", "ångström", "å"), "Å"),
+    **dict.fromkeys(("in", "inche"), "inch"),
+    **{
+        prefix + metre: f"{prefix[:1]}m"
+        for prefix in ("", "centi", "milli", "nano")
+        for metre in ("meter", "metre")
+    },
+}
 # DICOM and ITK point x to the patient's left and y to the back. The matrix is its own inverse.
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+
+
+def unit_named(text: str) -> str:
+    """Return the symbol in `MILLIMETRES` for a unit's name, or the name if it is none of them.
+
+    >>> unit_named("Microns"), unit_named("millimetre"), unit_named("parsec")
+    ('µm', 'mm', 'parsec')
+    """
+    return _UNIT_SPELLINGS.get(text.lower().removesuffix("s"), text)
 
 
 def upright_affine(axes: str, spacing: dict[str, float] | None = None) -> Array:
@@ -17,17 +44,18 @@ def upright_affine(axes: str, spacing: dict[str, float] | None = None) -> Array:
     return affine[:, [*map(SPATIAL_AXES.index, _columns(axes)), 3]]
 
 
-def checked_affine(image: Image) -> Array:
-    """Return an invertible affine. A slice that states no normal is given one."""
-    affine = np.array(image.affine, dtype=float)
+def with_checked_grid(image: Image) -> Image:
+    """Return the image with an invertible affine. Slices that state no normal are given one."""
+    affine, unstated = np.array(image.affine, dtype=float), image.unstated_spacing
     column = _columns(image.axes).index("Z")
-    flat = "Z" not in image.axes or image.shape[image.axes.index("Z")] == 1
-    if flat and not affine[:3, column].any():
+    if not affine[:3, column].any():
         normal = np.cross(*np.delete(affine[:3, :3], column, axis=1).T)
         affine[:3, column] = normal / np.linalg.norm(normal)
+        is_stack = "Z" in image.axes and image.shape[image.axes.index("Z")] > 1
+        unstated += "Z" * (is_stack and "Z" not in unstated)
     if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
         raise Refusal("damaged: its header gives no usable pixel size or orientation")
-    return affine
+    return replace(image, affine=affine, unstated_spacing=unstated)
 
 
 def xyz_affine(image: Image, unit: str | None = None) -> Array:

@@ -75,6 +75,15 @@ def fsl_texts(image: Image) -> dict[str, str]:
     return {".bval": _row(table[:, 3]) + "\n", ".bvec": "".join(_row(v) + "\n" for v in vectors)}
 
 
+def holds(path: Path, text: str) -> bool:
+    """Tell whether a `.bval` or `.bvec` has the numbers of a text, in rows or in columns."""
+    wanted, found = np.loadtxt(text.splitlines(), ndmin=2), np.nan_to_num(_numbers(path))
+    return any(
+        table.shape == wanted.shape and np.allclose(table, wanted, atol=1e-6)
+        for table in (found, found.T)
+    )
+
+
 def _row(numbers: Array) -> str:
     return " ".join(f"{number:.10g}" for number in np.round(numbers, 8) + 0.0)  # with no -0
 
@@ -101,9 +110,11 @@ def _nrrd_vector(numbers: Array) -> Array:
     return directions[:, -1] * np.sqrt(max(strengths[-1], 0))
 
 
-def fits_nrrd(table: Array) -> bool:
+def fits_nrrd(image: Image) -> bool:
     """NRRD keeps a b-value in its vector's length, so a weighted volume needs a direction."""
-    return bool((table[:, :3].any(axis=1) | (table[:, 3] == 0)).all())
+    table = np.asarray(image.gradients)
+    is_series = "Z" in image.axes and "T" in image.axes and len(table) > 1
+    return is_series and bool((table[:, :3].any(axis=1) | (table[:, 3] == 0)).all())
 
 
 def nrrd_keys(table: Array, frame: Array) -> dict[str, str]:

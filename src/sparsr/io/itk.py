@@ -1,4 +1,4 @@
-"""NRRD and MetaImage, through SimpleITK."""
+"""SimpleITK: reading NRRD and MetaImage, writing the latter, and its images in memory."""
 
 import os
 import re
@@ -16,13 +16,15 @@ import numpy as np
 
 from sparsr._core.types import Array
 from sparsr.image import Image
+from sparsr.io import itk_grid, nrrd
 from sparsr.io.base import Parsed, Refusal, Request, blank, scan_dtype, scan_values
-from sparsr.io.geometry import LPS_TO_RAS, arranged, without_trailing_ones, xyz_affine
+from sparsr.io.geometry import LPS_TO_RAS, without_trailing_ones
 
 _STDERR = 2
 _STDERR_LOCK = threading.Lock()
 _HEADER_BYTES = 2**16
-_DATA_FILE = re.compile(rb"^(?:data ?file:|ElementDataFile *=) *(.+?)\s*$", re.MULTILINE)
+_DATA_FILE = re.compile(r"^(?:data ?file:|ElementDataFile *=) *(.+?)\s*$", re.MULTILINE)
+_SPACING = re.compile(r"^Element(Spacing|Size) *=", re.MULTILINE)
 # What describes the old grid or its storage: ITK's own entries, 3D Slicer's bounding boxes in
 # voxels, and the fields that ITK copies from a NIfTI or DICOM header.
 _STALE_KEYS = re.compile(
@@ -37,12 +39,19 @@ def parse(request: Request) -> Parsed:
     itk, path = _library(), request.path
     reader = itk.ImageFileReader()
     reader.SetImageIO("NrrdImageIO" if _is_nrrd(path) else "MetaImageIO")
-    reader.SetFileName(str(path))
+    reader.SetFileName(str(path.absolute()))
     with _complaints_raised():
         reader.ReadImageInformation()
     image, stored = _described(reader, reader.GetNumberOfComponents(), request.labels)
+    with path.open("rb") as file:
+        header = os.fsdecode(file.read(_HEADER_BYTES))
+    if _is_nrrd(path):
+        name, image = "NRRD", nrrd.with_fields(image, header)
+    else:
+        unstated = "" if _SPACING.search(header) else image.axes.rstrip("TC")
+        name, image = "MetaImage", replace(image, unstated_spacing=unstated)
     decode = partial(_decode, reader, request.labels)
-    return Parsed(image, decode, "NRRD" if _is_nrrd(path) else "MetaImage", _files(path), stored)
+    return Parsed(image, decode, name, _files(path, header), stored)
 
 
 def parse_object(given: Any, labels: bool | None) -> Parsed:
@@ -92,12 +101,11 @@ def _is_nrrd(path: Path) -> bool:
     return path.suffix.lower() in (".nrrd", ".nhdr")
 
 
-def _files(path: Path) -> tuple[Path, ...]:
+def _files(path: Path, header: str) -> tuple[Path, ...]:
     """Return the header and, if it is detached, the file that it points to."""
-    with path.open("rb") as file:
-        named = _DATA_FILE.search(file.read(_HEADER_BYTES))
-    data = path.parent / os.fsdecode(named[1]) if named else path
-    return (path, data) if data != path and data.is_file() else (path,)
+    named = _DATA_FILE.search(header)
+    data = path.parent / named[1] if named else path
+    return (path, data) if data != path and os.path.isfile(data) else (path,)  # noqa: PTH113
 
 
 @contextmanager
@@ -144,9 +152,16 @@ def _stored_values(volume: Any) -> Array:
 
 def check(image: Image) -> None:
     _library()
-    if image.colour and "C" in image.axes:
-        raise Refusal("this format cannot hold both channels and colour samples; write .tif")
-    arranged(image, "TZYXCS", "this format")
+    itk_grid.check(image)
+
+
+def write(image: Image, path: Path) -> None:
+    volume = _volume_of(image, itk_grid.dimensions_of(image))
+    # ITK knows the format only by a suffix in lower case.
+    lower = path.with_suffix(path.suffix.lower())
+    with _complaints_raised():
+        _library().WriteImage(volume, str(lower), useCompression=True, compressionLevel=1)
+    lower.rename(path)
 
 
 def object_like(given: Any, result: Image) -> Any:
@@ -156,42 +171,16 @@ def object_like(given: Any, result: Image) -> Any:
     return volume
 
 
-def _volume_of(image: Image, dimensions: int, is_vector: bool = False) -> Any:
-    values = arranged(image, "TZYXCS", "this format")
-    values = values.reshape(*values.shape[4 - dimensions : 4], -1)
+def _volume_of(image: Image, count: int, is_vector: bool = False) -> Any:
+    """Return a SimpleITK image of `count` dimensions."""
+    values = itk_grid.samples_of(image, count)
     is_vector = is_vector or values.shape[-1] > 1
-    if values.dtype.name in ("bool", "float16"):
-        values = values.astype(np.uint8 if values.dtype == bool else np.float32)
     volume = _library().GetImageFromArray(values if is_vector else values[..., 0], is_vector)
-    _place(volume, image)
-    for key, value in image.metadata.get("itk", {}).items():
-        volume.SetMetaData(key, value)
-    return volume
-
-
-def write(image: Image, path: Path) -> None:
-    itk, is_series = _library(), len(arranged(image, "TZYXCS", "this format")) > 1
-    volume = _volume_of(
-        image, 4 if is_series else 3 if "Z" in image.axes or _is_oblique(image) else 2
-    )
-    # ITK knows the format only by a suffix in lower case.
-    lower = path.with_suffix(path.suffix.lower())
-    with _complaints_raised():
-        itk.WriteImage(volume, str(lower), useCompression=True, compressionLevel=1)
-    lower.rename(path)
-
-
-def _place(volume: Any, image: Image) -> None:
-    count = volume.GetDimension()
-    affine = LPS_TO_RAS @ xyz_affine(image, "mm")
-    steps = np.diag([1, 1, 1, image.metadata.get("time_step", 1.0)]).astype(float)
-    steps[:3, :3] = affine[:3, :3]
+    steps, origin = itk_grid.placement(image, "mm")
     spacing = np.linalg.norm(steps, axis=0)
     volume.SetSpacing(spacing[:count].tolist())
     volume.SetDirection((steps / spacing)[:count, :count].ravel().tolist())
-    volume.SetOrigin([*affine[:3, 3].tolist(), 0][:count])
-
-
-def _is_oblique(image: Image) -> bool:
-    """Tell whether a slice lies outside the plane z = 0, which two dimensions cannot say."""
-    return bool(xyz_affine(image)[2, [0, 1, 3]].any())
+    volume.SetOrigin(origin[:count].tolist())
+    for key, value in image.metadata.get("itk", {}).items():
+        volume.SetMetaData(key, value)
+    return volume

@@ -67,7 +67,7 @@ def _sudden_share(ranks: list[Array]) -> float:
 def _mean_run(ranks: Array) -> float:
     """Return the mean length of a run of one value, leaving out the lowest, the background."""
     starts = np.diff(ranks, prepend=-1) != 0
-    return np.count_nonzero(ranks) / max(np.count_nonzero(ranks[starts]), 1)
+    return int(np.count_nonzero(ranks)) / max(int(np.count_nonzero(ranks[starts])), 1)
 
 
 def _has_ramps(ranks: list[Array], count: int) -> bool:

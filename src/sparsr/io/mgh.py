@@ -1,9 +1,11 @@
 """Writing FreeSurfer's MGH and MGZ."""
 
 from pathlib import Path
+from typing import Any
 
 import nibabel
 import numpy as np
+from nibabel.freesurfer import mghformat
 
 from sparsr.image import Image
 from sparsr.io.base import Refusal
@@ -19,7 +21,10 @@ def check(image: Image) -> None:
 
 
 def write(image: Image, path: Path) -> None:
-    write_volume(volume_of(image), {"image": path})
+    volume: Any = volume_of(image)
+    fields, length = volume.header.binaryblock, mghformat.header_dtype.itemsize
+    head, tail = fields[:length].ljust(mghformat.DATA_OFFSET, b"\0"), fields[length:]
+    write_volume(path, volume.dataobj, volume.get_data_dtype(), head, tail)
 
 
 def volume_of(image: Image) -> nibabel.MGHImage:

@@ -1,5 +1,7 @@
 """Writing NIfTI-1 and NIfTI-2, as one file or as a pair."""
 
+import re
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 from sparsr._core.types import Array
 from sparsr.image import Image
 from sparsr.io.base import Refusal
+from sparsr.io.companions import SOFTWARE
 from sparsr.io.formats import other_half
 from sparsr.io.geometry import MILLIMETRES, arranged, grid_change, without_trailing_ones, xyz_affine
 from sparsr.io.volume import AXES, LABEL_INTENTS, NIFTI_UNITS, write_volume
@@ -30,12 +33,29 @@ def write(image: Image, path: Path) -> None:
     source = image.metadata.get("nifti")
     wide = isinstance(source, nibabel.Nifti2Header) or max(voxels.shape) > _NIFTI1_LONGEST_SIDE
     if other := other_half(path):
-        header_file, image_file = sorted((path, other))
-        paths = {"header": header_file, "image": image_file}
         kind: Any = nibabel.Nifti2Pair if wide else nibabel.Nifti1Pair
     else:
-        paths, kind = {"image": path}, nibabel.Nifti2Image if wide else nibabel.Nifti1Image
-    write_volume(volume_of(image, kind, voxels), paths)
+        kind = nibabel.Nifti2Image if wide else nibabel.Nifti1Image
+    header = volume_of(image, kind, voxels).header
+    _sign(header)
+    header.set_slope_inter(1, 0)
+    head, dtype = BytesIO(), header.get_data_dtype()
+    header.write_to(head)
+    if other:
+        header_file, image_file = sorted((path, other))
+        write_volume(header_file, np.frombuffer(head.getvalue(), "u1"), np.dtype("u1"), b"")
+        write_volume(image_file, voxels, dtype, b"")
+    else:
+        write_volume(path, voxels, dtype, head.getvalue().ljust(header.get_data_offset(), b"\0"))
+
+
+def _sign(header: Any) -> None:
+    """Name sparsr before the description, and clear the field where converters put the patient."""
+    earlier = re.sub(rb"^sparsr [^;]*;? ?", b"", header["descrip"].item())
+    signed = b"; ".join(filter(None, (SOFTWARE.encode(), earlier)))
+    header["descrip"] = signed[: header["descrip"].itemsize - 1]  # C programs need the final NUL
+    if "db_name" in header:
+        header["db_name"] = b""
 
 
 def volume_of(image: Image, kind: Any, voxels: Array) -> Any:
@@ -75,8 +95,8 @@ def _describe(header: Any, image: Image) -> None:
     step = image.metadata.get("time_step")
     header.set_xyzt_units(codes[unit] if image.unit in MILLIMETRES else 0, "sec" if step else None)
     header["pixdim"][4] = step or 1
-    if "dicom" in image.metadata:
-        header.set_dim_info(slice=2)
+    if slice_axis := image.metadata.get("slice_axis", "Z" * ("dicom" in image.metadata)):
+        header.set_dim_info(slice=AXES.index(slice_axis))
 
 
 def _update(header: Any, source: Any, change: Array, affine: Array) -> None:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from sparsr.image import Image
 from sparsr.io import meaning, sidecars
@@ -11,7 +12,7 @@ from sparsr.io.archives import is_archive
 from sparsr.io.base import Parsed, Refusal, Request, Source, reported
 from sparsr.io.dicom import Series, is_dicom
 from sparsr.io.formats import DICOM, FORMATS, Format, format_named, other_half
-from sparsr.io.geometry import checked_affine
+from sparsr.io.geometry import with_checked_grid
 from sparsr.io.limits import check_input_size
 
 
@@ -57,17 +58,16 @@ def _parse(request: Request) -> Parsed:
     check_input_size(parsed.image, sum(file.stat().st_size for file in parsed.files))
     if parsed.format != DICOM.name:
         parsed = sidecars.beside(parsed, request.path)
-    return described(parsed, request.labels)
+    return described(parsed, request.labels, request.series)
 
 
-def described(parsed: Parsed, labels: bool | None) -> Parsed:
+def described(parsed: Parsed, labels: bool | None, series: Any = None) -> Parsed:
     """Finish what a reader found: check its grid, and remember where it came from."""
-    image = meaning.as_declared(parsed.image, labels, parsed.stored)
-    affine = checked_affine(image)
+    image = with_checked_grid(meaning.as_declared(parsed.image, labels, parsed.stored))
     files = tuple(file.absolute() for file in parsed.files)
     metadata = {key: value for key, value in image.metadata.items() if value is not None}
-    metadata |= {"source": Source(parsed.format, files, image.shape, affine.copy())}
-    return replace(parsed, image=replace(image, affine=affine, metadata=metadata))
+    metadata |= {"source": Source(parsed.format, files, image.shape, image.affine.copy(), series)}
+    return replace(parsed, image=replace(image, metadata=metadata))
 
 
 def decoded(parsed: Parsed, labels: bool | None) -> Image:

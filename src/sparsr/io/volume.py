@@ -1,9 +1,6 @@
 """Reading NIfTI, Analyze and MGH with nibabel, and the stream that they are written to."""
 
-import gzip
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 from math import prod
@@ -12,20 +9,20 @@ from typing import Any, cast
 
 import nibabel
 import numpy as np
-from nibabel.openers import ImageOpener
+from isal import igzip
 from nibabel.volumeutils import array_from_file
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from sparsr._core.types import Array, Shape
 from sparsr.image import Image
 from sparsr.io.base import Parsed, Refusal, Request, blank, scan_dtype, scan_values
+from sparsr.io.streams import write_voxels
 
 AXES = "XYZTCUV"
 NIFTI_UNITS = {1: "m", 2: "mm", 3: "µm"}
 LABEL_INTENTS = (1002, 1003)  # NIFTI_INTENT_LABEL and NIFTI_INTENT_NEURONAME
 _SECONDS = {8: 1.0, 16: 1e-3, 24: 1e-6}
-_GZIP_SUFFIXES = (".gz", ".mgz")
-_MAX_DEFLATE_RATIO = 1032
+_MAX_DEFLATE_RATIO = 1032  # its longest match, 258 bytes, takes at least 2 bits
 
 
 def parse(request: Request) -> Parsed:
@@ -55,7 +52,7 @@ def describe(volume: Any, labels: bool | None, decode: Callable[[], Array]) -> P
 def _check_length(stored: Any) -> None:
     file = Path(stored.file_like)
     size, needed = file.stat().st_size, prod(map(int, stored.shape)) * stored.dtype.itemsize
-    room = size * _MAX_DEFLATE_RATIO if file.suffix.lower() in _GZIP_SUFFIXES else size
+    room = size * _MAX_DEFLATE_RATIO if _is_gzip(file) else size
     if stored.offset + needed > room:
         raise Refusal(f"truncated or damaged: {size:,} bytes cannot hold {needed:,} of voxels")
 
@@ -115,8 +112,8 @@ def _transform_notes(header: Any, shape: Shape) -> list[str]:
 
 
 def _decode(stored: Any, labels: bool | None) -> Array:
-    opener: Any = ImageOpener(stored.file_like)
-    with opener as file:
+    path = Path(stored.file_like)
+    with igzip.open(path) if _is_gzip(path) else path.open("rb") as file:
         values = array_from_file(stored.shape, stored.dtype, file, stored.offset, mmap=False)
         # gzip checks its sum only at the end of the stream, which nibabel stops short of.
         while file.read(2**20):
@@ -131,25 +128,13 @@ def scaled(stored: Array, labels: bool | None, slope: float = 1, intercept: floa
     return scan_values(stored, labels, float(slope), float(intercept))
 
 
-def write_volume(volume: Any, paths: dict[str, Path]) -> None:
-    """Write a nibabel image, a slice at a time, to a path for each of its parts."""
-    with ExitStack() as stack:
-        floating = volume.get_data_dtype().kind == "f"
-        streams = {
-            part: stack.enter_context(_stream(path, floating)) for part, path in paths.items()
-        }
-        volume.to_file_map(volume.make_file_map(streams))
-
-
-@contextmanager
-def _stream(path: Path, floating: bool) -> Iterator[Any]:
+def write_volume(
+    path: Path, voxels: Array, dtype: np.dtype, head: bytes, tail: bytes = b""
+) -> None:
+    """Write a volume's file, compressed if its name says so."""
     with path.open("wb") as file:
-        if path.suffix.lower() not in _GZIP_SUFFIXES:
-            yield file
-            return
-        with gzip.GzipFile("", "wb", 1, file, mtime=0) as packed:
-            if floating:
-                # Floats repeat only as runs of background. Looking for nothing else is three times
-                # as fast, and packs them as tightly.
-                packed.compress = zlib.compressobj(1, wbits=-15, strategy=zlib.Z_RLE)  # type: ignore[attr-defined]
-            yield packed
+        write_voxels(file, voxels, dtype, compressed=_is_gzip(path), head=head, tail=tail)
+
+
+def _is_gzip(path: Path) -> bool:
+    return path.suffix.lower() in (".gz", ".mgz")

@@ -1,7 +1,10 @@
 """One way out for every format."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
+from math import prod
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
@@ -12,10 +15,12 @@ from sparsr._core.errors import SparsrError
 from sparsr._core.files import atomic_path, check_writable
 from sparsr._core.types import Array, Shape
 from sparsr.image import Image
-from sparsr.io.base import Refusal, blank, reported, source_files
+from sparsr.io import companions
+from sparsr.io.base import Refusal, blank, is_source_file, reported, source_files
 from sparsr.io.formats import ATTACHED, DICOM, Format, format_named, other_half, split_name
 from sparsr.io.geometry import upright_affine
 from sparsr.io.limits import check_output_size
+from sparsr.io.reading import load
 
 _DETAILS = {
     "position": "the position and orientation in the scanner",
@@ -43,11 +48,34 @@ def save(image: Image | Array, path: str | PathLike[str], *, overwrite: bool = F
     path = Path(path)
     image = image if isinstance(image, Image) else _from_array(np.asarray(image), path)
     lost = check_output(image, path, overwrite=overwrite)
+    with staged(image, path):
+        return lost
+
+
+@contextmanager
+def staged(image: Image, path: Path) -> Iterator[list[Path]]:
+    """Write a checked image and its companions out of sight, and yield those files.
+
+    They move to their own names when the block ends, unless it raises.
+    """
     with reported(path, "write"):
-        writer = _writer(_format_for(image, path))
-        with getattr(writer, "staged", atomic_path)(path) as staged:
-            writer.write(image, staged)
-    return lost
+        entry = _format_for(image, path)
+        with atomic_path(path.resolve() if path.is_dir() else path) as partial:
+            kept = _without_alpha(image) if _can_drop_alpha(image, entry) else image
+            _writer(entry).write(kept, partial)
+            texts = companions.gradient_files(image, path, entry)
+            if sidecar := companions.sidecar_path(image, path, entry):
+                texts[sidecar] = companions.sidecar_text(image)
+            for file, text in texts.items():
+                partial.with_name(file.name).write_bytes(text.encode())
+            yield sorted(partial.parent.iterdir())
+
+
+def bytes_to_write(image: Image, path: Path, shape: Shape) -> int:
+    """Return the memory that writing takes, beyond that of the result, which has `shape`."""
+    entry = _format_for(image, path)
+    copies = entry.copies + (entry.lossy and image.colour not in (None, "RGB"))
+    return int(copies * prod(shape) * image.dtype.itemsize)
 
 
 def check_output(
@@ -77,8 +105,13 @@ def check_output(
             raise Refusal(
                 f"{entry.name} cannot hold uneven slices; upscale them first, or write .dcm"
             )
-        _check_pixels(replace(image, pixels=blank(shape or image.shape, image.dtype)), entry)
-    return _losses(image, entry)
+        result = replace(image, pixels=blank(shape or image.shape, image.dtype))
+        _check_pixels(_without_alpha(result) if _can_drop_alpha(image, entry) else result, entry)
+        sidecar = companions.sidecar_path(image, path, entry)
+    is_moved = sidecar and sidecar.stem == path.name
+    return _losses(image, entry) + [
+        "its sidecar takes the whole name plus .json, as the usual name is taken"
+    ] * bool(is_moved)
 
 
 def _from_array(pixels: Array, path: Path) -> Image:
@@ -120,18 +153,33 @@ def _check_place(image: Image, path: Path, entry: Format, overwrite: bool) -> No
         if entry is not DICOM:
             raise Refusal("is a folder")
         taken = list(path.iterdir())
-    inputs = {_identity(file) for file in source_files(image) if file.exists()}
-    if any(_identity(file) in inputs for file in taken):
+    if is_source_file(image, *taken):
         raise Refusal("is the input, which is never overwritten; choose another name")
     if path.is_dir() and not all(map(_writer(DICOM).is_own_file, taken)):
         raise Refusal("holds files that sparsr did not write; choose a new or empty folder")
     if taken and not overwrite:
         raise Refusal("exists already; replace it with --overwrite (overwrite=True in Python)")
+    for file, text in companions.gradient_files(image, path, entry).items():
+        if is_source_file(image, file):
+            raise Refusal(
+                f"its gradients would replace the input's {file.name}; choose another name"
+            )
+        if file.exists() and not overwrite and file.read_bytes() != text.encode():
+            raise Refusal(f"{file.name} exists already; replace it with --overwrite")
 
 
-def _identity(file: Path) -> tuple[int, int]:
-    status = file.stat()
-    return status.st_dev, status.st_ino
+def _can_drop_alpha(image: Image, entry: Format) -> bool:
+    """JPEG holds no alpha, which loses nothing if every pixel is opaque, as in most screenshots."""
+    if entry.name != "JPEG" or not (image.colour or "").endswith("A") or image.dtype != np.uint8:
+        return False
+    if not any(image.pixels.strides) and source_files(image):  # a header does not tell
+        image = load(source_files(image)[0], series=image.metadata["source"].series)
+    return bool(np.moveaxis(image.pixels, image.axes.index("S"), 0)[-1].min() == 255)
+
+
+def _without_alpha(image: Image) -> Image:
+    pixels = image.pixels[(slice(None),) * image.axes.index("S") + (slice(-1),)]
+    return replace(image, pixels=pixels, colour=str(image.colour).removesuffix("A"))
 
 
 def _check_pixels(image: Image, entry: Format) -> None:

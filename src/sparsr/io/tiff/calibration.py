@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 from xml.etree import ElementTree
 
-from sparsr.io.geometry import MILLIMETRES
+from sparsr.io.geometry import MILLIMETRES, unit_named
 
-_UNIT_SPELLINGS = {"micron": "µm", "microns": "µm", "um": "µm", "μm": "µm", "in": "inch"}
-_SECONDS = {"ms": 1e-3, "msec": 1e-3, "s": 1.0, "sec": 1.0, "min": 60.0, "h": 3600.0}
+_SECONDS = {
+    **{"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "msec": 1e-3, "cs": 1e-2, "ds": 0.1},
+    **{"s": 1.0, "sec": 1.0, "min": 60.0, "h": 3600.0, "hr": 3600.0, "d": 86_400.0},
+}
 _IMAGEJ_DISPLAY = ("mode", "min", "max", "Ranges", "LUTs", "Info", "Labels", "Properties", "loop")
 _IMAGEJ_AXES = ("finterval", "tunit", "fps", "xorigin", "yorigin", "zorigin")
 _IMAGEJ_VALUES = ("cf", "c0", "c1", "c2", "c3", "c4", "vunit")
@@ -25,13 +27,17 @@ _OME_CHANNEL_KEPT = (
 
 @dataclass(frozen=True)
 class Calibration:
-    """Spacing by axis letter in `unit`, seconds a frame, and the entries to write again."""
+    """Spacing by axis letter in `unit`, seconds a frame, and the entries to write again.
+
+    `stated` names the axes whose spacing the file gives.
+    """
 
     spacing: dict[str, float] = field(default_factory=dict)
     unit: str | None = None
     time_step: float | None = None
     description: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    stated: str = ""
 
 
 def of_imagej(tags: dict[str, Any], resolution: tuple[float, float]) -> Calibration:
@@ -48,10 +54,12 @@ def of_imagej(tags: dict[str, Any], resolution: tuple[float, float]) -> Calibrat
     }
     drawn = "ROI" in tags or "Overlays" in tags
     notes = ("ImageJ's selections and overlays are not carried over",) * drawn
-    return Calibration(spacing, unit, step or None, kept, notes)
+    return Calibration(
+        spacing, unit, step or None, kept, notes, "XY" + "Z" * bool(tags.get("spacing"))
+    )
 
 
-def of_ome(xml: str, index: int, has_depth: bool) -> Calibration:
+def of_ome(xml: str, index: int) -> Calibration:
     """Read the description of one image of an OME file."""
     images = ElementTree.fromstring(xml).findall("{*}Image")
     if index >= len(images) or (pixels := images[index].find("{*}Pixels")) is None:
@@ -62,11 +70,13 @@ def of_ome(xml: str, index: int, has_depth: bool) -> Calibration:
         if (size := float(pixels.get(f"PhysicalSize{letter}", 0))) > 0
     }
     unit = stated["X"][1] if "X" in stated else None
-    spacing = {letter: _converted(*stated[letter], unit) for letter in stated} if unit else {}
-    notes: tuple[str, ...] = ()
-    if unit and has_depth and "Z" not in spacing:
-        notes = ("the file states no slice spacing, so the pixel size is assumed",)
-    kept: dict[str, Any] = {"sized": "".join(spacing)}
+    spacing = {
+        letter: _converted(size, own, unit)
+        for letter, (size, own) in stated.items()
+        if unit and (own == unit or {own, unit} <= MILLIMETRES.keys())
+    }
+    sized = "".join(spacing)
+    kept: dict[str, Any] = {"sized": sized}
     spacing = dict.fromkeys("XYZ", spacing.get("X", 1.0)) | spacing
     channels = pixels.findall("{*}Channel")
     kept["Channel"] = {
@@ -80,15 +90,15 @@ def of_ome(xml: str, index: int, has_depth: bool) -> Calibration:
             kept[key] = text
     step = float(pixels.get("TimeIncrement", 0))
     step *= _SECONDS.get(pixels.get("TimeIncrementUnit", "s"), 0)
-    return Calibration(spacing, unit, step or None, kept, notes)
+    return Calibration(spacing, unit, step or None, kept, stated=sized)
 
 
 def _unit(text: Any) -> str | None:
-    if text in (None, "", "pixel", "pixels"):
+    if text in (None, "", "pixel", "pixels", "reference frame"):
         return None
     # ImageJ writes what is not ASCII as Java's escapes.
     text = codecs.decode(text, "unicode_escape") if "\\u" in str(text) else str(text)
-    return _UNIT_SPELLINGS.get(text, text)
+    return unit_named(text)
 
 
 def _converted(size: float, unit: str | None, target: str | None) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from xml.etree import ElementTree
 
 import tifffile
@@ -33,6 +33,8 @@ def contents_of(request: Request) -> Iterator[Contents]:
     """Open a file, and list the images that the request asks for."""
     with tifffile.TiffFile(request.path) as tiff:
         _check_directories(tiff)
+        if tiff.is_ome:  # tifffile prefers Micro-Manager's own index, which has no calibration
+            cast(Any, tiff).is_mmstack = False
         files = _companions(tiff, request.path)
         missing = sum(not file.is_file() for file in files)
         if missing:

@@ -47,7 +47,7 @@ def parse(request: Request) -> Parsed:
     with contents_of(request) as contents:
         layouts = [_layout(part, contents.flavour, bool(request.labels)) for part in contents.parts]
         first = layouts[0]
-        scales = [_calibration(contents, index, first) for index in range(len(layouts))]
+        scales = [_calibration(contents, index) for index in range(len(layouts))]
         kinds = {(one.axes, one.resized((0, 0)), one.dtype, one.colour) for one in layouts}
         if len(kinds) > 1 or any(scale.spacing != scales[0].spacing for scale in scales):
             raise Refusal(
@@ -74,6 +74,9 @@ def parse(request: Request) -> Parsed:
     image = Image(
         blank(shape, first.dtype), axes, affine, scale.unit, kind, first.colour, None, metadata
     )
+    if "Z" in axes:
+        unstated = "".join(letter for letter in "XYZ" if letter not in scale.stated)
+        image = replace(image, unstated_spacing=unstated)
     decode = partial(_decode, request, layouts, image)
     return Parsed(image, decode, _NAMES.get(contents.flavour, "TIFF"), contents.files)
 
@@ -112,16 +115,16 @@ def _layout(part: Any, flavour: str, labels: bool) -> _Layout:
     return _Layout(axes, shape, pixels.dtype, mode if "S" in axes else None, orientation, storage)
 
 
-def _calibration(contents: Contents, index: int, layout: _Layout) -> calibration.Calibration:
+def _calibration(contents: Contents, index: int) -> calibration.Calibration:
     tiff = contents.tiff
     if contents.flavour == "imagej":
         return calibration.of_imagej(tiff.imagej_metadata, tiff.pages.first.resolution)
     if contents.flavour == "ome":
         if isinstance(contents.parts[0], TiffPageSeries):
             number = contents.first_index + index
-            return calibration.of_ome(tiff.ome_metadata, number, "Z" in layout.axes)
+            return calibration.of_ome(tiff.ome_metadata, number)
         # The set's list of channels does not describe one of its files.
-        scale = calibration.of_ome(tiff.ome_metadata, 0, False)
+        scale = calibration.of_ome(tiff.ome_metadata, 0)
         return replace(scale, description=scale.description | {"Channel": None})
     return calibration.Calibration()
 

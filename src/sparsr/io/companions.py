@@ -1,0 +1,89 @@
+"""The text files written beside a result: a sidecar with the run's record, and a gradient table."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from sparsr import __version__
+from sparsr.image import Image
+from sparsr.io import gradients
+from sparsr.io.base import Refusal, is_source_file
+from sparsr.io.formats import NIFTI, Format, other_half, split_name
+from sparsr.io.geometry import magnification
+from sparsr.io.sidecars import read_object
+
+SOFTWARE = f"sparsr {__version__}"
+_RECORD = "SuperResolution"
+# Only these fields are carried over, so none that describes a person or the old grid can be.
+_KEPT_FIELDS = (
+    *("Modality", "Manufacturer", "ManufacturersModelName", "SoftwareVersions"),
+    *("MagneticFieldStrength", "ImagingFrequency", "ReceiveCoilName", "BodyPart"),
+    *("MRAcquisitionType", "PulseSequenceType", "ScanningSequence", "SequenceVariant"),
+    *("EchoTime", "EchoTrainLength", "InversionTime", "FlipAngle", "PixelBandwidth"),
+    *("RepetitionTime", "RepetitionTimeExcitation", "RepetitionTimePreparation", "NumberShots"),
+    *("MTState", "ContrastBolusIngredient", "NonlinearGradientCorrection", "Units"),
+    *("SkullStripped", "SpatialReference", "Type"),
+)
+# Distortion correction needs these, and they hold while the phase-encoded axis keeps its voxels.
+_READOUT_FIELDS = ("PhaseEncodingDirection", "TotalReadoutTime", "EffectiveEchoSpacing")
+
+
+def sidecar_path(image: Image, path: Path, entry: Format) -> Path | None:
+    """Return where a NIfTI result's record goes: `NAME.json`, or else `NAME.nii.gz.json`.
+
+    The second is for when the first is a user's file, or would describe another image too.
+    """
+    if entry is not NIFTI or "record" not in image.metadata:
+        return None
+    stem = split_name(path)[0]
+    usual, spare = path.with_name(f"{stem}.json"), path.with_name(f"{path.name}.json")
+    namesakes = {path.with_name(stem + suffix) for suffix in NIFTI.suffixes}
+    is_shared = any(map(os.path.lexists, namesakes - {path, other_half(path)})) or any(
+        is_source_file(image, path.with_name(stem + suffix))
+        for suffix in (".json", ".mgz", ".mgh", ".nrrd", ".nhdr", ".mha", ".mhd")
+    )
+    if not is_shared and _is_replaceable(usual) and not os.path.lexists(spare):
+        return usual
+    if not _is_replaceable(spare) or is_source_file(image, spare):
+        raise Refusal(f"its sidecar would replace {spare.name}; choose another name")
+    return spare
+
+
+def _is_replaceable(path: Path) -> bool:
+    """Only an earlier result's sidecar is."""
+    return not os.path.lexists(path) or _RECORD in (read_object(path) or {})
+
+
+def sidecar_text(image: Image) -> str:
+    """Return the sidecar: what still holds of the input's, and how the result was made."""
+    given = image.metadata.get("sidecar", {})
+    known = {"Modality": image.modality, "MRAcquisitionType": image.encoding}
+    fields: dict[str, Any] = dict(image.metadata.get("derivation", {}))
+    fields |= {key: value for key, value in known.items() if value}
+    axis = "ijk".find(str(given.get("PhaseEncodingDirection"))[:1])
+    has_readout = axis >= 0 and abs(magnification(image)[axis] - 1) < 1e-6
+    kept = _KEPT_FIELDS + _READOUT_FIELDS * bool(has_readout)
+    fields |= {key: given[key] for key in kept if key in given}
+    if image.meaning == "phase":
+        fields["ImageType"] = ["DERIVED", "SECONDARY", "PHASE"]
+    spacing = " x ".join(f"{length:.4g}" for length in image.spacing)
+    fields["Resolution"] = f"{spacing} {image.unit or 'pixels'}"
+    record = {key: value for key, value in image.metadata["record"].items() if key != "seconds"}
+    # A reader's notes can name files, and scanners name files after the patient.
+    record["notes"] = [note for note in record.get("notes", ()) if note not in image.notes]
+    return json.dumps(fields | {_RECORD: {"software": SOFTWARE, **record}}, indent=2) + "\n"
+
+
+def gradient_files(image: Image, path: Path, entry: Format) -> dict[Path, str]:
+    """Return the `.bval` and `.bvec` to write, if the format itself cannot hold the table."""
+    if image.gradients is None or (entry.name == "NRRD" and gradients.fits_nrrd(image)):
+        return {}
+    stem, texts = split_name(path)[0], gradients.fsl_texts(image)
+    files = {path.with_name(stem + suffix): text for suffix, text in texts.items()}
+    # A result named like its input, in another format, shares the input's table.
+    return {
+        file: text
+        for file, text in files.items()
+        if not (is_source_file(image, file) and gradients.holds(file, text))
+    }
