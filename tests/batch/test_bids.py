@@ -3,12 +3,13 @@ import shutil
 from pathlib import Path
 
 import nibabel
+import numpy as np
 import pytest
-from commands import contents, upscale, visible, write_scan
+from commands import contents, texture, upscale, visible, write_scan
 
 FIRST = "sub-01/ses-a/anat/sub-01_ses-a_acq-fast_res-high_desc-sr_T2w"
 SECOND = "sub-02/anat/sub-02_part-mag_res-high_desc-preprocSr_T2w"
-PASSED_OVER = ("sub-02/anat/sub-02_part-phase_T2w", "sub-02/func/sub-02_task-rest_bold")
+PASSED_OVER = ("sub-02/anat/sub-02_part-real_T2w", "sub-02/func/sub-02_task-rest_bold")
 
 
 @pytest.fixture
@@ -34,8 +35,8 @@ def raw(tmp_path, monkeypatch):
     return root
 
 
-def test_the_derivative_holds_the_anatomical_magnitudes(raw):
-    run = upscale(raw)
+def test_the_derivative_holds_the_anatomical_images(raw):
+    run = upscale(raw, "--no-labels")
     out = raw / "derivatives/sparsr"
     made = [f"{name}{suffix}" for name in (FIRST, SECOND) for suffix in (".json", ".nii.gz")]
     assert visible(out) == ["dataset_description.json", *made]
@@ -46,7 +47,19 @@ def test_the_derivative_holds_the_anatomical_magnitudes(raw):
     assert description["GeneratedBy"][0]["Name"] == "sparsr"
     _, link, name = json.loads((out / made[0]).read_text())["Sources"][0].split(":")
     assert (out / description["DatasetLinks"][link] / name).is_file()
-    assert upscale(raw, "--json").statuses == ["skipped"] * 2
+    assert upscale(raw, "--no-labels", "--json").statuses == ["skipped"] * 2
+
+
+def test_diffusion_is_taken_with_the_table_that_it_inherits(raw):
+    (raw / "sub-03/dwi").mkdir(parents=True)
+    volumes = nibabel.Nifti1Image(texture((12, 14, 6, 2)), np.diag([1, 1, 3, 1]))
+    volumes.to_filename(raw / "sub-03/dwi/sub-03_dwi.nii.gz")
+    (raw / "dwi.bval").write_text("0 1000\n")
+    (raw / "dwi.bvec").write_text("0 0.6\n0 0\n0 0.8\n")
+    assert upscale(raw, "-o", "out", "--participant-label", "03").status == 0
+    for suffix in (".bval", ".bvec"):
+        made = Path(f"out/sub-03/dwi/sub-03_res-high_desc-sr_dwi{suffix}")
+        assert made.read_text() == (raw / f"dwi{suffix}").read_text()
 
 
 def test_a_sidecar_inherits_what_still_holds_and_no_more(raw):
@@ -66,8 +79,8 @@ def test_a_sidecar_inherits_what_still_holds_and_no_more(raw):
 
 
 def test_subjects_and_label_maps_can_be_chosen(raw):
-    assert len(upscale(raw, "--participant-label", "sub-02", "--json").results) == 1
-    assert len(upscale(raw, "--participant-label", "01,02", "--json").results) == 2
+    assert len(upscale(raw, "--participant-label", "sub-02", "--json").results) == 2
+    assert len(upscale(raw, "--participant-label", "01,02", "--json").results) == 3
     assert upscale(raw, "--participant-label", "03").refuses("has no sub-03")
     (mask,) = upscale(raw, "--labels", "--json").results
     assert mask["output"].endswith("sub-02_res-high_desc-brainSr_mask.nii.gz")
@@ -87,5 +100,5 @@ def test_two_data_sets_do_not_share_a_derivative(raw):
 def test_a_damaged_sidecar_fails_its_scan_alone(raw):
     next(raw.glob("sub-01/*/anat/*.json")).write_text("{")
     run = upscale(raw, "--json")
-    assert run.statuses == ["failed", "done"]
+    assert run.statuses == ["failed", "done", "done"]
     assert run.refuses("T2w.json")

@@ -46,7 +46,7 @@ def test_other_files_are_listed_and_companions_are_not(tree):
         "Passed over in/notes.txt: not an image that sparsr reads",
     ]
     assert upscale(*tree.glob("scan.*"), "-o", "named").status == 0
-    assert visible(Path("named")) == ["scan.hdr", "scan.img"]
+    assert visible(Path("named")) == ["scan.hdr", "scan.img", "scan.json"]
 
 
 @pytest.mark.parametrize(

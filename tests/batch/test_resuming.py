@@ -175,4 +175,4 @@ def test_a_full_disk_stops_the_run(tree, monkeypatch):
     run = upscale(*COHORT)
     assert run.errors == ["sparsr: out/a.png: cannot write: No space left on device"]
     assert "1 failed, 2 not started" in run.out
-    assert contents(Path("out")) == {}
+    assert set(contents(Path("out"))) <= {".sparsr"}

@@ -34,7 +34,8 @@ def study(tmp_path, monkeypatch):
 
 def test_each_series_of_a_tree_is_one_image():
     assert upscale("study", "-o", "out").status == 0
-    assert visible(Path("out")) == ["mixed_series-3.nii.gz", "mixed_series-5.nii.gz", "t1.nii.gz"]
+    stems = ("mixed_series-3", "mixed_series-5", "t1")
+    assert visible(Path("out")) == [stem + end for stem in stems for end in (".json", ".nii.gz")]
     rows = [line.split()[:3] for line in sparsr("info", "study").out.splitlines()[1:]]
     assert rows == [
         [f"study/{f}", k, "64x64x4"] for f, k in zip(["mixed"] * 2 + ["t1"], "352", strict=True)

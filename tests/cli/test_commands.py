@@ -21,7 +21,7 @@ from sparsr._core.progress import reporting_to, track
 from sparsr.cli import main
 from sparsr.cli.bars import Bars
 from sparsr.cli.program import app
-from sparsr.cli.terminal import showing_progress
+from sparsr.cli.progress import showing_progress
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from sparsr._core.errors import SparsrError
 
 PARTIAL_PREFIX = ".sparsr-partial-"
-LONGEST_NAME = 255  # bytes, on every common file system
+_LONGEST_NAME = 255  # bytes, on every common file system
 
 
 @contextmanager
@@ -21,7 +21,7 @@ def claimed(path: Path) -> Iterator[Path]:
     """
     from filelock import FileLock  # it imports asyncio, which only writers should wait for
 
-    folder = path.parent.resolve() / (PARTIAL_PREFIX + name_digest(path))
+    folder = path.parent.resolve() / (PARTIAL_PREFIX + _name_digest(path))
     lock = FileLock(f"{folder}.lock", is_singleton=True)
     with ExitStack() as stack:
         with _writing(path):
@@ -64,8 +64,13 @@ def _writing(path: Path) -> Iterator[None]:
         raise SparsrError(f"{path}: cannot write: {error.strerror or error}") from error
 
 
-def name_digest(path: Path) -> str:
-    """A short stand-in for a file's name, for names made from it that could grow too long."""
+def fitting_name(path: Path, ending: str) -> Path:
+    """Add an ending to a name, or to a digest of the name if that would make it too long."""
+    is_short = len(os.fsencode(path.name + ending)) <= _LONGEST_NAME
+    return path.with_name((path.name if is_short else _name_digest(path)) + ending)
+
+
+def _name_digest(path: Path) -> str:
     return hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sparsr import io
 from sparsr.batch.sources import Source
 
 
@@ -14,23 +13,21 @@ class Job:
 
     Attributes:
         resumable: Whether the result gets a receipt, by which a later run knows it.
-        sidecar: The BIDS fields that come from the input, if the result gets a sidecar.
+        required: Whether the user asked for this very image, so that it is never passed over.
+        derivation: The fields that a BIDS derivative adds to the result's sidecar.
         problem: Why the job must fail, if planning has shown that already.
     """
 
     source: Source
     output: Path
     resumable: bool = True
-    sidecar: dict[str, Any] | None = None
+    required: bool = False
+    derivation: dict[str, Any] = field(default_factory=dict)
     problem: str | None = None
-
-    @property
-    def sidecar_name(self) -> str:
-        return io.split_name(self.output)[0] + ".json"
 
 
 @dataclass(frozen=True)
-class Plan:
+class Batch:
     """The jobs of a run, where its report would go, and the reason for each file left out.
 
     `documents` are the texts, by path, that describe the output as a whole.

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from sparsr import io
 from sparsr._core.errors import SparsrError
-from sparsr._core.files import check_writable
+from sparsr._core.files import check_writable, fitting_name
 from sparsr.batch import bids
-from sparsr.batch.jobs import Job, Plan
+from sparsr.batch.jobs import Batch, Job
 from sparsr.batch.receipts import receipt_path
 from sparsr.batch.sources import Source, find_sources, is_pattern
 from sparsr.io.dicom import choices
@@ -24,11 +24,11 @@ class Selection:
 
     series: str | None = None
     participants: Sequence[str] = ()
-    labels: bool = False
+    labels: bool | None = None
     suffix: str | None = None
 
 
-def make_plan(inputs: Sequence[str], output: str | None, selection: Selection) -> Plan:
+def make_batch(inputs: Sequence[str], output: str | None, selection: Selection) -> Batch:
     """`output` is a file for one input, a folder for several, or None for beside each input."""
     if "" in (*inputs, output):  # as an unset shell variable gives; it would mean this folder
         raise SparsrError("an input or -o is empty")
@@ -39,32 +39,32 @@ def make_plan(inputs: Sequence[str], output: str | None, selection: Selection) -
     if any(bids.is_dataset(Path(given)) for given in inputs):
         if len(inputs) > 1:
             raise SparsrError("a BIDS data set must be the only input of its run")
-        plan = _derivative(Path(inputs[0]), output, selection)
+        batch = _derivative(Path(inputs[0]), output, selection)
     elif selection.participants:
         raise SparsrError(f"--participant-label needs a BIDS folder, with a {bids.DESCRIPTION}")
     else:
-        plan = _mirror(inputs, output, selection)
-    plan = _without_own_results(plan)
-    _check_clashes(plan.jobs)
-    for folder in {job.output.parent for job in plan.jobs}:
+        batch = _mirror(inputs, output, selection)
+    batch = _without_own_results(batch)
+    _check_clashes(batch.jobs)
+    for folder in {job.output.parent for job in batch.jobs}:
         check_writable(folder)
-    return plan
+    return batch
 
 
-def _derivative(root: Path, output: str | None, selection: Selection) -> Plan:
+def _derivative(root: Path, output: str | None, selection: Selection) -> Batch:
     if selection.suffix not in (None, *bids.SUFFIXES):
         raise SparsrError(f"a BIDS derivative holds {' or '.join(bids.SUFFIXES)} files")
     folder = root / "derivatives" / "sparsr" if output is None else Path(output)
     found = bids.find_scans(root, selection.participants, labels=selection.labels)
-    jobs = [bids.job_for(root, source, folder, selection.suffix) for source in found.sources]
+    jobs = [bids.job_for(source, folder, selection.suffix) for source in found.sources]
     documents = {
         folder / bids.DESCRIPTION: bids.description(root, folder),
         folder / ".bidsignore": REPORT + "\n",
     }
-    return Plan(jobs, folder / REPORT, found.passed_over, documents)
+    return Batch(jobs, folder / REPORT, found.passed_over, documents)
 
 
-def _mirror(inputs: Sequence[str], output: str | None, selection: Selection) -> Plan:
+def _mirror(inputs: Sequence[str], output: str | None, selection: Selection) -> Batch:
     folder = None if output is None else Path(output)
     found = find_sources(inputs, series=selection.series, outside=folder)
     first, count = found.sources[0], len(found.sources)
@@ -75,19 +75,21 @@ def _mirror(inputs: Sequence[str], output: str | None, selection: Selection) -> 
             raise SparsrError(f"{output}: -o names a folder for {count} images{several}")
         return _single(first, Path(output), found.passed_over)
     jobs = [Job(source, _result_path(source, folder, selection)) for source in found.sources]
-    if folder is None and count == 1 and first.path == Path(inputs[0]):
-        return _single(first, jobs[0].output, found.passed_over)
+    if count == 1 and first.path == Path(inputs[0]):
+        if folder is None:
+            return _single(first, jobs[0].output, found.passed_over)
+        jobs = [replace(jobs[0], required=True)]
     if folder is None and count == len(inputs) == 2 and not os.path.lexists(jobs[1].source.path):
         jobs[1] = replace(jobs[1], problem="no such file; to name the result, put -o before it")
     folder = folder or _shared_folder([job.output for job in jobs])
-    return Plan(jobs, folder / REPORT, found.passed_over)
+    return Batch(jobs, folder / REPORT, found.passed_over)
 
 
-def _single(source: Source, output: Path, passed_over: dict[Path, str]) -> Plan:
+def _single(source: Source, output: Path, passed_over: dict[Path, str]) -> Batch:
     if output.is_symlink() and output.is_dir():
         output = output.resolve()  # a new series belongs where the link points
-    report = output.with_name(io.split_name(output)[0] + "-report.html")
-    return Plan([Job(source, output, resumable=False)], report, passed_over)
+    report = fitting_name(output.with_name(io.split_name(output)[0]), "-report.html")
+    return Batch([Job(source, output, resumable=False, required=True)], report, passed_over)
 
 
 def _names_a_file(
@@ -127,12 +129,12 @@ def _shared_folder(paths: list[Path]) -> Path:
     return next((up for up in shared if up.name or not up.anchor), first.parent)
 
 
-def _without_own_results(plan: Plan) -> Plan:
+def _without_own_results(batch: Batch) -> Batch:
     """Results that an earlier run left beside their inputs are not inputs of this one."""
-    results = {job.output for job in plan.jobs if job.output != job.source.path}
-    paths = [job.source.path for job in plan.jobs]
+    results = {job.output for job in batch.jobs if job.output != job.source.path}
+    paths = [job.source.path for job in batch.jobs]
     own = {path for path in paths if path in results and receipt_path(path).exists()}
-    return replace(plan, jobs=[job for job in plan.jobs if job.source.path not in own])
+    return replace(batch, jobs=[job for job in batch.jobs if job.source.path not in own])
 
 
 def _check_clashes(jobs: list[Job]) -> None:

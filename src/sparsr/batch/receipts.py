@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sparsr import __version__, io
+from sparsr._core.files import fitting_name
 from sparsr.api import Options
 from sparsr.batch.jobs import Job
 from sparsr.image import Image
@@ -43,7 +44,7 @@ class Receipt:
 
 
 def receipt_path(output: Path) -> Path:
-    return output.parent / ".sparsr" / f"{output.name}.json"
+    return fitting_name(output.parent / ".sparsr" / output.name, ".json")
 
 
 def request_for(job: Job, header: Image, options: Options) -> dict[str, Any]:
@@ -55,7 +56,7 @@ def request_for(job: Job, header: Image, options: Options) -> dict[str, Any]:
         method = options.method or DEFAULT_METHOD
         request |= {"method": method, "bundled models": _bundle_digest(method)}
     contents = digest(*sorted(io.source_files(header)))
-    request["input"] = [contents, job.source.key, job.source.thickness, job.sidecar]
+    request["input"] = [contents, job.source.key, job.derivation]
     request["sparsr version"] = __version__
     return dict(json.loads(json.dumps(request)))
 

@@ -4,30 +4,30 @@ import os
 from collections.abc import Mapping
 
 from sparsr._core.errors import SparsrError
-from sparsr.batch.jobs import Job, Plan
+from sparsr.batch.jobs import Batch, Job
 from sparsr.batch.task import Outcome
 
 _MARK = b'<meta name="generator" content="sparsr">'
 
 
-def check_report(plan: Plan, *, overwrite: bool) -> None:
+def check_report(batch: Batch, *, overwrite: bool) -> None:
     """A run brings its own report up to date, but replaces no other page."""
-    if not overwrite and plan.report.exists() and _MARK not in plan.report.read_bytes():
-        raise SparsrError(f"{plan.report}: exists already; replace it with --overwrite")
+    if not overwrite and batch.report.exists() and _MARK not in batch.report.read_bytes():
+        raise SparsrError(f"{batch.report}: exists already; replace it with --overwrite")
 
 
-def write_report(plan: Plan, outcomes: Mapping[Job, Outcome]) -> None:
+def write_report(batch: Batch, outcomes: Mapping[Job, Outcome]) -> None:
     from sparsr.report.run import Entry, write_run
 
     entries = []
     for job, outcome in outcomes.items():
         name = job.source.name.as_posix()
         name = name.removesuffix(".dcm") if job.source.is_folder else name
-        output = os.path.relpath(job.output, plan.report.parent)
+        output = os.path.relpath(job.output, batch.report.parent)
         error = outcome.error
         for path, short in ((job.output, output), (job.source.path, name)):
             error = error and error.replace(f"{path.absolute()}", short).replace(
                 f"{path}:", f"{short}:"
             )
         entries.append(Entry(name, output, outcome.record, outcome.preview, error))
-    write_run(plan.report, entries, [(path.name, why) for path, why in plan.passed_over.items()])
+    write_run(batch.report, entries, [(path.name, why) for path, why in batch.passed_over.items()])

@@ -1,4 +1,4 @@
-"""Carrying out a plan, here or on a cluster."""
+"""Carrying out a batch of jobs, here or on a cluster."""
 
 import math
 from collections.abc import Generator
@@ -10,36 +10,31 @@ from sparsr import api
 from sparsr._core.files import atomic_path
 from sparsr._core.progress import track
 from sparsr._core.threads import parallel_stream, thread_count, using_threads
-from sparsr.batch.jobs import Job, Plan
-from sparsr.batch.outputs import sweep
+from sparsr.batch.jobs import Batch, Job
 from sparsr.batch.task import Outcome, Task
 
 _SMALL_SECONDS = 1.0  # Ctrl-C waits for the images that are under way
-_SMALL_SAMPLES = 2**22
+_SMALL_SAMPLES = 2**22  # so that one image on each of many threads takes little memory
 
 
-def run(plan: Plan, task: Task, scheduler: str | None = None) -> Generator[tuple[Job, Outcome]]:
+def run(batch: Batch, task: Task, scheduler: str | None = None) -> Generator[tuple[Job, Outcome]]:
     """Yield each job as it ends. After a fatal outcome, the others are not started."""
     if task.dry_run:
-        yield from ((job, task(job)) for job in plan.jobs)
+        yield from ((job, task(job)) for job in batch.jobs)
         return
     if scheduler is None:
-        outcomes = _on_this_machine(task, plan.jobs)
+        outcomes = _on_this_machine(task, batch.jobs)
     else:
         from sparsr.batch.cluster import on_cluster
 
-        outcomes = on_cluster(task, plan.jobs, scheduler)
-    _write_documents(plan, overwrite=task.overwrite)
-    sweep(plan.jobs)
-    count = len(plan.jobs)
-    try:
-        with closing(outcomes):
-            for job, outcome in track(outcomes, "Images", count) if count > 1 else outcomes:
-                yield job, outcome
-                if outcome.is_fatal:
-                    return
-    finally:
-        sweep(plan.jobs)
+        outcomes = on_cluster(task, batch.jobs, scheduler)
+    _write_documents(batch, overwrite=task.overwrite)
+    count = len(batch.jobs)
+    with closing(outcomes):
+        for job, outcome in track(outcomes, "Images", count) if count > 1 else outcomes:
+            yield job, outcome
+            if outcome.is_fatal:
+                return
 
 
 def _on_this_machine(task: Task, jobs: list[Job]) -> Generator[tuple[Job, Outcome]]:
@@ -68,8 +63,8 @@ def _is_small(job: Job, task: Task) -> bool:
     return estimate.seconds < _SMALL_SECONDS and math.prod(estimate.shape) < _SMALL_SAMPLES
 
 
-def _write_documents(plan: Plan, *, overwrite: bool) -> None:
-    for path, text in plan.documents.items():
+def _write_documents(batch: Batch, *, overwrite: bool) -> None:
+    for path, text in batch.documents.items():
         if overwrite or not path.exists():
             with atomic_path(path) as partial:
                 partial.write_text(text)

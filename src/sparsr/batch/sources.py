@@ -5,7 +5,7 @@ import itertools
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sparsr import io
@@ -15,7 +15,7 @@ from sparsr.io.archives import archive_stem, is_archive
 from sparsr.io.dicom import choices, gather_series, is_index
 
 # Sidecars, and the other halves of pairs.
-_COMPANIONS = (".json", ".bval", ".bvec", ".mat", ".img", ".raw", ".zraw")
+_COMPANIONS = (".json", ".bval", ".bvec", ".bvals", ".bvecs", ".mat", ".img", ".raw", ".zraw")
 
 
 @dataclass(frozen=True)
@@ -24,13 +24,11 @@ class Source:
 
     Attributes:
         name: Where it stands in the tree that the output mirrors.
-        thickness: A slice thickness in millimetres that the file itself does not state.
     """
 
     path: Path
     name: Path
     series: io.Series | str | None = None
-    thickness: float | None = None
 
     def __str__(self) -> str:
         return str(self.path) + (f" (series {self.key})" if self.key else "")
@@ -45,15 +43,10 @@ class Source:
         return os.path.isdir(self.path) or is_archive(self.path)  # noqa: PTH112 (never raises)
 
     def inspect(self, *, labels: bool | None = None) -> Image:
-        return self._completed(io.inspect(self.path, series=self.series, labels=labels))
+        return io.inspect(self.path, series=self.series, labels=labels)
 
     def load(self, *, labels: bool | None = None) -> Image:
-        return self._completed(io.load(self.path, series=self.series, labels=labels))
-
-    def _completed(self, image: Image) -> Image:
-        if self.thickness and not image.thickness and image.unit == "mm":
-            return replace(image, thickness=self.thickness)
-        return image
+        return io.load(self.path, series=self.series, labels=labels)
 
 
 @dataclass

@@ -2,11 +2,14 @@
 
 import errno
 import time
-from dataclasses import dataclass, field
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from sparsr import api, io
-from sparsr._core.errors import SparsrError, describe_error
+from sparsr._core.errors import NothingToRestore, SparsrError, describe_error
+from sparsr._core.files import claimed
+from sparsr.batch.costs import job_cost
 from sparsr.batch.jobs import Job
 from sparsr.batch.outputs import Output
 from sparsr.batch.receipts import request_for
@@ -23,12 +26,13 @@ class Outcome:
     """How a job ended. `skipped` means that its result was there already.
 
     Attributes:
+        error: Why it failed, or was passed over.
         seconds: The time taken or, for a job that is only `planned`, expected.
         memory: The peak bytes that a planned job is expected to take.
         is_fatal: The cause, such as a full disk, would fail every other job too.
     """
 
-    status: Literal["done", "skipped", "planned", "failed", "waiting"]
+    status: Literal["done", "skipped", "planned", "passed over", "failed", "waiting"]
     record: dict[str, Any] = field(default_factory=dict)
     error: str | None = None
     seconds: float = 0.0
@@ -51,35 +55,43 @@ class Task:
         try:
             return self._perform(job)
         except Exception as error:
+            if isinstance(error, NothingToRestore) and not job.required:
+                return Outcome("passed over", error=str(error))
             return failure(job, error)
 
     def _perform(self, job: Job) -> Outcome:
         if job.problem:
             raise SparsrError(job.problem)
-        start, labels = time.perf_counter(), self.options.labels
-        header = job.source.inspect(labels=labels)
-        request = request_for(job, header, self.options) if job.resumable else None
-        output = Output(job, request, overwrite=self.overwrite)
-        if record := output.finished_record():
-            pictures = self._preview_from_files(job, record) if self.previews else None
-            return Outcome("skipped", record, preview=pictures)
+        start, header = time.perf_counter(), job.source.inspect(labels=self.options.labels)
         estimate = api.estimate(header, self.options)
-        lost = output.check(header, estimate.shape)
-        if self.dry_run:
-            record = estimate.record | {"notes": [*header.notes, *lost]}
-            return Outcome("planned", record, seconds=estimate.seconds, memory=estimate.memory)
-        image = job.source.load(labels=labels)
+        planned = _as_result(header, job, estimate.record)
+        lost = io.check_output(planned, job.output, shape=estimate.shape, overwrite=True)
+        cost = job_cost(header, estimate, job.output, self.options.memory_limit)
+        request = request_for(job, header, self.options) if job.resumable else None
+        with nullcontext() if self.dry_run else claimed(job.output):
+            output = Output(job.output, request, overwrite=self.overwrite)
+            if record := output.finished_record():
+                pictures = self._preview_from_files(job, record) if self.previews else None
+                return Outcome("skipped", record, preview=pictures)
+            output.check_free(job.output)
+            if self.dry_run:
+                record = estimate.record | {"notes": [*header.notes, *lost]}
+                return Outcome("planned", record, seconds=cost.seconds, memory=cost.memory)
+            outcome = self._restore(job, output, lost)
+        return replace(outcome, seconds=time.perf_counter() - start)
+
+    def _restore(self, job: Job, output: Output, lost: list[str]) -> Outcome:
+        image = job.source.load(labels=self.options.labels)
         result = api.restore(image, self.options)
         record = {name: value for name, value in result.record.items() if name != "seconds"}
         record["notes"] = [*image.notes, *record["notes"], *lost]
-        output.write(result.image, record)
-        seconds = time.perf_counter() - start
+        output.write(_as_result(result.image, job, record), record)
         pictures = self._preview(image, result.image, record) if self.previews else None
-        return Outcome("done", record, seconds=seconds, preview=pictures)
+        return Outcome("done", record, preview=pictures)
 
     def _preview_from_files(self, job: Job, record: dict[str, Any]) -> "Preview":
         before = job.source.load(labels=self.options.labels)
-        after = io.load(job.output, labels=self.options.labels)
+        after = io.load(job.output, labels=self.options.labels or before.meaning == "labels")
         if (after.axes, [*after.shape]) != (before.axes, record["output_shape"]):
             after = api.restore(before, self.options).image  # its format has laid it out anew
         return self._preview(before, after, record)
@@ -88,6 +100,13 @@ class Task:
         from sparsr.report.preview import preview
 
         return preview(before, after.pixels, record["factors"], self.previews)
+
+
+def _as_result(image: Image, job: Job, record: dict[str, Any]) -> Image:
+    """The image with what its sidecar is to say."""
+    return replace(
+        image, metadata=image.metadata | {"record": record, "derivation": job.derivation}
+    )
 
 
 def failure(job: Job, error: BaseException) -> Outcome:

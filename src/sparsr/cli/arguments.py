@@ -10,8 +10,8 @@ Blur = Annotated[
     str | None,
     typer.Option(
         metavar="PROFILE",
-        help="How the coarse image is blurred: bicubic, box, gaussian:SIGMA[:TAPS] in fine "
-        "samples, or fwhm:WIDTH in coarse ones. By default it follows the kind of image.",
+        help="The point-spread function or slice profile: bicubic, box, gaussian:SIGMA[:TAPS] in "
+        "fine samples, or fwhm:WIDTH in coarse ones. By default it follows the kind of image.",
     ),
 ]
 Noise = Annotated[
@@ -19,9 +19,7 @@ Noise = Annotated[
 ]
 DataRange = Annotated[
     float | None,
-    typer.Option(
-        metavar="WHITE", help="The value of white. By default it is found from the image."
-    ),
+    typer.Option(metavar="VALUE", help="The value of full intensity. By default it is estimated."),
 ]
 Settings = Annotated[
     list[str] | None,
@@ -33,7 +31,7 @@ Settings = Annotated[
 ]
 Threads = Annotated[
     int | None,
-    typer.Option(metavar="N", min=1, help="Use at most N threads. By default, every core."),
+    typer.Option(metavar="N", min=1, help="Use at most N threads. By default, every core allowed."),
 ]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="Seed the random numbers.")]
 Series = Annotated[

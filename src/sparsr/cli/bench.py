@@ -8,7 +8,8 @@ import typer
 from sparsr._core.errors import SparsrError
 from sparsr.cli import arguments
 from sparsr.cli.files import check_free
-from sparsr.cli.terminal import say, say_table, showing_progress
+from sparsr.cli.progress import showing_progress
+from sparsr.cli.terminal import say, say_table
 
 if TYPE_CHECKING:
     from sparsr.batch import Source

@@ -3,14 +3,17 @@
 import json
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sparsr.batch.jobs import Job, Plan
+from sparsr.batch.costs import START_SECONDS
+from sparsr.batch.jobs import Batch, Job
 from sparsr.batch.reporting import check_report, write_report
 from sparsr.batch.running import run
 from sparsr.batch.task import Outcome, Task
-from sparsr.cli.terminal import say, say_table, showing_progress, warn
+from sparsr.cli.progress import showing_progress
+from sparsr.cli.terminal import say, say_table, warn
 from sparsr.report import wording
 
 _MOST_LISTED = 10
@@ -23,19 +26,13 @@ _STATUSES = {
 }
 
 
-def carry_out(plan: Plan, task: Task, scheduler: str | None, *, as_json: bool) -> bool:
-    """Run the plan, tell the user, and return whether every job succeeded."""
+def carry_out(batch: Batch, task: Task, scheduler: str | None, *, as_json: bool) -> bool:
+    """Run the batch, tell the user, and return whether every job succeeded."""
     if task.previews:
-        check_report(plan, overwrite=task.overwrite)
+        check_report(batch, overwrite=task.overwrite)
     if not as_json:
-        _say_passed_over(plan.passed_over, None if task.dry_run else _MOST_LISTED)
-    outcomes = dict.fromkeys(plan.jobs, Outcome("waiting"))
-    teller = _Teller()
-    with showing_progress(), closing(run(plan, task, scheduler)) as ended:
-        for job, outcome in ended:
-            outcomes[job] = outcome
-            if not as_json:
-                teller.tell(job, outcome, is_alone=len(outcomes) == 1)
+        _say_passed_over(batch.passed_over, None if task.dry_run else _MOST_LISTED)
+    batch, outcomes = _outcomes(batch, task, scheduler, None if as_json else _Teller())
     has_report = bool(task.previews) and _is_worth_a_report(list(outcomes.values()))
     if not as_json:
         _say_totals(list(outcomes.values()))
@@ -43,12 +40,27 @@ def carry_out(plan: Plan, task: Task, scheduler: str | None, *, as_json: bool) -
     for error in errors:
         warn(f"sparsr: {error}")
     if has_report:
-        write_report(plan, outcomes)
+        write_report(batch, outcomes)
     if as_json:
-        print(json.dumps(_document(plan, outcomes, has_report), indent=2))
+        print(json.dumps(_document(batch, outcomes, has_report), indent=2))
     elif has_report:
-        say(f"Report: {plan.report}")
+        say(f"Report: {batch.report}")
     return not errors
+
+
+def _outcomes(
+    batch: Batch, task: Task, scheduler: str | None, teller: "_Teller | None"
+) -> tuple[Batch, dict[Job, Outcome]]:
+    """Run the jobs. Those with nothing to restore join the files that the batch passed over."""
+    outcomes, passed_over = dict.fromkeys(batch.jobs, Outcome("waiting")), dict(batch.passed_over)
+    with showing_progress(), closing(run(batch, task, scheduler)) as ended:
+        for job, outcome in ended:
+            outcomes[job] = outcome
+            if outcome.status == "passed over":
+                passed_over[Path(str(job.source))] = str(outcomes.pop(job).error)
+            if teller:
+                teller.tell(job, outcome, is_alone=len(batch.jobs) == 1)
+    return replace(batch, passed_over=passed_over), outcomes
 
 
 class _Teller:
@@ -58,11 +70,14 @@ class _Teller:
         self._last: list[tuple[str, str]] = []
 
     def tell(self, job: Job, outcome: Outcome, *, is_alone: bool) -> None:
+        if outcome.status == "passed over":
+            _say_passed_over({Path(str(job.source)): str(outcome.error)}, None)
+            return
         if outcome.status == "failed" and not is_alone:
             say(f"{job.source}  (failed)")
         if outcome.status == "failed" or (outcome.status == "skipped" and not is_alone):
             return
-        line = f"{job.source} -> {job.output}  ({_cost(outcome)})"
+        line = f"{job.source} -> {job.output}  ({_cost(outcome, is_alone)})"
         assumed, measured = wording.assumed(outcome.record), wording.measured(outcome.record)
         if is_alone:
             say(line)
@@ -73,12 +88,13 @@ class _Teller:
         self._last = assumed
 
 
-def _cost(outcome: Outcome) -> str:
+def _cost(outcome: Outcome, is_alone: bool) -> str:
     if outcome.status == "skipped":
         return _STATUSES["skipped"]
     if outcome.memory is None:
         return wording.duration(outcome.seconds)
-    return f"about {wording.duration(outcome.seconds)} and {wording.size(outcome.memory)}"
+    seconds = outcome.seconds + START_SECONDS * is_alone
+    return f"about {wording.duration(seconds)} and {wording.size(outcome.memory)}"
 
 
 def _is_worth_a_report(outcomes: list[Outcome]) -> bool:
@@ -94,19 +110,19 @@ def _say_passed_over(reasons: dict[Path, str], most: int | None) -> None:
 
 
 def _say_totals(outcomes: list[Outcome]) -> None:
-    if len(outcomes) == 1:
+    if len(outcomes) <= 1:
         return
     counts = Counter[str](outcome.status for outcome in outcomes)
     parts = [f"{counts[status]} {words}" for status, words in _STATUSES.items() if status in counts]
     line = f"{len(outcomes)} images: {', '.join(parts)}."
     if "planned" in counts:
-        seconds = wording.duration(sum(outcome.seconds for outcome in outcomes))
+        seconds = wording.duration(START_SECONDS + sum(outcome.seconds for outcome in outcomes))
         memory = wording.size(max(outcome.memory or 0 for outcome in outcomes))
         line += f" About {seconds} on this machine, and {memory} of memory at the peak."
     say(line)
 
 
-def _document(plan: Plan, outcomes: dict[Job, Outcome], has_report: bool) -> dict[str, Any]:
+def _document(batch: Batch, outcomes: dict[Job, Outcome], has_report: bool) -> dict[str, Any]:
     results = [
         {
             "input": str(job.source.path),
@@ -122,6 +138,6 @@ def _document(plan: Plan, outcomes: dict[Job, Outcome], has_report: bool) -> dic
     ]
     return {
         "results": results,
-        "passed_over": {str(path): reason for path, reason in plan.passed_over.items()},
-        "report": str(plan.report) if has_report else None,
+        "passed_over": {str(path): reason for path, reason in batch.passed_over.items()},
+        "report": str(batch.report) if has_report else None,
     }

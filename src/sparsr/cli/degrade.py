@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from sparsr.cli import arguments
-from sparsr.cli.terminal import say, say_table, showing_progress
+from sparsr.cli.progress import showing_progress
+from sparsr.cli.terminal import say, say_table
 
 
 def degrade(

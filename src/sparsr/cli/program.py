@@ -61,7 +61,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. SPARSR_DEBUG=1 lets tracebacks through."""
     is_debugging = bool(os.environ.get("SPARSR_DEBUG"))
     if arguments is None:
-        _spare_the_collector()
+        _start_quickly()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -81,10 +81,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return status
 
 
-def _spare_the_collector() -> None:
-    """Scanning the objects that Numba imports, again and again, is a third of a short run."""
+def _start_quickly() -> None:
+    """Settings for a process that is sparsr's alone."""
+    # Collecting garbage among the objects that Numba imports would be a third of a short run.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    # BLAS is held to one thread anyway, and would start one for every core of the host.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 
 @contextmanager

@@ -9,7 +9,8 @@ import typer
 from sparsr._core.errors import SparsrError
 from sparsr.cli import arguments
 from sparsr.cli.files import check_free
-from sparsr.cli.terminal import say, say_table, showing_progress
+from sparsr.cli.progress import showing_progress
+from sparsr.cli.terminal import say, say_table
 
 if TYPE_CHECKING:
     from sparsr.image import Image
@@ -44,7 +45,7 @@ def segment(
     from sparsr.evaluation.metrics import head_mask
     from sparsr.geometry.axes import slice_axis
 
-    image = _grey(io.load(path, series=series), path)
+    image = _grey(io.load(path, series=series, labels=False), path)
     blank = replace(image, pixels=np.zeros(image.pixels.shape, np.uint8))
     io.check_output(blank, output, overwrite=overwrite)
     if truth:

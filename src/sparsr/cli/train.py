@@ -10,7 +10,8 @@ from sparsr._core.errors import SparsrError
 from sparsr.cli import arguments
 from sparsr.cli.files import check_free
 from sparsr.cli.info import model_facts
-from sparsr.cli.terminal import say, say_table, showing_progress
+from sparsr.cli.progress import showing_progress
+from sparsr.cli.terminal import say, say_table
 from sparsr.methods import DEFAULT_METHOD
 
 

@@ -1,6 +1,6 @@
 """`sparsr upscale`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -37,7 +37,7 @@ def upscale(
         ),
     ] = None,
     spacing: Annotated[
-        str | None, _text("MM", "The spacing wanted, in the file's unit, in place of --scale.")
+        str | None, _text("MM", "The spacing wanted, as in 1 or 0.5um, in place of --scale.")
     ] = None,
     method: Annotated[
         str | None, _text("NAME", f"One of {', '.join(METHOD_NAMES)}. The first is the default.")
@@ -46,12 +46,10 @@ def upscale(
         str | None,
         _text("NAME|FILE", "photo, brain, self to learn from the input, or a trained model."),
     ] = None,
-    quality: Annotated[
-        Literal["fast", "balanced", "best"], _text("fast|balanced|best", "Trade time for detail.")
-    ] = "balanced",
+    quality: Annotated[str, _text("fast|balanced|best", "Trade time for detail.")] = "balanced",
     blur: arguments.Blur = None,
     thickness: Annotated[
-        float | None, _text("MM", "The slices' thickness, in place of --blur.")
+        str | None, _text("MM", "The slices' thickness, as in 3 or 2um, in place of --blur.")
     ] = None,
     noise: Annotated[
         str, _text("auto|SD", "The deviation of the noise, in the image's own units.")
@@ -59,8 +57,14 @@ def upscale(
     data_range: arguments.DataRange = None,
     settings: arguments.Settings = None,
     labels: Annotated[
-        bool, typer.Option("--labels", help="The inputs are label maps: keep their values.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--labels/--no-labels",
+            help="The inputs are label maps, whose values are kept, or none is. By default each "
+            "file's header, name or values decide.",
+            show_default=False,
+        ),
+    ] = None,
     series: arguments.Series = None,
     participant_label: Annotated[
         list[str] | None, _text("LABEL", "Take these BIDS subjects only, as in 01,02.")
@@ -90,7 +94,7 @@ def upscale(
     Running the same command on many inputs again does only what is unfinished.
     """
     from sparsr import api
-    from sparsr.batch.planning import Selection, make_plan
+    from sparsr.batch.planning import Selection, make_batch
     from sparsr.batch.task import Task
     from sparsr.cli.cohort import carry_out
 
@@ -99,7 +103,7 @@ def upscale(
         spacing=spacing,
         method=method,
         model=model,
-        quality=quality,
+        quality=cast(Any, quality),
         blur=blur,
         thickness=thickness,
         noise=noise,
@@ -112,7 +116,7 @@ def upscale(
     api.check(options)
     participants = [label for given in participant_label or [] for label in given.split(",")]
     suffix = suffix and "." + suffix.lower().lstrip(".")
-    plan = make_plan(inputs, output, Selection(series, participants, labels, suffix))
-    task = Task(options, overwrite, dry_run, previews=len(plan.jobs) * (report and not dry_run))
-    if not carry_out(plan, task, scheduler, as_json=as_json):
+    batch = make_batch(inputs, output, Selection(series, participants, labels, suffix))
+    task = Task(options, overwrite, dry_run, previews=len(batch.jobs) * (report and not dry_run))
+    if not carry_out(batch, task, scheduler, as_json=as_json):
         raise typer.Exit(1)

@@ -9,7 +9,7 @@ from sparsr import __version__
 from sparsr.image import Image
 from sparsr.io import gradients
 from sparsr.io.base import Refusal, is_source_file
-from sparsr.io.formats import NIFTI, Format, other_half, split_name
+from sparsr.io.formats import DICOM, NIFTI, Format, other_half, split_name
 from sparsr.io.geometry import magnification
 from sparsr.io.sidecars import read_object
 
@@ -77,7 +77,9 @@ def sidecar_text(image: Image) -> str:
 
 def gradient_files(image: Image, path: Path, entry: Format) -> dict[Path, str]:
     """Return the `.bval` and `.bvec` to write, if the format itself cannot hold the table."""
-    if image.gradients is None or (entry.name == "NRRD" and gradients.fits_nrrd(image)):
+    if image.gradients is None or entry is DICOM:
+        return {}
+    if entry.name == "NRRD" and gradients.fits_nrrd(image):
         return {}
     stem, texts = split_name(path)[0], gradients.fsl_texts(image)
     files = {path.with_name(stem + suffix): text for suffix, text in texts.items()}

@@ -12,8 +12,8 @@ from sparsr.io.dicom import DICOM_SUFFIXES, is_dicom
 class Format:
     """A format's names, its modules within this package, and what it holds beside pixels.
 
-    `copies` is the memory that its writer takes, in multiples of the image's own, as measured on
-    a large photograph or scan.
+    Its writer holds `copies` of the image, and `pixel_bytes` more for each pixel whatever its
+    colour. Both were measured on a large photograph or scan.
     """
 
     name: str
@@ -23,6 +23,7 @@ class Format:
     keeps: tuple[str, ...]
     lossy: bool = False
     copies: float = 0
+    pixel_bytes: float = 0
 
 
 _SCAN = ("position", "spacing")
@@ -36,11 +37,19 @@ NIFTI = Format(
     (*_SCAN, "time_step"),
 )
 FORMATS = (
-    Format("PNG", (".png", ".apng"), "picture", "png", (*_PICTURE, "durations")),
-    Format("JPEG", (".jpg", ".jpeg", ".jpe", ".jfif"), "picture", "jpeg", _PICTURE, lossy=True),
-    Format("WebP", (".webp",), "picture", "webp", (*_PICTURE, "durations")),
-    Format("BMP", (".bmp",), "picture", "bmp", ("dpi",)),
-    Format("GIF", (".gif",), "picture", "gif", ("durations",)),
+    Format("PNG", (".png", ".apng"), "picture", "png", (*_PICTURE, "durations"), copies=1.2),
+    Format(
+        "JPEG",
+        (".jpg", ".jpeg", ".jpe", ".jfif"),
+        "picture",
+        "jpeg",
+        _PICTURE,
+        lossy=True,
+        copies=0.3,
+    ),
+    Format("WebP", (".webp",), "picture", "webp", (*_PICTURE, "durations"), pixel_bytes=20),
+    Format("BMP", (".bmp",), "picture", "bmp", ("dpi",), copies=1),
+    Format("GIF", (".gif",), "picture", "gif", ("durations",), pixel_bytes=25),
     Format(
         "TIFF",
         (".ome.tif", ".ome.tiff", ".tif", ".tiff"),
@@ -51,7 +60,7 @@ FORMATS = (
     NIFTI,
     Format("MGH", (".mgz", ".mgh"), "volume", "mgh", (*_SCAN, "time_step")),
     Format("NRRD", (".nrrd", ".nhdr"), "itk", "nrrd", (*_SCAN, "time_step")),
-    Format("MetaImage", (".mha", ".mhd"), "itk", "itk", (*_SCAN, "time_step")),
+    Format("MetaImage", (".mha", ".mhd"), "itk", "itk", (*_SCAN, "time_step"), copies=2),
     DICOM,
 )
 _BY_SUFFIX = {suffix: entry for entry in FORMATS for suffix in entry.suffixes}

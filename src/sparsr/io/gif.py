@@ -46,8 +46,8 @@ def _quantised(picture: PIL.Image.Image, colours: int) -> PIL.Image.Image:
     if picture.getcolors(colours):
         # Pillow's quantisers merge near colours even when there is room for them all.
         packed = np.asarray(picture.convert("RGBX")).view("u4")[..., 0]
-        palette, indices = np.unique(packed, return_inverse=True)
-        indexed = PIL.Image.fromarray(indices.reshape(packed.shape).astype(np.uint8))
+        palette = np.unique(packed)
+        indexed = PIL.Image.fromarray(np.searchsorted(palette, packed).astype(np.uint8))
         indexed.putpalette(palette.view(np.uint8).reshape(-1, 4)[:, :3].tobytes())
         return indexed
     share = min(1, (_PALETTE_SAMPLES / (picture.width * picture.height)) ** 0.5)

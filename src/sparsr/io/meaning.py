@@ -72,7 +72,7 @@ def _with_phase_range(image: Image) -> Image:
     fitting = next((ends for ends in known if _holds(ends, low, high)), None)
     # Phase that wraps reaches both ends of its range, so a much wider range is not its own.
     is_filled = fitting and high - low > 0.9 * (fitting[1] - fitting[0])
-    if not is_filled and not in_radians and fitting not in _RADIANS and _wraps(values, high - low):
+    if not is_filled and not in_radians and _wraps(values, high - low):
         fitting = low, high
     if fitting is None:
         note = "its phase is unwrapped, so it is restored like any other values"

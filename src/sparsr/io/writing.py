@@ -74,8 +74,11 @@ def staged(image: Image, path: Path) -> Iterator[list[Path]]:
 def bytes_to_write(image: Image, path: Path, shape: Shape) -> int:
     """Return the memory that writing takes, beyond that of the result, which has `shape`."""
     entry = _format_for(image, path)
-    copies = entry.copies + (entry.lossy and image.colour not in (None, "RGB"))
-    return int(copies * prod(shape) * image.dtype.itemsize)
+    # TIFF reorders a scan's axes, and JPEG drops alpha or inverts inks, each in a copy.
+    is_reordered = entry.name == "TIFF" and image.kind == "scan"
+    copies = entry.copies + (is_reordered or (entry.lossy and image.colour not in (None, "RGB")))
+    per_sample = copies * image.dtype.itemsize + entry.pixel_bytes / len(image.colour or "L")
+    return int(prod(shape) * per_sample)
 
 
 def check_output(
@@ -108,10 +111,10 @@ def check_output(
         result = replace(image, pixels=blank(shape or image.shape, image.dtype))
         _check_pixels(_without_alpha(result) if _can_drop_alpha(image, entry) else result, entry)
         sidecar = companions.sidecar_path(image, path, entry)
-    is_moved = sidecar and sidecar.stem == path.name
-    return _losses(image, entry) + [
-        "its sidecar takes the whole name plus .json, as the usual name is taken"
-    ] * bool(is_moved)
+    lost = _losses(image, entry)
+    if sidecar and sidecar.stem == path.name:
+        lost.append("its sidecar adds .json to the whole name, as the usual name is taken")
+    return lost
 
 
 def _from_array(pixels: Array, path: Path) -> Image:
