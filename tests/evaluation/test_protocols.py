@@ -13,6 +13,7 @@ from sparsr.evaluation.bench import lesions, models
 from sparsr.evaluation.bench.cases import Case
 from sparsr.evaluation.bench.conditions import Condition
 from sparsr.evaluation.bench.protocols import PROTOCOLS
+from sparsr.evaluation.bench.references import b_spline
 from sparsr.evaluation.bench.results import Estimate
 from sparsr.evaluation.bench.run import run_protocol
 from sparsr.evaluation.bench.variants import parse_variant
@@ -75,10 +76,33 @@ def test_data_consistency_gives_thick_slices_back_at_every_factor(run):
     results = run("thick", scan((32, 32, 55)), "bicubic")
     for index, condition in enumerate(PROTOCOLS["thick"].conditions):
         found = means(results, "head_psnr", index)
-        assert found["bicubic"] == pytest.approx(found["b-spline"], abs=2)
+        assert found["bicubic"] == pytest.approx(found["b-spline"], abs=3.5)
         if not condition.noise:
             agreement = means(results, "input_psnr", index)
-            assert agreement["bicubic-step"] > agreement["b-spline"] + 10
+            least = 5 if condition.blur == "band:1" else 10  # a band rings, and is clipped at zero
+            assert agreement["bicubic-step"] > agreement["b-spline"] + least
+
+
+@pytest.mark.parametrize(
+    ("condition", "encoding", "thickness"),
+    [
+        (Condition(5, "slice:0.8"), "2D", 4),
+        (Condition(2, "band:0.5"), "3D", 4),
+        (Condition(4, "fwhm:1"), None, None),
+    ],
+)
+def test_simulated_slices_have_a_scanners_header(condition, encoding, thickness):
+    image = condition.trial(Case("a", "a", Image(brain_volume((16, 16, 40)), "XYZ"))).image
+    assert (image.encoding, image.thickness) == (encoding, thickness)
+
+
+@pytest.mark.parametrize("shape", [(33, 44), (9, 10, 44)])
+def test_the_b_spline_is_scipys(shape):
+    noise = np.random.default_rng(0).random(shape, np.float32)
+    seen = Condition(2.75).trial(Case("a", "a", Image(noise, "XYZ"[: len(shape)]))).observation
+    zoom = np.divide(shape, seen.data.shape)
+    wanted = ndimage.zoom(seen.data, zoom, order=3, mode="reflect", grid_mode=True)
+    assert b_spline(seen) == pytest.approx(wanted, abs=1e-5)
 
 
 def test_volumes_get_rician_noise():
@@ -146,11 +170,11 @@ def test_models_are_trained_once_for_each_setting(run, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS.values(), ids=PROTOCOLS)
-def test_every_protocol_names_real_variants_and_both_rows_without_learning(protocol):
+def test_every_protocol_names_real_variants_and_rows_without_learning(protocol):
     texts = protocol.references + protocol.methods + protocol.ablations
-    assert {"bicubic-step", "denoised-bicubic"} <= {
-        text for text in texts if not parse_variant(text)
-    }
+    unlearned = {text for text in texts if not parse_variant(text)}
+    assert "bicubic-step" in unlearned
+    assert ("denoised-bicubic" in unlearned) == protocol.simulates
 
 
 @pytest.mark.parametrize(

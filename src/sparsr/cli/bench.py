@@ -16,13 +16,16 @@ if TYPE_CHECKING:
     from sparsr.evaluation.bench.cases import Files
     from sparsr.evaluation.bench.results import Results
 
-_MOST_LISTED_SUBJECTS = 8
+_MOST_LISTED_SUBJECTS = 20  # about a screen; the files have them all
 
 
 def bench(
     inputs: Annotated[
         list[str],
-        typer.Argument(metavar="IMAGES", help="Sharp images: files, quoted patterns or folders."),
+        typer.Argument(
+            metavar="IMAGES",
+            help="Files, quoted patterns or folders: sharp images, or thick scans for `real`.",
+        ),
     ],
     output: Annotated[
         Path,
@@ -33,7 +36,8 @@ def bench(
     protocol: Annotated[
         str,
         typer.Option(
-            metavar="NAME", help="general, hcsr, romp, tumour, classic, thick or lesions."
+            metavar="NAME",
+            help="general, hcsr, romp, tumour, classic, thick, lesions, tissues or real.",
         ),
     ] = "general",
     methods: Annotated[
@@ -105,6 +109,8 @@ def bench(
     results.write_json(document)
     write_bench_page(page, results)
     _say_results(results)
+    for name, reason in results.passed_over.items():
+        say(f"Passed over {name}: {reason}")
     say(f"Results: {table}, {document} and {page}")
 
 
@@ -134,5 +140,6 @@ def _say_results(results: "Results") -> None:
         say()
         if 1 < len(subjects := rows[0].subjects) <= _MOST_LISTED_SUBJECTS:
             lines = [[row.method, *(shown(main, x) for x in row.subjects.values())] for row in rows]
-            say_table([[FIGURES[main][0], *subjects], *lines], indent=2)
+            lines.insert(0, [FIGURES[main][0], *subjects])
+            say_table(zip(*lines, strict=True) if len(subjects) > len(rows) else lines, indent=2)
             say()

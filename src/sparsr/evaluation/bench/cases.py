@@ -30,14 +30,16 @@ class Case:
     Attributes:
         name: Unique in its run.
         subject: Cases of one subject are not independent, and count once in an interval.
-        image: A grey float32 picture or volume, with a data range of 1.
-        labels: Lesions, if any are known: 0 elsewhere.
+        image: A grey float32 picture or volume.
+        labels: The lesions or the brain, if the protocol knows them: 0 elsewhere.
+        data_range: The image's. It is 1 in every protocol that simulates its input.
     """
 
     name: str
     subject: str
     image: Image
     labels: Array | None = None
+    data_range: float = 1.0
 
     @property
     def truth(self) -> Array:

@@ -9,6 +9,7 @@ from pathlib import PurePath
 import numpy as np
 
 from sparsr._core.errors import SparsrError
+from sparsr._core.types import Array
 from sparsr.api import Options
 from sparsr.evaluation.bench.cases import Case
 from sparsr.image import Image
@@ -27,6 +28,7 @@ class Condition:
         noise: A deviation, as a share of the data range. It is Rician in a volume, and otherwise
             Gaussian and clipped to [0, 1].
         stated: Whether methods are told the blur and the noise, or left to their defaults.
+            Either way, a volume has the header that a scanner would give such slices.
     """
 
     scale: float
@@ -66,6 +68,7 @@ class Condition:
             coarse = np.clip(noisy(coarse, self.noise, rng, rician=coarse.ndim == 3), *bounds)
         affine = case.image.affine @ np.diag([*factors, 1, 1][:4])
         image = Image(coarse, "XYZ"[: coarse.ndim], affine, kind=case.image.kind)
+        image = _with_header(image, operator.profiles[-1]) if coarse.ndim == 3 else image
         return Trial(case, self, Observation(coarse, operator, self.noise), image, bounds)
 
 
@@ -89,3 +92,17 @@ class Trial:
         if condition.stated:
             options = replace(options, blur=condition.blur, noise=condition.noise, data_range=1)
         return replace(options, scale=self.observation.operator.factors)
+
+    def on_truths_grid(self, result: Image) -> Array:
+        return result.pixels
+
+
+def _with_header(volume: Image, profile: Profile) -> Image:
+    """With the encoding and thickness that a scanner states for slices of this profile."""
+    if profile.kind == "slice":
+        thickness = profile.width * volume.spacing[2]
+        return replace(volume, modality="MR", encoding="2D", thickness=thickness)
+    if profile.is_band:
+        thickness = volume.spacing[2] / profile.width
+        return replace(volume, modality="MR", encoding="3D", thickness=thickness)
+    return volume

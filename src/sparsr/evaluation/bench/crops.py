@@ -16,14 +16,14 @@ def middle(shape: Shape, side: int) -> tuple[slice, ...]:
 
 
 def detail(case: Case) -> tuple[int | slice, ...]:
-    """The index of a square that is rich in lesions or, without any, in edges.
+    """The index of a square that is rich in labels or, without any, in edges.
 
     In a volume it lies in a plane that contains the thick axis.
     """
     if case.labels is not None:
         interest = (case.labels != 0).astype(np.float32)
     else:
-        interest = np.abs(np.gradient(case.truth, axis=-1))
+        interest = np.abs(np.gradient(np.nan_to_num(case.truth), axis=-1))
     plane = (int(interest.sum(axis=(1, 2)).argmax()),) if interest.ndim == 3 else ()
     density = ndimage.gaussian_filter(interest[plane], _SIDE / 4, mode="constant", truncate=2)
     centre = np.unravel_index(density.argmax(), density.shape)
@@ -35,5 +35,6 @@ def detail(case: Case) -> tuple[int | slice, ...]:
 
 def as_picture(case: Case, pixels: Array, window: tuple[int | slice, ...]) -> Array:
     """The window in 8-bit grey. A scan's last axis points up, so it is turned upright."""
-    crop = np.rot90(pixels[window]) if case.image.axes.startswith("XY") else pixels[window]
+    crop = np.nan_to_num(pixels[window]) / case.data_range
+    crop = np.rot90(crop) if case.image.axes.startswith("XY") else crop
     return np.ascontiguousarray(np.clip(crop, 0, 1) * 255 + 0.5, np.uint8)

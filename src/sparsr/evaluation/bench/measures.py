@@ -6,6 +6,7 @@ from typing import TypeAlias
 from sparsr._core.types import Array
 from sparsr.evaluation.bench.conditions import Trial
 from sparsr.evaluation.bench.lesions import DIAMETERS
+from sparsr.evaluation.bench.tissues import TISSUES
 from sparsr.evaluation.metrics import auc, psnr, ssim
 from sparsr.evaluation.segmentation import SEGMENTERS, segment
 
@@ -26,6 +27,11 @@ FIGURES = {
     "contrast": ("Contrast kept", 3),
     **{f"contrast_{diameter}mm": (f"{diameter} mm", 3) for diameter in DIAMETERS},
     "error_99.9": ("Error elsewhere", 3),
+    "tissue_psnr": ("Tissue PSNR", 2),
+    "dice": ("Mean Dice", 3),
+    **{f"{tissue}_dice": (f"{tissue.upper()} Dice", 3) for tissue in TISSUES},
+    **{f"{tissue}_bias": (f"{tissue.upper()} volume %", 1) for tissue in TISSUES},
+    "spots": ("False spots/L", 1),
     "seconds": ("Seconds", 3),
     "cpu_seconds": ("CPU s", 3),
 }

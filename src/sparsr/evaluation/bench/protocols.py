@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from sparsr._core.errors import SparsrError
-from sparsr.evaluation.bench import cases, lesions, measures
+from sparsr.evaluation.bench import cases, lesions, measures, real, tissues
 from sparsr.evaluation.bench.conditions import Condition
 
 
@@ -33,9 +33,18 @@ class Protocol:
     references: tuple[str, ...] = ("bicubic", "bicubic-step", "denoised-bicubic")
     read_training: cases.Reader | None = None
 
+    @property
+    def simulates(self) -> bool:
+        """Whether it starts from sharp images, rather than from real slices."""
+        return not isinstance(self.conditions[0], real.InPairs)
+
     def under(self, **changes: float | str | None) -> "Protocol":
         """The protocol with some fields of every condition replaced. None changes nothing."""
         given: dict = {name: value for name, value in changes.items() if value is not None}
+        if given and not self.simulates:
+            raise SparsrError(
+                f"the {self.name} protocol simulates nothing: it takes no {min(given)}"
+            )
         conditions = dict.fromkeys(replace(each, **given) for each in self.conditions)
         return replace(self, conditions=tuple(conditions))
 
@@ -43,8 +52,10 @@ class Protocol:
 _LEARNED = ("scsr", "scdl", "zeyde", "srkf", "romp", "two-layer", "csr", "hcsr")
 _NOISY_SLICES = (Condition(3, noise=0.01), Condition(3, noise=0.1))
 _VOLUME_REFERENCES = ("b-spline", "bicubic-step", "denoised-bicubic")
-_STATED_SLICES = Condition(4, "fwhm:1")
-_UNSTATED_SLICES = Condition(4, "box", 0.02, stated=False)
+_SLICES = Condition(4, "slice:1", stated=False)
+_RICIAN_SLICES = replace(_SLICES, noise=0.02)
+_PARTITIONS = replace(_SLICES, blur="band:1")
+_STATED_GAUSSIAN = Condition(4, "fwhm:1")
 
 _ALL = (
     Protocol(
@@ -109,15 +120,17 @@ _ALL = (
     ),
     Protocol(
         "thick",
-        "Volumes are given thick slices along their last axis, and scored inside the head. At "
-        "5.5x a fifth of the spacing is a gap. Input PSNR compares the result, thickened again, "
-        "with its input.",
+        "Volumes are given thick slices along their last axis, and scored inside the head. "
+        "slice:1 is a 2-D sequence, slice:0.8 one with a gap, and band:1 a 3-D sequence. Input "
+        "PSNR compares the result, thickened again, with its input.",
         cases.volume,
         (
-            _STATED_SLICES,
-            _UNSTATED_SLICES,
-            *(replace(_STATED_SLICES, scale=scale) for scale in (2, 3, 6)),
-            Condition(5.5, "fwhm:0.8"),
+            _SLICES,
+            _RICIAN_SLICES,
+            *(replace(_SLICES, scale=scale) for scale in (2, 3, 6)),
+            Condition(5.5, "slice:0.8", stated=False),
+            _PARTITIONS,
+            _STATED_GAUSSIAN,
         ),
         measures.head_and_input,
         ("cascade",),
@@ -130,11 +143,36 @@ _ALL = (
         "result; and the 99.9th percentile of the error in the rest of the head, as a share of "
         "the data range.",
         lesions.planted_volume,
-        (_STATED_SLICES, _UNSTATED_SLICES),
+        (_SLICES, _RICIAN_SLICES, _PARTITIONS, _STATED_GAUSSIAN),
         lesions.measure_lesions,
         ("cascade",),
         references=_VOLUME_REFERENCES,
         read_training=cases.volume,
+    ),
+    Protocol(
+        "tissues",
+        "T1 heads are given thick slices, and their brains split into fluid (CSF), grey matter "
+        "(GM) and white matter (WM) by two thresholds fitted on the truth. These classes are "
+        "model-labelled. For each, its Dice and the bias of its volume; and per litre of eroded "
+        "white matter, the spots of 2.5 cubic mm or more that differ by 5% of the data range "
+        "both from the truth and from their surroundings.",
+        tissues.brain_volume,
+        (_SLICES, _RICIAN_SLICES),
+        tissues.measure_tissues,
+        ("cascade",),
+        references=_VOLUME_REFERENCES,
+        read_training=cases.volume,
+    ),
+    Protocol(
+        "real",
+        "Real thick slices are averaged in pairs and restored with the defaults. The result is "
+        "measured again with the real slices' profile, and scored against them in tissue. The "
+        "rows without learning go straight to the real slices' positions.",
+        real.real_scan,
+        (real.InPairs(),),
+        real.measure_slices,
+        ("cascade",),
+        references=("b-spline", "bicubic-step"),
     ),
 )
 PROTOCOLS = {protocol.name: protocol for protocol in _ALL}

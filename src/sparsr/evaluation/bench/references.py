@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 from scipy import ndimage
 from skimage.restoration import denoise_nl_means
 
@@ -31,8 +32,16 @@ def denoised_bicubic(seen: Observation[Separable]) -> Array:
 
 def b_spline(seen: Observation[Separable]) -> Array:
     """SciPy's cubic B-spline, the usual way to make a scan isotropic."""
-    zoom = [axis.fine / axis.coarse for axis in seen.operator.axes]
-    return ndimage.zoom(seen.data, zoom, order=3, mode="reflect", grid_mode=True)
+    result = seen.data
+    for index, axis in enumerate(seen.operator.axes):
+        if not axis.is_identity:
+            # One matrix per axis equals `zoom` on the whole array, and is far quicker on volumes.
+            zoom = 1, axis.fine / axis.coarse
+            matrix = ndimage.zoom(
+                np.eye(axis.coarse, dtype="f4"), zoom, mode="reflect", grid_mode=True
+            )
+            result = np.moveaxis(np.moveaxis(result, index, -1) @ matrix, -1, index)
+    return result
 
 
 REFERENCES: dict[str, Callable[[Observation[Separable]], Array]] = {

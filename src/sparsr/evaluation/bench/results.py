@@ -82,6 +82,7 @@ class Results:
         baseline: The method that gains are counted from.
         records: The figures.
         crops: For some (condition, image), the same uint8 detail of each method's result.
+        passed_over: The reason for each file that did not suit the protocol.
     """
 
     protocol: str
@@ -89,6 +90,7 @@ class Results:
     baseline: str
     records: list[Record] = field(default_factory=list)
     crops: dict[tuple[str, str], dict[str, Array]] = field(default_factory=dict)
+    passed_over: dict[str, str] = field(default_factory=dict)
 
     @property
     def figure_names(self) -> list[str]:
@@ -124,6 +126,7 @@ class Results:
             "protocol": self.protocol,
             "description": self.description,
             "baseline": self.baseline,
+            "passed_over": self.passed_over,
             "means": [asdict(row) for rows in self.rows().values() for row in rows],
             "records": [asdict(record) for record in self.records],
         }

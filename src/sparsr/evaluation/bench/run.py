@@ -18,6 +18,7 @@ from sparsr.evaluation.bench.protocols import Protocol
 from sparsr.evaluation.bench.references import ORIGINAL
 from sparsr.evaluation.bench.results import Record, Results
 from sparsr.evaluation.bench.variants import parse_variant, run_variant
+from sparsr.evaluation.pairs import Unsuitable
 
 Item = TypeVar("Item")
 
@@ -46,6 +47,8 @@ def run_protocol(
     Methods are trained on `training`, and their models kept in the folder `cache`. Without it,
     or if a variant names its model, they get the model that `sparsr.upscale` would give them.
     """
+    if training and not protocol.simulates:
+        raise SparsrError(f"the {protocol.name} protocol trains nothing: name a model instead")
     if methods is None:
         methods = protocol.methods + (protocol.ablations if training else ())
     variants = {text: parse_variant(text) for text in (*protocol.references, *methods)}
@@ -55,8 +58,8 @@ def run_protocol(
     description = protocol.description + quick * _QUICK_NOTE
     results = Results(protocol.name, description, protocol.references[0])
     with using_threads(threads):
-        for name in names:  # so that a bad file is refused before any long work
-            _trials(protocol, name, files, quick)
+        results.passed_over = _check(protocol, names, files, quick)
+        names = [name for name in names if name not in results.passed_over]
         trainer = Trainer(_training_images(protocol, training, quick), cache) if training else None
         for name in track(names, "Benchmarking"):
             trials = _trials(protocol, name, files, quick)
@@ -64,6 +67,19 @@ def run_protocol(
             for trial in trials:
                 _compare(protocol, trial, variants, trainer, results, trial.case.name == shown)
     return results
+
+
+def _check(protocol: Protocol, names: list[str], files: Files, quick: bool) -> dict[str, str]:
+    """Refuse a bad file before any long work, and give the reason for each that does not suit."""
+    reasons = {}
+    for name in names:
+        try:
+            _trials(protocol, name, files, quick)
+        except Unsuitable as reason:
+            reasons[name] = str(reason)
+    if len(reasons) == len(names):
+        raise SparsrError(f"no scan suits this protocol; {names[0]}: {reasons[names[0]]}")
+    return reasons
 
 
 def _trials(protocol: Protocol, name: str, files: Files, quick: bool) -> list[Trial]:

@@ -52,7 +52,7 @@ def run_variant(
     start, cpu_start = time.perf_counter(), time.process_time()
     if options:
         restored = restore(trial.image, options)
-        result, model = restored.image.pixels, restored.record["model"] or ""
+        result, model = trial.on_truths_grid(restored.image), restored.record["model"] or ""
     else:
         result, model = REFERENCES[name](trial.observation), ""
     times = {"seconds": time.perf_counter() - start, "cpu_seconds": time.process_time() - cpu_start}

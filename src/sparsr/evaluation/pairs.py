@@ -1,0 +1,104 @@
+"""The paired-slices test, which needs no sharp truth.
+
+Real slices are averaged in pairs. The pairs are restored, the result is measured again with the
+real slices' profile, and that is compared with the real slices.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from sparsr._core.errors import SparsrError
+from sparsr._core.types import Array
+from sparsr.estimate.data_range import find_data_range
+from sparsr.geometry.axes import slice_axis, spatial_letters, spatial_shape, stacked
+from sparsr.geometry.grid import times
+from sparsr.image import Image
+from sparsr.physics import Axis, Profile, Separable
+from sparsr.pipeline.factors import THICK
+from sparsr.pipeline.missing import finite, hidden
+
+_END_SLICES = 2  # the outermost pairs have a neighbour on one side only, and are not scored
+_FEWEST_SLICES = 8  # so that at least half of them are scored
+_THICKEST = 3  # spacings; a header that states more gives the thickness of a whole slab
+_CT_AIR = -500  # HU, halfway between air and water
+
+
+class Unsuitable(SparsrError):
+    """A scan that a test cannot be run on. The message is the reason."""
+
+
+def real_slices(image: Image) -> Image:
+    """The first volume as float32, with its slices along the last axis and NaN for no data."""
+    if reason := _why_unsuitable(image):
+        raise Unsuitable(reason)
+    order = sorted(range(3), key=lambda axis: axis == slice_axis(image))
+    stack = stacked(image)
+    volume = hidden(stack[(0,) * (stack.ndim - 4)][..., 0], image.padding).transpose(order)
+    pixels = np.ascontiguousarray(np.where(np.isfinite(volume), volume, np.nan), np.float32)
+    spacing = image.spacing[order[2]]
+    is_credible = image.thickness and image.thickness <= _THICKEST * spacing
+    slices = replace(
+        image,
+        pixels=pixels,
+        axes="".join(spatial_letters(image)[axis] for axis in order),
+        affine=image.affine[:, [*order, 3]],
+        thickness=image.thickness if is_credible else spacing,
+        gradients=None,
+    )
+    if not tissue(slices).any():
+        raise Unsuitable("its inner slices show no tissue")
+    return slices
+
+
+def in_pairs(slices: Image) -> Image:
+    """An even number of `real_slices`, as if each two had been acquired as one."""
+    assert slices.thickness
+    doubling = np.eye(4)
+    doubling[2, 2:] = 2, 0.5
+    return replace(
+        slices,
+        pixels=(slices.pixels[..., 0::2] + slices.pixels[..., 1::2]) / 2,
+        affine=slices.affine @ doubling,
+        thickness=slices.spacing[2] + slices.thickness,
+    )
+
+
+def measured_again(result: Image, slices: Image) -> Array:
+    """What the real slices would see of a result that has the same centre on a finer grid."""
+    assert slices.thickness
+    profiles = (
+        Profile("box"),
+        Profile("box"),
+        Profile("slice", slices.thickness / slices.spacing[2]),
+    )
+    factors = np.divide(slices.spacing, result.spacing).tolist()
+    operator = Separable(tuple(map(Axis.centred, slices.shape, result.shape, factors, profiles)))
+    return operator.forward(finite(result.pixels))
+
+
+def tissue(slices: Image) -> Array:
+    """Where the test is scored: above the air, in pairs that have data, and not at the ends."""
+    pixels = slices.pixels[..., : slices.shape[2] // 2 * 2]
+    air = _CT_AIR if slices.modality == "CT" else 0.1 * find_data_range(pixels, "scan")
+    has_data = np.isfinite(pixels[..., 0::2] + pixels[..., 1::2]).repeat(2, axis=2)
+    # Smoothed in plane, so that noise does not choose which voxels count.
+    inside = has_data & (ndimage.gaussian_filter(np.nan_to_num(pixels, nan=air), (3, 3, 0)) > air)
+    inside[..., :_END_SLICES] = inside[..., -_END_SLICES:] = False
+    return inside
+
+
+def _why_unsuitable(image: Image) -> str | None:
+    across = slice_axis(image)
+    if image.meaning != "intensity":
+        return f"it holds {image.meaning}, not intensities"
+    if across is None or image.colour:
+        return "it is not a grey volume"
+    if (count := spatial_shape(image)[across]) < _FEWEST_SLICES:
+        return f"the test needs {_FEWEST_SLICES} slices, and it has {count}"
+    if image.uneven_slices is not None or image.unstated_spacing:
+        return "the spacing of its slices is uneven, or not stated"
+    if not 0 < THICK * min(image.spacing) <= image.spacing[across] * 1.0001:  # headers round
+        return f"it has no thick axis (its spacing is {times(image.spacing)})"
+    return None
