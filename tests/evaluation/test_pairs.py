@@ -110,6 +110,7 @@ def test_the_command_passes_over_what_does_not_suit(tmp_path, capsys):
     assert "takes no scale" in capsys.readouterr().err
     assert main(command) == 0
     assert "Passed over sharp: it has no thick axis" in capsys.readouterr().out
+    assert "Passed over sharp" in (tmp_path / "real.html").read_text()
     written = json.loads((tmp_path / "real.json").read_text())
     assert [*written["passed_over"]] == ["sharp"]
     assert {record["image"] for record in written["records"]} == {"thick"}
