@@ -12,7 +12,9 @@ from numba.core.caching import IndexDataCacheFile
 
 from sparsr._core import threads
 from sparsr._core.jit import kernel
-from sparsr._core.memory import available_bytes
+from sparsr._core.memory import available_bytes as remembered_bytes
+
+available_bytes = remembered_bytes.__wrapped__
 
 
 @pytest.fixture

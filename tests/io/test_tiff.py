@@ -101,7 +101,7 @@ def test_an_ome_set_is_read_whole_or_else_never_padded(tmp_path):
     whole = io.load(tmp_path / "0.ome.tif")
     assert np.array_equal(whole.pixels, [PLANE, PLANE + 1])
     assert len(io.source_files(whole)) == 2
-    assert "Z" in whole.unstated_spacing
+    assert "no spacing along Y, Z" in whole.notes[0]
     (tmp_path / "0.ome.tif").unlink()
     alone = io.load(tmp_path / "1.ome.tif")
     assert np.array_equal(alone.pixels, PLANE + 1)

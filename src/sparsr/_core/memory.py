@@ -2,10 +2,12 @@
 
 import math
 import os
+from functools import cache
 
 import proclimits
 
 
+@cache
 def available_bytes() -> float:
     """The machine's memory or, if it is less, the quota of the container or SLURM job.
 

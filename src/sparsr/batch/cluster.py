@@ -11,7 +11,7 @@ from sparsr.batch.receipts import model_file
 from sparsr.batch.task import Outcome, Task, failure
 from sparsr.io import Series
 
-_SECONDS_TO_CONNECT = 10
+_SECONDS_TO_CONNECT = 10  # ample for a busy scheduler, and a mistyped address still fails soon
 
 
 def on_cluster(task: Task, jobs: list[Job], address: str) -> Generator[tuple[Job, Outcome]]:
@@ -50,7 +50,7 @@ def _outcome(future: Any, job: Job, address: str) -> Outcome:
 
 
 def _for_workers(task: Task) -> Task:
-    """Dask gives each of a worker's threads a job of its own."""
+    """A job takes one thread by default, as Dask gives each of a worker's threads its own job."""
     options = replace(task.options, threads=task.options.threads or 1)
     if model := model_file(options):
         options = replace(options, model=model.absolute())

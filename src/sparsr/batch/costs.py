@@ -11,7 +11,7 @@ from sparsr.pipeline.cost import PROCESS_BYTES
 
 # As measured on one core of a 2020s server.
 START_SECONDS = 0.6  # imports, and loading the compiled kernels and a model
-_SECONDS_PER_FILE = 0.008  # headers, estimating noise, receipts: Python, which threads do not share
+_SECONDS_PER_FILE = 0.011  # headers, estimating noise, receipts: Python, which threads do not share
 _BYTES_PER_SECOND = 100e6  # decoding and encoding
 
 
@@ -23,7 +23,7 @@ def job_cost(
     writing = int(PROCESS_BYTES + held + io.bytes_to_write(header, output, estimate.shape))
     if limit and writing > limit:
         raise SparsrError(
-            f"writing this result takes about {writing / 1e6:,.0f} MB, "
+            f"holding and writing this result takes about {writing / 1e6:,.0f} MB, "
             f"over the memory limit, {limit / 1e6:,.0f} MB"
         )
     seconds = estimate.seconds + _SECONDS_PER_FILE + held / _BYTES_PER_SECOND

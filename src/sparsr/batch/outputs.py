@@ -45,7 +45,8 @@ class Output:
         raise SparsrError(f"{path}: {state}; replace it with --overwrite")
 
     def write(self, image: Image, record: dict[str, Any]) -> None:
-        io.check_output(image, self._path, overwrite=True)  # a folder may have gained files since
+        if self._path.is_dir():
+            io.check_output(image, self._path, overwrite=True)  # it may have gained files since
         with io.staged(image, self._path) as files:
             for made in files:
                 if made.name == self._path.name or not self._is_harmless(made):

@@ -77,6 +77,7 @@ def digest(*paths: Path) -> str:
 
 @lru_cache(maxsize=4)
 def _model_digest(path: Path, changed: int) -> str:
+    """The time of the last change is an argument so that a retrained model is read again."""
     return digest(path)
 
 

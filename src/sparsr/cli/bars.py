@@ -13,7 +13,7 @@ from rich.text import Text
 
 from sparsr.cli.terminal import printable
 
-_SECONDS_BEFORE_SHOWING = 0.3
+_SECONDS_BEFORE_SHOWING = 0.3  # a bar for quicker work would only flicker
 
 
 @dataclass

@@ -16,7 +16,7 @@ from sparsr.cli.progress import showing_progress
 from sparsr.cli.terminal import say, say_table, warn
 from sparsr.report import wording
 
-_MOST_LISTED = 10
+_MOST_LISTED = 10  # more files passed over would push the results off the screen
 _STATUSES = {
     "done": "done",
     "planned": "to do",
@@ -64,7 +64,7 @@ def _outcomes(
 
 
 class _Teller:
-    """Of many inputs, each gets a line, and those assumptions that differ from the last."""
+    """Prints each outcome. In a cohort it leaves out assumptions that the last image shared."""
 
     def __init__(self) -> None:
         self._last: list[tuple[str, str]] = []

@@ -13,7 +13,7 @@ from sparsr.io import exif
 from sparsr.io.base import Refusal
 from sparsr.io.geometry import arranged, scaled_density
 
-_DEFAULT_MILLISECONDS = 100
+_DEFAULT_MILLISECONDS = 100  # what browsers show a frame for, if it states no duration
 
 
 @dataclass(frozen=True)

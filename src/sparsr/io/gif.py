@@ -13,7 +13,7 @@ from sparsr.io.frames import Capacity, mode_of, save_frames
 
 _CAPACITY = Capacity("GIF", ("L", "LA", "RGB", "RGBA"), 65_535, animated=True)
 _TRANSPARENT = 255
-_PALETTE_SAMPLES = 65_536
+_PALETTE_SAMPLES = 65_536  # 256 for each colour; more only slow the choice of the palette
 
 
 def check(image: Image) -> None:

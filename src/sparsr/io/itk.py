@@ -22,7 +22,7 @@ from sparsr.io.geometry import LPS_TO_RAS, without_trailing_ones
 
 _STDERR = 2
 _STDERR_LOCK = threading.Lock()
-_HEADER_BYTES = 2**16
+_HEADER_BYTES = 2**18  # room for a gradient table of several thousand volumes
 _DATA_FILE = re.compile(r"^(?:data ?file:|ElementDataFile *=) *(.+?)\s*$", re.MULTILINE)
 _SPACING = re.compile(r"^Element(Spacing|Size) *=", re.MULTILINE)
 # What describes the old grid or its storage: ITK's own entries, 3D Slicer's bounding boxes in

@@ -14,8 +14,8 @@ _SAMPLES = 2**17  # along each axis: enough to judge by, in a few milliseconds
 _FEWEST_STEPS = 1000  # a sample with fewer may have missed a small object
 _MOST_VALUES = 4096  # the finest atlases have about a thousand regions
 _SHORTEST_RUN = 2.5  # along the flattest axis; a scan whose voxels were doubled has runs of 2
-# The share of steps with two equal samples on both sides. It is over 0.4 in whole-brain
-# parcellations, even across thick slices, and under 0.1 in 8-bit scans.
+# The share of steps with two equal samples on both sides. It is over 0.45 in tissue maps of real
+# brains, even across thick slices, and under 0.1 in the same scans at 8 bits.
 _LEAST_SUDDEN_SHARE = 0.25
 # Cells that fill space touch about 15 others, which makes 8 pairs for each.
 _MOST_PAIRS_PER_VALUE = 12

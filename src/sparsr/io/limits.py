@@ -6,6 +6,7 @@ from sparsr._core.types import Shape
 from sparsr.image import Image
 from sparsr.io.base import Refusal
 
+# Beyond any scanner or camera, so that a damaged header is refused before it fills memory.
 MAX_INPUT_SAMPLES = 2_000_000_000
 MAX_INPUT_PLANE = 500_000_000
 MAX_OUTPUT_SAMPLES = 2**32

@@ -9,7 +9,7 @@ from typing import Any
 from sparsr.image import Image
 from sparsr.io import meaning, sidecars
 from sparsr.io.archives import is_archive
-from sparsr.io.base import Parsed, Refusal, Request, Source, reported
+from sparsr.io.base import Parsed, Refusal, Request, Source, noted, reported
 from sparsr.io.dicom import Series, is_dicom
 from sparsr.io.formats import DICOM, FORMATS, Format, format_named, other_half
 from sparsr.io.geometry import with_checked_grid
@@ -56,9 +56,13 @@ def inspect(
 def _parse(request: Request) -> Parsed:
     parsed: Parsed = import_module(f"sparsr.io.{_format_of(request.path).reader}").parse(request)
     check_input_size(parsed.image, sum(file.stat().st_size for file in parsed.files))
-    if parsed.format != DICOM.name:
-        parsed = sidecars.beside(parsed, request.path)
-    return described(parsed, request.labels, request.series)
+    if parsed.format == DICOM.name:
+        return described(parsed, request.labels, request.series)
+    parsed = described(sidecars.beside(parsed, request.path), request.labels, request.series)
+    if letters := ", ".join(parsed.image.unstated_spacing):
+        note = f"the file states no spacing along {letters}, so the one shown is only assumed"
+        return replace(parsed, image=noted(parsed.image, note))
+    return parsed
 
 
 def described(parsed: Parsed, labels: bool | None, series: Any = None) -> Parsed:

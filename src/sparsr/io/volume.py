@@ -11,7 +11,6 @@ import nibabel
 import numpy as np
 from isal import igzip
 from nibabel.volumeutils import array_from_file
-from numpy.lib.recfunctions import structured_to_unstructured
 
 from sparsr._core.types import Array, Shape
 from sparsr.image import Image
@@ -124,7 +123,7 @@ def _decode(stored: Any, labels: bool | None) -> Array:
 def scaled(stored: Array, labels: bool | None, slope: float = 1, intercept: float = 0) -> Array:
     """Return stored voxels as `Image` holds them."""
     if stored.dtype.names:
-        return structured_to_unstructured(stored)
+        return np.stack([stored[name] for name in stored.dtype.names], axis=-1)
     return scan_values(stored, labels, float(slope), float(intercept))
 
 
