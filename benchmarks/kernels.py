@@ -43,19 +43,19 @@ def hottest(scratch):
     view, result = layout.inputs(seen, estimate)[0], layout.outputs(estimate)
     chunks, cells = spans(len(view.starts), CHUNK), len(view.starts)
     orientations = np.random.default_rng(0).integers(8, size=cells, dtype=np.int32)
-    basis, atoms = widened(stage.coder.bases[0]), widened(stage.atoms)
+    projection, atoms = stage.coder.projections[0], widened(stage.atoms)
+    features = room(CHUNK, stage.coder.features)
     codes, rows = room(CHUNK, len(atoms)), room(kernels.BATCH, atoms.shape[1])
     shifts = math.pi * math.prod(r + 0.5 for r in layout.reach)
 
     def project():
         for chunk in chunks:
-            view.project(chunk, orientations[chunk], basis)
+            projection.write(0, projection.respond(view, chunk), orientations[chunk], features, 0)
 
     def spread():
         for c in chunks:
-            flat = result.canvas.reshape(-1)
             kernels.spread(
-                codes, atoms, result.starts[c], result.offsets, orientations[c], rows, flat
+                codes, atoms, result.starts[c], result.offsets, orientations[c], rows, result.flat
             )
 
     def match():

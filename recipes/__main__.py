@@ -1,11 +1,11 @@
-"""Rebuild the bundled models from a folder that holds photos/train, photos/kodak5 and mri/train."""
+"""Rebuild the bundled models from photos/train, photos/kodak5, mri/train and ct/train."""
 
 import argparse
 import time
 from fnmatch import fnmatch
 from pathlib import Path
 
-from recipes import cascade, coupled, iterative
+from recipes import cascade, coupled, iterative, stacks
 
 MODELS = Path(__file__).parents[1] / "src" / "sparsr" / "models"
 
@@ -14,7 +14,7 @@ parser.add_argument("data", type=Path)
 parser.add_argument("pattern", nargs="?", default="*", help="which models, such as 'brain/romp*'")
 arguments = parser.parse_args()
 
-for engine in (iterative, coupled, cascade):
+for engine in (iterative, coupled, cascade, stacks):
     for name, train in engine.build(arguments.data):
         if fnmatch(name, arguments.pattern):
             start = time.perf_counter()

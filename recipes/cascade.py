@@ -1,4 +1,4 @@
-"""The cascade's models: photographs, brain slices and thick-slice volumes, clean and noisy."""
+"""The cascade's 2-D models: photographs and single slices of brains, clean and noisy."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -13,7 +13,6 @@ import sparsr
 from recipes.data import photographs, slices, volumes
 from sparsr._core.types import Array
 from sparsr.model import Model
-from sparsr.pipeline.profiles import CAUTION
 
 MILLION = 10**6
 # In scans and in noise, matches add 0.02 dB for half as much time again, so `reach` is 0 there.
@@ -26,24 +25,8 @@ CLEAN_PHOTO = {
 }
 NOISY_PHOTO = SMALL | {"noise": 0.02, "noise_spread": 3.5, "jpeg": 0.5}
 
-SLICE = SMALL | {"shrink": 1.3, "noise_spread": 2.5}
+SLICE = SMALL | {"stages": 9, "shrink": 1.3, "noise_spread": 2.5}
 SLICE_NOISES = {"": 0, "-noise0.01": 0.01, "-noise0.06": 0.06}
-
-THICK = {"stages": 6, "balanced": 6, "reach": 0, "shrink": 1.2}
-CLEAN_THICK = THICK | {"blur": "fwhm:1"}
-NOISY_THICK = THICK | {
-    "blur": f"fwhm:{CAUTION}",
-    "unsure_profile": True,
-    "noise": 0.015,
-    "noise_spread": 3.5,
-    "rician": True,
-}
-THICK_SIZES = {
-    2: {"parents": 8, "children": 8, "samples": 2 * MILLION},
-    3: {"parents": 12, "children": 8, "samples": 3 * MILLION},
-    4: {"parents": 16, "children": 16, "samples": 6 * MILLION, "passes": 6},
-    6: {"parents": 16, "children": 8, "samples": 3 * MILLION},
-}
 
 
 def rotated(image: Array, rng: np.random.Generator) -> Array:
@@ -64,11 +47,8 @@ def build(data: Path) -> Iterator[tuple[str, Callable[[], Model]]]:
         return upright + [rotated(image, rng) for image in upright * 2]
 
     @cache
-    def brains() -> list[Array]:
-        return volumes(data / "mri" / "train")
-
     def planes() -> list[Array]:
-        return slices(brains(), step=2)
+        return slices(volumes(data / "mri" / "train"), step=2)
 
     def trained(images: Callable[[], list[Array]], scale: Any, options: dict[str, Any]) -> Model:
         return sparsr.train(images(), scale, method="cascade", data_range=1, **options)
@@ -79,7 +59,3 @@ def build(data: Path) -> Iterator[tuple[str, Callable[[], Model]]]:
         yield f"photo/{name}-noisy.npz", partial(trained, photos, s, NOISY_PHOTO)
         for tag, noise in SLICE_NOISES.items():
             yield f"brain/{name}{tag}.npz", partial(trained, planes, s, SLICE | {"noise": noise})
-    for s, size in THICK_SIZES.items():
-        name = f"brain/cascade-{s}x1x1"
-        yield f"{name}.npz", partial(trained, brains, (s, 1, 1), CLEAN_THICK | size)
-        yield f"{name}-noisy.npz", partial(trained, brains, (s, 1, 1), NOISY_THICK | size)

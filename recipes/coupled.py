@@ -8,10 +8,10 @@ import sparsr
 from recipes.data import slices, volumes
 from sparsr._core.types import Array
 from sparsr.model import Model
-from sparsr.pipeline.profiles import CAUTION
+from sparsr.pipeline.profiles import NARROW
 
 # 3x is the paper's setting, and 2x what a slice gets by default.
-BLURS = {3: "bicubic", 2: f"fwhm:{CAUTION}"}
+BLURS = {3: "bicubic", 2: str(NARROW)}
 NOISES = (0, 0.01, 0.03, 0.1)
 
 

@@ -1,4 +1,4 @@
-"""The training images, as float32 arrays whose white is 1."""
+"""The training images, as float32 arrays whose data range is 1."""
 
 from pathlib import Path
 
@@ -21,12 +21,18 @@ def photographs(folder: Path) -> list[Array]:
 
 
 def volumes(folder: Path) -> list[Array]:
-    """White is the 99.9th percentile of what is brighter than the mean."""
+    """The data range is the 99.9th percentile of what is brighter than the mean."""
     found = [nib.load(path).get_fdata(dtype=np.float32) for path in _files(folder, "*.nii.gz")]
     return [np.ascontiguousarray(v / np.percentile(v[v > v.mean()], 99.9)) for v in found]
 
 
+def hounsfield_volumes(folder: Path) -> list[Array]:
+    """CT scans in their own units, with any padding as air."""
+    found = [nib.load(path).get_fdata(dtype=np.float32) for path in _files(folder, "*.nii.gz")]
+    return [np.maximum(volume, -1024, order="C") for volume in found]
+
+
 def slices(volumes: list[Array], step: int) -> list[Array]:
-    """Every `step`th slice along each axis that holds some of the head, clipped at white."""
+    """Every `step`th slice along each axis that holds some of the head, clipped at 1."""
     planes = (plane for v in volumes for axis in range(3) for plane in v.swapaxes(0, axis)[::step])
     return [np.clip(plane, 0, 1, order="C") for plane in planes if np.mean(plane > 0.1) > 0.1]

@@ -64,7 +64,12 @@ def test_too_small_an_input_is_interpolated_and_says_so(texture):
 
 @pytest.mark.parametrize(
     ("in_file", "stated", "blur"),
-    [(None, None, "fwhm:0.75"), (4, None, "fwhm:0.6"), (4, 4, "fwhm:0.8"), (90, None, "fwhm:0.75")],
+    [
+        (None, None, "slice:1"),
+        (4, None, "slice:0.8"),
+        (4, "3mm", "slice:0.6"),
+        (90, None, "slice:1"),
+    ],
 )
 def test_the_profile_follows_the_thickness(texture, in_file, stated, blur):
     image = Image(texture(9, 9, 5), "XYZ", np.diag([1, 1, 5, 1]), "mm", "scan", thickness=in_file)

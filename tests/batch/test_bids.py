@@ -65,7 +65,7 @@ def test_diffusion_is_taken_with_the_table_that_it_inherits(raw):
 def test_a_sidecar_inherits_what_still_holds_and_no_more(raw):
     run = upscale(raw, "-o", "out", "--report")
     fields = json.loads(Path(f"out/{FIRST}.json").read_text())
-    assert "2.4 thick" in fields.pop("SuperResolution")["blur_reason"]
+    assert "2.4 mm thick" in fields.pop("SuperResolution")["blur_reason"]
     assert fields.pop("Sources")
     assert fields == {
         "EchoTime": 0.1,

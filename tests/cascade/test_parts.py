@@ -11,8 +11,9 @@ from sparsr.methods.cascade import kernels
 from sparsr.methods.cascade.collaboration import nonlocal_detail
 from sparsr.methods.cascade.layout import plan_layout
 from sparsr.methods.cascade.parameters import CascadeParameters
+from sparsr.methods.cascade.projection import Projection
 from sparsr.methods.cascade.tree import Tree, learn_tree
-from sparsr.methods.cascade.windows import blending, room, symmetries
+from sparsr.methods.cascade.windows import OrientedPatches, blending, room, symmetries
 
 FACTORS = [(2, 2), (3, 3), (4, 1), (3, 2), (7, 7), (4, 1, 1), (2, 2, 2)]
 
@@ -30,7 +31,7 @@ def outputs(draw):
 
 
 def spread(patches, codes, basis, orientations):
-    rows, flat = room(kernels.BATCH, widened(basis).shape[1]), patches.canvas.reshape(-1)
+    rows, flat = room(kernels.BATCH, widened(basis).shape[1]), patches.flat
     padded = room(*codes.shape)
     padded[: len(codes)] = codes
     kernels.spread(
@@ -48,17 +49,40 @@ def test_blended_patches_sum_to_one_up_to_the_border(drawn):
 
 
 @given(outputs())
-def test_spreading_is_the_adjoint_of_projecting(drawn):
+def test_spreading_is_the_adjoint_of_gathering(drawn):
     patches, rng = drawn[1], np.random.default_rng(0)
     count, (choices, size) = len(patches.starts), patches.offsets.shape
     orientations = rng.integers(choices, size=count, dtype=np.int32)
     basis, codes = rng.random((size, 5)), rng.random((count, 5))
-    image = rng.random(patches.canvas.shape, np.float32)
+    image, rows = rng.random(patches.flat.shape, np.float32), np.empty((count, size), np.float32)
     spread(patches, codes, basis.T, orientations)
-    left = np.sum(patches.canvas * image, dtype=float)
-    patches.canvas[...] = image
-    right = np.sum(patches.project(slice(None), orientations, widened(basis))[:, :5] * codes)
-    assert left == pytest.approx(right, rel=1e-4)
+    left = np.sum(patches.flat * image, dtype=float)
+    patches.flat[...] = image
+    patches.gather(slice(None), orientations, rows, 0)
+    assert left == pytest.approx(np.sum(rows @ basis * codes), rel=1e-4)
+
+
+@given(outputs(), st.booleans())
+def test_projecting_by_parts_is_the_product_with_the_oriented_patch(drawn, is_symmetric):
+    (layout, natural), rng = drawn, np.random.default_rng(0)
+    image = rng.random(natural.unpadded().shape, np.float32)
+    natural = layout.outputs(image)
+    by_phase = OrientedPatches(image, layout.output, layout.cell, natural.cells, by_phase=True)
+    count, (choices, size) = len(natural.starts), natural.offsets.shape
+    basis = rng.normal(size=(size, 6))
+    if is_symmetric:
+        basis += basis[::-1]
+    which, orientations = (
+        slice(count // 3, count),
+        rng.integers(choices, size=count, dtype=np.int32),
+    )
+    orientations = orientations[which]
+    rows, found = np.empty((len(orientations), size), "f4"), np.empty((len(orientations), 6), "f4")
+    natural.gather(which, orientations, rows, 0)
+    projection = Projection.of([basis[:, :2], basis[:, 2:]], layout.output, layout.factors)
+    for index, column in enumerate((0, 2)):
+        projection.write(index, projection.respond(by_phase, which), orientations, found, column)
+    assert np.allclose(found, rows @ basis, atol=2e-3)
 
 
 @pytest.mark.parametrize("factors, order", [((3, 3), 8), ((4, 1), 4), ((4, 1, 1), 16)])

@@ -23,7 +23,7 @@ from sparsr.pipeline.factors import MOST_FACTOR
 from sparsr.pipeline.inputs import as_image, is_array
 from sparsr.pipeline.kernels import Blur, blur_text
 from sparsr.pipeline.levels import Levels
-from sparsr.pipeline.missing import finite, hidden
+from sparsr.pipeline.missing import Holes, finite
 from sparsr.pipeline.options import PerAxis, deviation, per_axis, positive
 from sparsr.pipeline.profiles import default_profiles
 
@@ -88,7 +88,7 @@ def _whole_factors(scale: PerAxis) -> Shape:
 def _lights(image: Image, data_range: float | None) -> Iterator[tuple[Array, float]]:
     """The normalised luma of each frame and channel, and the data range that it had."""
     for channel in np.asarray(stacked(image)):
-        shown = hidden(without_alpha(channel, image.colour), image.padding)
+        shown = Holes(image.padding).hide(without_alpha(channel, image.colour))
         levels = Levels.of_type(image.dtype, data_range or find_data_range(shown, image.kind))
         for frame in np.ndindex(shown.shape[: -len(image.spatial_axes) - 1]):
             planes = list(map(finite, levels.normalised(shown[frame])))

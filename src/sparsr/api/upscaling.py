@@ -48,6 +48,7 @@ def upscale(
     blur: Blur | None = None,
     thickness: float | str | None = None,
     noise: float | str = "auto",
+    denoise: float | None = None,
     data_range: float | None = None,
     channel_axis: int | None = None,
     labels: bool | None = None,
@@ -68,13 +69,15 @@ def upscale(
             a picture is doubled, and a volume's thick axis is brought to its finest spacing.
         spacing: The spacing wanted, in the image's unit, in place of `scale`.
         method: One of `sparsr.methods.METHOD_NAMES`; by default the model's, or `cascade`.
-        model: `photo`, `brain`, `self` to learn from the input, a `Model`, or its file.
+        model: `photo`, `brain`, `ct`, `self` to learn from the input, a `Model`, or its file.
         quality: `fast`, `balanced` or `best`.
         blur: The point-spread function: `bicubic`, `box`, `gaussian:SIGMA[:TAPS]` in output
             samples, `fwhm:W`, `slice:W` or `band:B` in input ones, one of these for each axis, or
             a measured kernel on the output grid.
         thickness: The slice thickness, in the image's unit, in place of `blur`.
         noise: The noise's standard deviation in the image's own units, or `auto`.
+        denoise: The share of that noise to remove, from 0 to 1. By default all of it, but the
+            cascade leaves scans and microscopy enough that faint spots keep their contrast.
         data_range: The value of white, which is otherwise estimated.
         channel_axis: An array's axis of channels. In 2-D, 3 of them are RGB and 4 are RGBA.
         labels: Whether the image is a label map, whose result holds only its values. By default

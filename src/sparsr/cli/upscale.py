@@ -44,7 +44,7 @@ def upscale(
     ] = None,
     model: Annotated[
         str | None,
-        _text("NAME|FILE", "photo, brain, self to learn from the input, or a trained model."),
+        _text("NAME|FILE", "photo, brain, ct, self to learn from the input, or a trained model."),
     ] = None,
     quality: Annotated[str, _text("fast|balanced|best", "Trade time for detail.")] = "balanced",
     blur: arguments.Blur = None,
@@ -54,6 +54,14 @@ def upscale(
     noise: Annotated[
         str, _text("auto|SD", "The deviation of the noise, in the image's own units.")
     ] = "auto",
+    denoise: Annotated[
+        float | None,
+        _text(
+            "0..1",
+            "The share of that noise to remove. By default all of a picture's, and as much of a "
+            "scan's as leaves faint spots their contrast.",
+        ),
+    ] = None,
     data_range: arguments.DataRange = None,
     settings: arguments.Settings = None,
     labels: Annotated[
@@ -107,6 +115,7 @@ def upscale(
         blur=blur,
         thickness=thickness,
         noise=noise,
+        denoise=denoise,
         data_range=data_range,
         labels=labels,
         max_memory=max_memory,

@@ -7,6 +7,7 @@ import numpy as np
 from sparsr._core.types import Array
 
 _SUBSAMPLE = 2**17  # enough for a hundred values above the 99.9th percentile
+_OUTLIERS, _HOT = 1e-4, 10  # so rare a share of the values is ignored if so many times the rest
 
 
 def subsample(pixels: Array) -> Array:
@@ -26,6 +27,9 @@ def find_data_range(pixels: Array, kind: str) -> float:
         values = np.abs(pixels[np.isfinite(pixels) & (pixels != 0)].astype(np.float64))
     if not values.size:
         return 1.0
+    # A few hot voxels would lift the mean above all else.
+    if usual := np.quantile(values, 1 - _OUTLIERS, method="lower"):
+        values = values[values <= _HOT * usual]
     return float(np.percentile(values[values >= min(values.mean(), values.max())], 99.9))
 
 

@@ -17,7 +17,7 @@ from sparsr.geometry.grid import times
 from sparsr.image import Image
 from sparsr.physics import Axis, Profile, Separable
 from sparsr.pipeline.factors import THICK
-from sparsr.pipeline.missing import finite, hidden
+from sparsr.pipeline.missing import Holes, finite
 
 _END_SLICES = 2  # the outermost pairs have a neighbour on one side only, and are not scored
 _FEWEST_SLICES = 8  # so that at least half of them are scored
@@ -35,7 +35,7 @@ def real_slices(image: Image) -> Image:
         raise Unsuitable(reason)
     order = sorted(range(3), key=lambda axis: axis == slice_axis(image))
     stack = stacked(image)
-    volume = hidden(stack[(0,) * (stack.ndim - 4)][..., 0], image.padding).transpose(order)
+    volume = Holes(image.padding).hide(stack[(0,) * (stack.ndim - 4)][..., 0]).transpose(order)
     pixels = np.ascontiguousarray(np.where(np.isfinite(volume), volume, np.nan), np.float32)
     spacing = image.spacing[order[2]]
     is_credible = image.thickness and image.thickness <= _THICKEST * spacing

@@ -1,9 +1,13 @@
 """Which axes of an image are space, slices, colour, channels and series."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from sparsr._core.types import Array, Shape
 from sparsr.image import SPATIAL_AXES, Image
+
+THICK = 1.5  # slices at least this many pixels apart are thick, and are restored by default
 
 
 def spatial_shape(image: Image) -> Shape:
@@ -20,12 +24,32 @@ def with_spatial_shape(image: Image, shape: Shape) -> Shape:
     return tuple(lengths.get(axis, n) for axis, n in enumerate(image.shape))
 
 
-def slice_axis(image: Image) -> int | None:
-    """Among a volume's spatial axes, the one across its slices: the coarsest, or else Z."""
-    shape, spacing, letters = spatial_shape(image), image.spacing, spatial_letters(image)
+def slice_axis(image: Image, factors: tuple[float, ...] = ()) -> int | None:
+    """Among a volume's spatial axes, the one across its slices.
+
+    That is the only coarse one, or else the one that the file names, the one whose spacing is
+    unlike the others', the one that `factors` enlarge most, or Z.
+    """
+    shape, letters = spatial_shape(image), spatial_letters(image)
     if len(shape) == 2:
         return None
-    return max(range(3), key=lambda a: (shape[a] == 1, float(f"{spacing[a]:.3g}"), letters[a]))
+    spacing, stated = [float(f"{s:.3g}") for s in image.spacing], image.metadata.get("slice_axis")
+
+    def evidence(axis: int) -> tuple[object, ...]:
+        return (
+            shape[axis] == 1,
+            _is_sole_greatest(spacing, axis),
+            letters[axis] == stated,
+            spacing.count(spacing[axis]) == 1,
+            _is_sole_greatest(factors, axis),
+            letters[axis],
+        )
+
+    return max(range(3), key=evidence)
+
+
+def _is_sole_greatest(values: Sequence[float], index: int) -> bool:
+    return bool(values) and sum(value >= values[index] for value in values) == 1
 
 
 def stacked(image: Image, pixels: Array | None = None) -> Array:
@@ -47,9 +71,3 @@ def _stack_order(image: Image) -> list[int]:
     axes = image.axes + "".join(letter for letter in (channel, "S") if letter not in image.axes)
     rank = {channel: 0, "S": 3} | dict.fromkeys(SPATIAL_AXES, 2)
     return sorted(range(len(axes)), key=lambda axis: rank.get(axes[axis], 1))
-
-
-def slices_first(image: Image, plane: Array) -> Array:
-    """An array on the image's spatial axes, viewed as (slices, rows, columns)."""
-    across = slice_axis(image)
-    return plane[None] if across is None else np.moveaxis(plane, across, 0)

@@ -53,6 +53,7 @@ class Method(Generic[Parameters]):
         atoms: A model's dictionaries, each as (atoms, *patch) or (rows, atoms, *patch), to draw.
         seconds: At each quality, for a million output samples on one core of a 2020s server.
         resamples: A bundled model of another factor serves it better than one learned on the spot.
+        keeps_means: On an instrument's images, its residual is put back in part by default.
         interpolates: It works on any grid, and has no use for the profile or the noise.
     """
 
@@ -68,6 +69,7 @@ class Method(Generic[Parameters]):
     atoms: Callable[[Model, Parameters], list[Array]] | None = None
     seconds: tuple[float, float, float] = (0.5, 2.0, 2.0)
     resamples: bool = False
+    keeps_means: bool = False
     interpolates: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:

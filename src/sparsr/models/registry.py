@@ -13,7 +13,7 @@ from sparsr.methods.base import Method
 from sparsr.model import Model
 
 FOLDER = Path(__file__).parent
-FAMILIES = ("photo", "brain")
+FAMILIES = ("photo", "brain", "ct")
 SELF = "self"
 MOST_RESTORED = 6  # beyond this factor, restoring gains nothing over interpolating
 _SHARED_ARRAYS = {"csr": "hcsr"}  # both learn the same clustered principal components

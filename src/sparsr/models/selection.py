@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,12 +15,16 @@ from sparsr.geometry.grid import times
 from sparsr.methods.base import Method, Quality, Reconstructor, parsed
 from sparsr.methods.composite import NOISE_AFTER_A_PASS, Along, Averaged, InPasses
 from sparsr.methods.interpolation import Consistent
+from sparsr.methods.scales import Downscaled
 from sparsr.model import Model
 from sparsr.models.placement import laid, placements, working_factors
 from sparsr.models.registry import MOST_RESTORED, SELF, Member, members
 from sparsr.physics import Acquisition, Observation, Profile, Separable
 
 _SLACK = 1.1  # a factor this little above a whole one is restored at that one
+_STRETCH = 1.2  # models learn from anatomy stretched about this much, and so need no less
+_FEWEST_SAMPLES = 3  # along each axis; with fewer, a patch is nearly all mirror images
+_LOUDEST = 0.2  # of the data range: five times the most noise that the models learned from
 _MOST_SELF_SAMPLES = 2**21  # more add time to self-supervised training, and no gain
 
 
@@ -42,22 +47,34 @@ class Selector:
     """Chooses for the observation `sample`, which is also what self-supervision learns from.
 
     Attributes:
+        spacing: Of the sample's data, along each axis.
+        noise_band: The share of the in-plane frequencies that its noise fills.
+        across: The axis across a volume's slices.
         model: The model that the user gave, if any.
         families: Where to look for one otherwise, in order. With none, one is learned.
-        across: The axis across a volume's slices.
     """
 
     sample: Observation[Separable]
+    spacing: tuple[float, ...]
+    noise_band: float
+    across: int | None
     method: Method[Any]
     model: Model | None
     families: tuple[str, ...]
     parameters: Mapping[str, Any]
     quality: Quality
-    across: int | None
 
     @property
     def wanted(self) -> tuple[float, ...]:
         return tuple(f if whole(f) > 1 else 1.0 for f in self.sample.operator.factors)
+
+    @property
+    def pixels_per_slice(self) -> tuple[float, ...]:
+        """If only a volume's slices are to be restored, their spacing over that along each axis."""
+        if len(self.wanted) < 3 or sum(factor > 1 for factor in self.wanted) != 1:
+            return ()
+        apart = self.spacing[int(np.argmax(self.wanted))]
+        return tuple(apart / step for step in self.spacing)
 
     def select(self) -> Selection:
         enlarged = sum(factor > 1 for factor in self.wanted)
@@ -65,11 +82,24 @@ class Selector:
             return self._unlearned("no axis is enlarged enough to restore")
         if self.model:
             return self._given(self.model)
+        if self.method.keeps_means and self.families and (flaw := self._flaw()):
+            return self._unlearned(f"the scan is {flaw}: interpolated, with data consistency")
         if self.method.train and (found := self._bundled()):
             return found
         if enlarged == 3:
             return self._in_passes()
         return self._self_supervised() if self.method.train else self._running(None, None)
+
+    def _flaw(self) -> str | None:
+        """Why no model can be trusted with a stack of slices."""
+        if not self.pixels_per_slice:
+            return None
+        data = self.sample.data
+        if min(data.shape) < _FEWEST_SAMPLES:
+            return "too small to restore"
+        if data.min() == data.max():
+            return "flat"
+        return "mostly noise" if self.sample.noise > _LOUDEST else None
 
     def _unlearned(self, note: str) -> Selection:
         return Selection(Consistent(), tuple(map(whole, self.wanted)), None, (note,))
@@ -87,28 +117,42 @@ class Selector:
             if fitting := [m for m in members(family, self.method.name) if self._fits(m.header)]:
                 member = min(fitting, key=self._distance)
                 try:
-                    return self._running(member.load(), member.name)
+                    return self._at_its_scale(self._running(member.load(), member.name))
                 except SparsrError:
                     # Parameters such as the patch size can rule a model out; others only steer it.
                     if not self._disagreements(member.header):
                         raise
         return None
 
+    def _at_its_scale(self, found: Selection) -> Selection:
+        """Shrink pixels that are finer, beside the slices, than those the model learned from."""
+        excess = [own / max(found.factors) for own in self.pixels_per_slice]
+        if not self.method.resamples or max(excess, default=0) < _STRETCH:
+            return found
+        ratios = tuple(Fraction(max(round(4 * own), 4), 4) for own in excess)
+        return found._replace(
+            reconstructor=Downscaled(found.reconstructor, ratios, self.noise_band)
+        )
+
     def _fits(self, model: Model) -> bool:
         factors = working_factors(self.wanted, model.factors)
         return bool(factors) if self.method.resamples else factors == tuple(map(whole, self.wanted))
 
     def _distance(self, member: Member) -> tuple[float, ...]:
-        """How badly a member suits: by factor, the user's parameters, the noise and the profile."""
+        """How badly a member suits: by sequence, factor, parameters, noise and then profile."""
         model, noise = member.header, self.sample.noise
         factors = working_factors(self.wanted, model.factors) or ()
         pairs = zip(self.wanted, factors, strict=True)
         defaults, largest = self.method.configure(self.parameters), max(factors)
-        trained = Profile.parse(model.blur).response(largest)
+        trained = Profile.parse(model.blur)
         given = self.sample.operator.regridded(factors).profiles[factors.index(largest)]
+        by_factor: tuple[float, float]
+        by_factor = sum(max(whole(want) - has, 0) for want, has in pairs), math.prod(factors)
+        if self.pixels_per_slice:
+            by_factor = abs(math.log(np.median(self.pixels_per_slice) / largest)), 0
         return (
-            sum(max(whole(want) - has, 0) for want, has in pairs),
-            math.prod(factors),
+            given.is_band != trained.is_band,
+            *by_factor,
             len(self._disagreements(model)),
             # Named choices, such as a preset, in which the model departs from the defaults.
             sum(
@@ -117,7 +161,7 @@ class Selector:
             ),
             (noise > 0) != (model.noise > 0),
             abs(math.log(model.noise / noise)) if noise and model.noise else model.noise,
-            abs(given.response(largest) - trained),
+            abs(given.response(largest) - trained.response(largest)),
             -model.dimensions,
         )
 
@@ -158,7 +202,10 @@ class Selector:
         """Restore the slices, then the axis across them."""
         across = max(range(3), key=lambda axis: (self.wanted[axis], axis == self.across))
         first = self._only([axis for axis in range(3) if axis != across], 1).select()
-        second = self._only([across], NOISE_AFTER_A_PASS).select()
+        finer = tuple(
+            step / factor for step, factor in zip(self.spacing, first.factors, strict=True)
+        )
+        second = replace(self._only([across], NOISE_AFTER_A_PASS), spacing=finer).select()
         notes = ("restored in plane, then through plane", *first.notes, *second.notes)
         return Selection(
             InPasses(first.reconstructor, second.reconstructor, across),

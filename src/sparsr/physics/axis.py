@@ -93,11 +93,16 @@ def sampling(axis: Axis) -> Banded:
 
 
 @lru_cache(maxsize=256)
-def interpolation(axis: Axis) -> Banded:
-    """U, of shape (fine, coarse): bicubic interpolation, or for a band its own cosine series."""
+def interpolation(axis: Axis, lobes: int = 0) -> Banded:
+    """U, of shape (fine, coarse): bicubic, Lanczos's with so many `lobes`, or a band's own."""
     if axis.profile.is_band:
         return _cosine_series(axis.fine_positions(), axis.coarse, axis)
-    return _bicubic(axis.fine_positions(), axis.coarse)
+    if not lobes:
+        return _bicubic(axis.fine_positions(), axis.coarse)
+    positions = axis.fine_positions()[:, None]
+    columns = np.floor(positions).astype(int) + np.arange(1 - lobes, lobes + 1)
+    weights = np.sinc(columns - positions) * np.sinc((columns - positions) / lobes)
+    return Banded.mirrored(columns, weights / weights.sum(axis=1, keepdims=True), axis.coarse)
 
 
 def _bicubic(positions: Array, length: int) -> Banded:
@@ -125,14 +130,14 @@ def resampling(axis: Axis, factor: int) -> Banded:
 
 
 @lru_cache(maxsize=64)
-def prefilter(axis: Axis) -> Banded:
+def prefilter(axis: Axis, lobes: int = 0) -> Banded:
     """(AU)^-1. It decays fast, so a few combs of far-apart impulses find all its columns."""
     period = 2 * _PREFILTER_REACH + 2
     rows = np.arange(axis.coarse)[:, None]
     combs = (rows % period == np.arange(period)).astype(np.float32)
     inverse = combs.copy()
     for _ in range(0 if axis.profile.is_band else _PREFILTER_ROUNDS):
-        inverse += combs - sampling(axis).apply(interpolation(axis).apply(inverse, 0), 0)
+        inverse += combs - sampling(axis).apply(interpolation(axis, lobes).apply(inverse, 0), 0)
     columns = rows + np.arange(-_PREFILTER_REACH, _PREFILTER_REACH + 1)
     weights = inverse[rows, columns % period] * ((columns >= 0) & (columns < axis.coarse))
     weights /= weights.sum(axis=1, keepdims=True)

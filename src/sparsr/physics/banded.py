@@ -38,10 +38,8 @@ class Banded:
     @classmethod
     def mirrored(cls, columns: Array, values: Array, length: int) -> "Banded":
         """Row i weighs `columns[i]` by `values[i]`; columns past either end reflect back."""
-        folded = columns % (2 * length)
-        folded = np.minimum(folded, 2 * length - 1 - folded)
         rows = np.arange(len(columns))[:, None]
-        return cls.from_entries(rows, folded, values, (len(columns), length))
+        return cls.from_entries(rows, mirrored(columns, length), values, (len(columns), length))
 
     def _positions(self) -> tuple[Array, Array]:
         rows, width = self.weights.shape
@@ -84,11 +82,29 @@ class Banded:
         return out
 
 
+def mirrored(indices: Array, length: int) -> Array:
+    """Indices into a line that is continued by its mirror images."""
+    folded = indices % (2 * length)
+    return np.minimum(folded, 2 * length - 1 - folded)
+
+
 def smoothed(array: Array, share: float, axes: Iterable[int]) -> Array:
     """Move each sample by `share` of the way to a binomial mean of its neighbours along `axes`."""
-    weights = np.array([share / 4, 1 - share / 2, share / 4])
-    for axis in axes if share else ():
-        columns = np.arange(array.shape[axis])[:, None] + np.arange(-1, 2)
+    return _convolved(array, np.array([share / 4, 1 - share / 2, share / 4]), axes if share else ())
+
+
+def blurred(array: Array, deviation: float, axes: Iterable[int]) -> Array:
+    """A Gaussian blur along `axes`, with mirrored borders."""
+    reach = math.ceil(3 * deviation)
+    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / deviation) ** 2)
+    return _convolved(array, weights / weights.sum(), axes)
+
+
+def _convolved(array: Array, weights: Array, axes: Iterable[int]) -> Array:
+    for axis in axes:
+        columns = (
+            np.arange(array.shape[axis])[:, None] + np.arange(len(weights)) - len(weights) // 2
+        )
         array = Banded.mirrored(columns, weights, array.shape[axis]).apply(array, axis)
     return array
 

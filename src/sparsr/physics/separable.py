@@ -78,9 +78,13 @@ class Separable(Operator):
         """Uy: interpolation onto the fine grid, from where the coarse samples truly lie."""
         return self._apply(interpolation, coarse, self._active()[::-1])
 
-    def interpolate_consistently(self, coarse: Array) -> Array:
-        """U (AU)^-1 y: the interpolation that gives `coarse` back when it is measured again."""
-        return self.interpolate(self._apply(prefilter, coarse, self._active()))
+    def interpolate_consistently(self, coarse: Array, lobes: int = 0) -> Array:
+        """U (AU)^-1 y: the interpolation that gives `coarse` back when it is measured again.
+
+        U is bicubic, or Lanczos's kernel with so many `lobes`.
+        """
+        coarse = self._apply(lambda axis: prefilter(axis, lobes), coarse, self._active())
+        return self._apply(lambda axis: interpolation(axis, lobes), coarse, self._active()[::-1])
 
     def resample(self, fine: Array, factors: Shape) -> Array:
         """From the fine grid of `regridded(factors)` to this operator's own."""

@@ -34,11 +34,13 @@ def run(
         out[frame][block.window("kept", region, "kept")] = kept
         return _squared_residuals(step, pixels, result, block) if checks else (0.0, 0)
 
-    step = step.admitting(source)
+    frames = list(np.ndindex(source.shape[: -len(region.spans) - 1]))
+    for frame in frames:
+        step = step.admitting(source[frame])
     uncut = tuple(span.line.coarse * bool(span.line.uneven) for span in region.spans)
     needs = step.footprint(region, source.shape[-1]) | Footprint(uncut, 0)
     tiling = _tiling(needs, region, memory)
-    tasks = list(itertools.product(np.ndindex(source.shape[: -len(region.spans) - 1]), tiling))
+    tasks = list(itertools.product(frames, tiling))
     room = memory // (tiling.block_size * needs.bytes_per_cell)
     # With too few blocks or too little room for one on each thread, the threads share each block.
     side_by_side = min(room, len(tasks) // 2) >= thread_count()

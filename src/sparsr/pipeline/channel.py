@@ -1,35 +1,37 @@
-"""Looking at a channel once, to settle everything that its blocks must share."""
+"""Choosing the steps that restore a channel, from what a survey of it found."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from sparsr._core.types import Array, Shape
-from sparsr.estimate.data_range import find_data_range, subsample
-from sparsr.geometry.axes import slice_axis
-from sparsr.geometry.grid import Block, Line, times, whole_grid
+from sparsr._core.types import Array
+from sparsr.geometry.axes import THICK
+from sparsr.geometry.grid import times
+from sparsr.methods.base import Reconstructor
 from sparsr.methods.composite import Resampled
+from sparsr.methods.residual import WithResidual
+from sparsr.methods.scales import WithoutZeroFilling, measured_slices
 from sparsr.models.registry import FAMILIES, SELF
-from sparsr.models.selection import Selector
-from sparsr.physics import Observation
-from sparsr.pipeline.alpha import WITH_ALPHA, Alpha, opacity_levels, visible_planes, without_alpha
+from sparsr.models.selection import Selection, Selector
+from sparsr.physics.profile import profiles_text
+from sparsr.pipeline.alpha import WITH_ALPHA, Alpha, opacity_levels
 from sparsr.pipeline.bounds import projection_rounds
-from sparsr.pipeline.colour import WITH_CHROMA, Colour, luma
+from sparsr.pipeline.colour import WITH_CHROMA, Colour
 from sparsr.pipeline.labels import Labels
-from sparsr.pipeline.levels import Levels
-from sparsr.pipeline.missing import Missing, finite, hidden
-from sparsr.pipeline.noise import channel_noise
+from sparsr.pipeline.missing import Holes, Missing
+from sparsr.pipeline.noise import ChannelNoise, channel_noise
 from sparsr.pipeline.phase import Phase
 from sparsr.pipeline.scalar import Scalar
+from sparsr.pipeline.scans import Deinterleaved, Masked
 from sparsr.pipeline.step import Step
+from sparsr.pipeline.survey import Survey, middle
 
 if TYPE_CHECKING:
     from sparsr.pipeline.plan import Plan
 
-_SAMPLE_SIDE = {2: 2048, 3: 320}  # by dimension: all of a usual scan, and quick on any input
-_JPEG_BLOCK = 8
-_DEFAULT_FAMILIES = {"photo": ("photo",), "scan": ("brain",), "microscopy": FAMILIES}
+_DEFAULT_FAMILIES = {"photo": ("photo",), "scan": ("brain",), "microscopy": ("photo", "brain")}
+# The most that leaves planted 2 mm spots, near the noise, the contrast that a B-spline leaves them.
+SAFE_DENOISING = 0.6
 
 
 @dataclass(frozen=True)
@@ -41,82 +43,94 @@ class Channel:
     notes: tuple[str, ...] = ()
 
 
-def samples_of(channel: Array, dimensions: int) -> list[Array]:
-    """The middle of the first, the middle and the last frame of (*series, *space, sample)."""
-    series, space = channel.shape[: -dimensions - 1], channel.shape[-dimensions - 1 : -1]
-    frames = dict.fromkeys(tuple(int(at * (n - 1)) for n in series) for at in (0, 0.5, 1))
-    return [channel[frame][_middle(space)] for frame in frames]
-
-
 def plan_channel(plan: "Plan", samples: list[Array]) -> Channel:
-    """Choose the step by what the values mean, and by the sample with the most contrast."""
-    image = plan.image
+    """The step follows from what the values mean."""
+    image, method = plan.image, plan.method
     if image.meaning == "labels":
         return Channel(Labels())
     if image.meaning == "phase":
-        return Channel(Missing(Phase(image.phase_range, plan.dtype), image.padding))
-    samples = [hidden(sample, image.padding) for sample in samples]
-    found = _intensities(plan, samples[0] if len(samples) == 1 else max(samples, key=_contrast))
-    return replace(found, step=Missing(found.step, image.padding))
-
-
-def _intensities(plan: "Plan", sample: Array) -> Channel:
-    image, options, method = plan.image, plan.options, plan.method
-    shown = without_alpha(sample, image.colour)
-    data_range = options.data_range or find_data_range(shown, image.kind)
-    levels = replace(Levels.of_type(plan.dtype, data_range), lowest=0.0).admitting(sample)
+        return Channel(Missing(Phase(image.phase_range, plan.dtype), Holes(image.padding)))
+    survey = Survey(plan, samples)
     if method.interpolates:
-        reconstructor = method.prepare(None, method.configure({}), options.quality)
-        scalar = Scalar(reconstructor, plan.profiles, levels)
-        return Channel(_wrapped(scalar, image.colour, sample), {"white": data_range})
-    grid = whole_grid(list(map(Line.scaled, sample.shape, plan.grid.factors)))
-    planes = _planes(sample, image.colour, levels, grid)
-    noise, share, in_chroma = channel_noise(plan, planes, sample, data_range, grid)
-    seen = Observation(luma(planes, image.colour), grid.operator(plan.profiles), share)
-    choice = _selector(plan, seen).select()
-    learns = method.train is not None
-    reconstructor = Resampled(choice.reconstructor, choice.factors, keeps_data=learns)
-    scalar = Scalar(reconstructor, plan.profiles, levels, share, is_exact=learns and not share)
-    if scalar.is_exact:
-        rounds = projection_rounds(sample, levels, options.quality, plan.grid.shape("output"))
-        scalar = replace(scalar, projection_rounds=rounds)
-    facts = {"model": choice.model, "white": data_range, "noise": noise.deviation}
-    facts |= {"noise_estimated": options.noise == "auto", "noise_reason": noise.reason}
-    resampling = f"restored at {times(choice.factors)}, and resampled to {times(grid.gains)}"
-    notes = choice.notes + (resampling,) * (choice.factors != grid.gains)
-    return Channel(_wrapped(scalar, image.colour, sample, in_chroma), facts, notes)
+        reconstructor = method.prepare(None, method.configure({}), plan.options.quality)
+        found = Channel(_in_colour(Scalar(reconstructor, plan.profiles, survey.levels), survey, 0))
+    else:
+        found = _restoring(plan, survey)
+    facts = found.facts | {"white": survey.data_range}
+    return Channel(Missing(found.step, survey.holes), facts, found.notes)
 
 
-def _wrapped(scalar: Scalar, colour: str | None, sample: Array, chroma_noise: float = 0) -> Step:
-    in_colour = Colour(scalar, chroma_noise) if colour in WITH_CHROMA else None
-    if colour in WITH_ALPHA:
-        opacity = replace(opacity_levels(sample), dtype=scalar.levels.dtype)
-        return Alpha(scalar, opacity, in_colour)
-    return in_colour or scalar
+def _restoring(plan: "Plan", survey: Survey) -> Channel:
+    noise, (profiles, reason), options = channel_noise(survey), survey.profiles, plan.options
+    choice = _selected(plan, survey, noise)
+    keeps_means = survey.is_instrument and plan.method.keeps_means
+    denoise = (
+        options.denoise if options.denoise is not None else SAFE_DENOISING if keeps_means else 1
+    )
+    reconstructor = choice.reconstructor
+    if noise.share and (keeps_means or denoise < 1):
+        reconstructor = WithResidual(reconstructor, denoise, keeps_means)
+    scalar = Scalar(reconstructor, profiles, survey.levels, noise.share)
+    if plan.method.train and not noise.share:
+        shape = plan.grid.shape("output")
+        rounds = projection_rounds(survey.sample, survey.levels, options.quality, shape)
+        scalar = replace(scalar, is_exact=True, projection_rounds=rounds)
+    step, notes = _in_colour(scalar, survey, denoise * noise.in_chroma), choice.notes
+    if survey.interleave and plan.across is not None:
+        origin = tuple(own.start for own in middle(plan.grid.shape("source")))
+        step = Deinterleaved(step, survey.interleave, plan.across, origin)
+        notes += (survey.interleave.describe(plan.image.unit or "units"),)
+    if survey.is_instrument:
+        step = Masked(step, plan.in_plane, survey.every_zero_is_masked)
+    facts = {
+        "model": choice.model,
+        "blur": profiles_text(profiles, plan.grid.factors),
+        "blur_reason": reason,
+        "noise": noise.found.deviation,
+        "noise_estimated": options.noise == "auto",
+        "noise_reason": noise.found.reason,
+        "denoise": float(denoise),
+    }
+    return Channel(step, facts, notes)
 
 
-def _planes(sample: Array, colour: str | None, levels: Levels, grid: Block) -> list[Array]:
-    """The sample on the coarse grid, normalised."""
-    if colour in WITH_ALPHA:
-        return list(map(grid.shrunk, visible_planes(sample, levels, opacity_levels(sample))))
-    return [grid.shrunk(finite(plane)) for plane in levels.normalised(sample)]
-
-
-def _selector(plan: "Plan", seen: Observation) -> Selector:
-    options, families = plan.options, _DEFAULT_FAMILIES[plan.image.kind]
+def _selected(plan: "Plan", survey: Survey, noise: ChannelNoise) -> Selection:
+    """The model, made to serve the plan's own grid and the slices as they are stored."""
+    options, stored = plan.options, survey.observation(noise.share)
+    is_filled = not plan.model and any(p.is_band and p.width < 1 for p in stored.operator.profiles)
+    seen = measured_slices(stored) if is_filled else stored
+    families = ("ct",) * survey.is_ct + _DEFAULT_FAMILIES[plan.image.kind]
     if options.model in (SELF, *FAMILIES):
         families = tuple(family for family in FAMILIES if family == options.model)
-    asked = options.parameters, options.quality
-    return Selector(seen, plan.method, plan.model, families, *asked, slice_axis(plan.image))
+    asked = plan.method, plan.model, families, options.parameters, options.quality
+    choice = Selector(
+        seen, _spacing(plan, seen.operator.factors), noise.found.band, plan.across, *asked
+    ).select()
+    found: Reconstructor = Resampled(choice.reconstructor, choice.factors, bool(plan.method.train))
+    gains = seen.operator.factors
+    note = f"restored at {times(choice.factors)}, and resampled to {times(gains)}"
+    return choice._replace(
+        reconstructor=WithoutZeroFilling(found) if is_filled else found,
+        notes=choice.notes + (note,) * (choice.factors != gains),
+    )
 
 
-def _middle(shape: Shape) -> tuple[slice, ...]:
-    """Whole JPEG blocks are cut from either end, so that their grid can still be found."""
-    side = _SAMPLE_SIDE[2 if min(shape) == 1 else len(shape)]
-    starts = (max(n - side, 0) // (2 * _JPEG_BLOCK) * _JPEG_BLOCK for n in shape)
-    return tuple(slice(start, n - start) for start, n in zip(starts, shape, strict=True))
+def _spacing(plan: "Plan", gains: tuple[float, ...]) -> tuple[float, ...]:
+    """Of the coarse samples, however they were shrunk or decimated, in any unit.
+
+    If the spacing is unknown or shows no thick axis, as in a bare array, the output is isotropic.
+    """
+    stated = plan.image.spacing
+    if plan.image.unstated_spacing or not 0 < THICK * min(stated) <= max(stated) < math.inf:
+        return gains
+    sides = zip(stated, plan.grid.factors, gains, strict=True)
+    return tuple(step / factor * gain for step, factor, gain in sides)
 
 
-def _contrast(sample: Array) -> float:
-    values = subsample(sample)
-    return float(np.abs(values - values.mean()).mean()) if values.size else 0.0
+def _in_colour(scalar: Scalar, survey: Survey, chroma_noise: float) -> Step:
+    kind = survey.plan.image.colour
+    colour = Colour(scalar, chroma_noise) if kind in WITH_CHROMA else None
+    if kind in WITH_ALPHA:
+        opacity = replace(opacity_levels(survey.sample), dtype=scalar.levels.dtype)
+        return Alpha(scalar, opacity, colour)
+    return colour or scalar

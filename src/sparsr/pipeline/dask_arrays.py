@@ -16,9 +16,10 @@ from sparsr.geometry.grid import Block, Line, Span, length
 from sparsr.geometry.tiling import with_halo
 from sparsr.image import Image
 from sparsr.pipeline import blocks
-from sparsr.pipeline.channel import Channel, plan_channel, samples_of
+from sparsr.pipeline.channel import Channel, plan_channel
 from sparsr.pipeline.cost import working_bytes
 from sparsr.pipeline.plan import Plan
+from sparsr.pipeline.survey import samples_of
 
 # The graph is built before the model is known, so chunks overlap by a fixed width, by dimension.
 # Only the iterative methods, on a volume, ask for a wider halo.

@@ -7,14 +7,13 @@ import numpy as np
 
 from sparsr._core.errors import NothingToRestore, SparsrError
 from sparsr._core.types import Shape
-from sparsr.geometry.axes import slice_axis, spatial_letters, spatial_shape
+from sparsr.geometry.axes import THICK, slice_axis, spatial_letters, spatial_shape
 from sparsr.geometry.grid import Block, Line, times, whole_grid
 from sparsr.image import Image
 from sparsr.pipeline.options import Options, PerAxis, in_unit, per_axis
 
 MOST_FACTOR = 64
 DEFAULT_FACTOR = 2.0
-THICK = 1.5  # a spacing this many times the finest is restored by default
 _ROUNDING = 1e-4  # headers round spacings, so a factor this near a whole number is that number
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
+from sparsr.estimate.values import hot_samples
 from sparsr.geometry.grid import Block
 from sparsr.pipeline.levels import TOO_LARGE
 from sparsr.pipeline.step import Step, Wrapper
@@ -16,43 +17,62 @@ _LARGEST = 1e12  # data ranges; beyond this, sums of squares overflow float32
 
 
 @dataclass(frozen=True)
-class Missing(Wrapper[Step]):
-    """Keeps NaN, infinity and `padding` to the cells that held them. `inner` sees them as NaN."""
+class Holes:
+    """What is missing besides NaN: `padding`, and given a `data_range`, hot voxels far above it."""
 
     padding: tuple[float, float] | None = None
+    data_range: float | None = None
+
+    def hide(self, pixels: Array) -> Array:
+        """The pixels with NaN in their holes, or themselves if they have none."""
+        if (
+            self.padding
+            and (outside := (pixels >= self.padding[0]) & (pixels <= self.padding[1])).any()
+        ):
+            pixels = np.where(outside, np.float32(np.nan), pixels)
+        if self.data_range and len((hot := hot_samples(pixels, self.data_range))[0]):
+            pixels = pixels.astype(np.promote_types(pixels.dtype, np.float32))
+            pixels[hot] = np.nan
+        return pixels
+
+
+@dataclass(frozen=True)
+class Missing(Wrapper[Step]):
+    """Keeps NaN, infinity and `holes` to the cells that held them. `inner` sees them as NaN."""
+
+    holes: Holes
 
     def apply(self, pixels: Array, block: Block) -> Array:
-        known = hidden(pixels, self.padding)
+        known = self.holes.hide(pixels)
         result = self.inner.apply(known, block)
-        if known.dtype.kind == "f" and (holes := ~np.isfinite(known)).any():
-            np.copyto(result, block.nearest(pixels), "unsafe", block.nearest(holes))
+        if known.dtype.kind == "f" and (missing := ~np.isfinite(known)).any():
+            np.copyto(result, block.nearest(pixels), "unsafe", block.nearest(missing))
         return result
 
     def residuals(self, pixels: Array, result: Array, block: Block) -> Iterator[Array]:
-        known = hidden(pixels, self.padding)
+        known = self.holes.hide(pixels)
         if known is not pixels:
             result = np.where(block.nearest(np.isnan(known)), np.float32(np.nan), result)
         return self.inner.residuals(known, result, block)
 
     def admitting(self, pixels: Array) -> Self:
-        return super().admitting(hidden(pixels, self.padding))
+        return super().admitting(self.holes.hide(pixels))
 
 
-def hidden(pixels: Array, padding: tuple[float, float] | None) -> Array:
-    """The pixels, with NaN for their padding."""
-    if padding is None:
-        return pixels
-    return np.where((pixels >= padding[0]) & (pixels <= padding[1]), np.float32(np.nan), pixels)
-
-
-def finite(plane: Array) -> Array:
-    """The normalised plane with its NaNs and infinities filled."""
+def with_nan(plane: Array) -> Array:
+    """The normalised plane with NaN for its infinities, or itself if it is finite."""
     if plane.min() > -_LARGEST and plane.max() < _LARGEST:
         return plane
     known = np.isfinite(plane)
     if (np.abs(plane[known]) >= _LARGEST).any():
         raise SparsrError(TOO_LARGE)
-    return filled(plane, known.astype(np.float32))
+    return np.where(known, plane, np.float32(np.nan))
+
+
+def finite(plane: Array) -> Array:
+    """The normalised plane with its NaNs and infinities filled."""
+    marked = with_nan(plane)
+    return plane if marked is plane else filled(marked, np.isfinite(marked).astype(np.float32))
 
 
 def filled(plane: Array, trust: Array) -> Array:

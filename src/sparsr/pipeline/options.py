@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from sparsr._core.checks import check_choice, check_count
+from sparsr._core.checks import check_amount, check_choice, check_count
 from sparsr._core.errors import SparsrError
 from sparsr.methods.base import Quality
 from sparsr.model import Model
@@ -41,6 +41,7 @@ class Options:
     max_memory: int | str | None = None
     threads: int | None = None
     parameters: Mapping[str, Any] = field(default_factory=dict)
+    denoise: float | None = None
 
     def __post_init__(self) -> None:
         for first, second in (("scale", "spacing"), ("blur", "thickness")):
@@ -48,6 +49,8 @@ class Options:
                 raise SparsrError(f"give {first} or {second}, not both")
         object.__setattr__(self, "quality", str(self.quality).lower())
         check_choice(self.quality, "quality", QUALITIES)
+        if self.denoise is not None:
+            check_amount(self.denoise, "denoise", most=1)
         if self.threads is not None:
             check_count(self.threads, "threads")
         checks = {

@@ -9,19 +9,20 @@ import numpy as np
 from sparsr._core.errors import SparsrError
 from sparsr._core.progress import Progress, reporting_to
 from sparsr._core.threads import using_threads
-from sparsr._core.types import Shape
-from sparsr.geometry.axes import stacked, with_spatial_shape
+from sparsr._core.types import Array, Shape
+from sparsr.geometry.axes import slice_axis, stacked, with_spatial_shape
 from sparsr.geometry.grid import Block
 from sparsr.image import Image
 from sparsr.models.registry import requested
 from sparsr.pipeline import blocks
-from sparsr.pipeline.channel import Channel, plan_channel, samples_of
+from sparsr.pipeline.channel import Channel, plan_channel
 from sparsr.pipeline.cost import room_for_blocks
 from sparsr.pipeline.factors import covering_its_slices, output_grid
 from sparsr.pipeline.inputs import as_image, is_array, is_lazy, like, result_dtype
 from sparsr.pipeline.options import Options
-from sparsr.pipeline.profiles import assumed_profiles
+from sparsr.pipeline.profiles import stated_profiles
 from sparsr.pipeline.record import full_record
+from sparsr.pipeline.survey import samples_of
 
 
 class Plan:
@@ -48,13 +49,26 @@ class Plan:
             )
         self.dtype = result_dtype(given, self.image)
         self.grid = output_grid(self.image, options, self.model.factors if self.model else ())
-        found = assumed_profiles(self.image, self.grid.factors, options, self.model)
+        found = stated_profiles(self.image, self.grid.factors, options, self.model)
         self.profiles, self.profile_reason = found
 
     @property
     def shape(self) -> Shape:
         """The result's."""
         return with_spatial_shape(self.image, self.grid.shape("output"))
+
+    @cached_property
+    def across(self) -> int | None:
+        """Among the spatial axes, the one across a volume's slices."""
+        return slice_axis(self.image, self.grid.factors)
+
+    @property
+    def in_plane(self) -> tuple[int, ...]:
+        return tuple(axis for axis in range(len(self.grid.spans)) if axis != self.across)
+
+    def slices_first(self, plane: Array) -> Array:
+        """An array on the spatial axes, viewed as (slices, rows, columns)."""
+        return plane[None] if self.across is None else np.moveaxis(plane, self.across, 0)
 
     @cached_property
     def channels(self) -> list[Channel]:

@@ -1,58 +1,118 @@
-"""The point-spread function that is assumed along each axis, and why."""
+"""The point-spread function that is assumed along each axis, and why, in plain words."""
+
+from typing import TYPE_CHECKING
 
 from sparsr._core.errors import SparsrError
-from sparsr.geometry.axes import slice_axis
+from sparsr._core.types import Array
+from sparsr.estimate.profile import find_band, find_zero_filling
+from sparsr.geometry.axes import THICK, slice_axis
 from sparsr.image import Image
 from sparsr.model import Model
 from sparsr.models.placement import laid
 from sparsr.physics import Profile
 from sparsr.physics.profile import WIDEST
+from sparsr.pipeline.factors import usual_width
 from sparsr.pipeline.options import Options, in_unit, positive
 
-# Too wide a profile rings, and too narrow a one costs little, so what is not stated is narrowed.
-CAUTION = 0.75
+if TYPE_CHECKING:
+    from sparsr.pipeline.plan import Plan
+
+Profiles = tuple[tuple[Profile, ...], str]
+
+# Too wide a profile rings, and a narrow one costs little, so an unknown one is taken as narrow.
+NARROW = Profile("fwhm", 0.75)
 _CREDIBLE_WIDTHS = (0.1, 3.0)  # a file's thickness over its spacing; beyond these it is a slab's
 
 
 def default_profiles(image: Image, factors: tuple[float, ...]) -> tuple[Profile, ...]:
-    across = slice_axis(image)
+    """Bicubic for pictures, contiguous slices across a scan, and otherwise a narrow Gaussian."""
+    across = slice_axis(image, factors)
     is_stack = across is not None and factors[across] > 1
-    is_scan = image.kind == "scan" or is_stack
-    return (Profile("fwhm", CAUTION) if is_scan else Profile("bicubic"),) * len(factors)
+    profiles = [NARROW if image.kind == "scan" or is_stack else Profile("bicubic")] * len(factors)
+    if across is not None and is_stack and image.kind == "scan":
+        profiles[across] = Profile("slice", 1)
+    return tuple(profiles)
 
 
-def assumed_profiles(
+def stated_profiles(
     image: Image, factors: tuple[float, ...], options: Options, model: Model | None
-) -> tuple[tuple[Profile, ...], str]:
-    """What the user states, or else the given model's, the file's thickness or the default."""
-    count, across = len(factors), slice_axis(image)
+) -> Profiles:
+    """What the user states, or else the given model's, the header's or the default."""
+    across, defaults = slice_axis(image, factors), default_profiles(image, factors)
     if options.blur is not None:
-        return Profile.per_axis(str(options.blur), count), "stated"
+        return Profile.per_axis(str(options.blur), len(factors)), "stated"
     if model and options.thickness is None:
         return _trained_for(model, factors), "the model was trained for it"
-    profiles = list(default_profiles(image, factors))
-    usual = tuple(profiles), "assumed" if profiles[0].kind == "bicubic" else "assumed narrow"
     if across is None and options.thickness is not None:
         raise SparsrError("a thickness describes the slices of a volume, and this image is 2-D")
-    stated = options.thickness and positive("", in_unit("thickness", options.thickness, image.unit))
-    thickness = stated or image.thickness
-    if across is None or factors[across] <= 1 or not thickness or not image.spacing[across]:
-        return usual
-    width = thickness / image.spacing[across]
-    slices = f"{thickness:.4g} thick every {image.spacing[across]:.4g} {image.unit or 'units'}"
-    if options.thickness is not None:
-        if width > WIDEST["fwhm"]:
-            raise SparsrError(f"slices {slices} overlap too far: is the thickness in that unit?")
-        reason = f"slices {slices}, as stated"
-    elif _CREDIBLE_WIDTHS[0] <= width <= _CREDIBLE_WIDTHS[1]:
-        width, reason = CAUTION * width, f"the file says slices {slices}; narrowed for caution"
+    if across is None or not image.spacing[across] or not _is_restored(image, factors[across]):
+        return defaults, "assumed" if defaults[0].kind == "bicubic" else "assumed narrow"
+    width, source = _width(image, across, options)
+    if image.kind != "scan":
+        # A microscope's sections blur into one another, so there the width is a Gaussian's.
+        profile = Profile("fwhm", width * (1 if options.thickness else NARROW.width))
+    elif image.encoding == "3D":
+        profile = Profile("band", min(1 / width, 1))
     else:
-        return usual
-    profiles[across] = Profile.parse(f"fwhm:{width:.3g}")
-    return tuple(profiles), reason
+        profile = Profile("slice", width)
+    return _across(defaults, profile, image, across, source)
+
+
+def estimated_profiles(plan: "Plan", slices: Array, *, is_excited: bool) -> Profiles:
+    """The plan's profiles, or the band that a scan's (slices, rows, columns) themselves show.
+
+    Headers often leave out zero-filling, and files without one how the slices were made.
+    """
+    image, across, options = plan.image, plan.across, plan.options
+    is_stated = options.blur or options.thickness or plan.model or image.uneven_slices is not None
+    band = None
+    if across is not None and plan.profiles[across] == Profile("band", 1) and not is_stated:
+        band = share if (share := find_zero_filling(slices)) < 1 else None
+    elif across is not None and not (is_stated or is_excited or image.encoding):
+        pixel = max(image.spacing[axis] for axis in plan.in_plane)
+        anisotropy = image.spacing[across] / pixel if pixel else 0
+        band = find_band(slices, anisotropy if anisotropy >= THICK else plan.grid.factors[across])
+    if across is None or band is None:
+        return plan.profiles, plan.profile_reason
+    return _across(plan.profiles, Profile("band", band), image, across, "estimated from the scan")
+
+
+def _is_restored(image: Image, factor: float) -> bool:
+    return factor > 1 or (factor == 1 and image.uneven_slices is not None)
+
+
+def _width(image: Image, across: int, options: Options) -> tuple[float, str]:
+    """The slices' thickness over their spacing, and who says so."""
+    spacing = image.spacing[across]
+    if image.uneven_slices is not None:
+        return usual_width(image), "the file says so, and each slice has its own"
+    if options.thickness is not None:
+        thickness = positive("thickness", in_unit("thickness", options.thickness, image.unit))
+        if thickness / spacing > WIDEST["slice"]:
+            raise SparsrError(
+                f"slices {thickness:.4g} thick every {spacing:.4g} {image.unit or 'units'} overlap "
+                "too far: is the thickness in that unit?"
+            )
+        return thickness / spacing, "as stated"
+    if _CREDIBLE_WIDTHS[0] <= (width := (image.thickness or 0) / spacing) <= _CREDIBLE_WIDTHS[1]:
+        return width, "the file says so"
+    return 1.0, "the thickness is assumed"
+
+
+def _across(
+    profiles: tuple[Profile, ...], profile: Profile, image: Image, across: int, source: str
+) -> Profiles:
+    """The profiles with this one across the slices, and its description."""
+    spacing, unit = image.spacing[across], image.unit or "units"
+    thickness = spacing / profile.width if profile.is_band else spacing * profile.width
+    words = f"slices {thickness:.3g} {unit} thick every {spacing:.3g} {unit}"
+    if profile.is_band:
+        words += ", from a 3-D sequence" + " with zero-filling" * (profile.width < 1)
+    rounded = Profile.parse(f"{profile.kind}:{profile.width:.3g}")
+    return (*profiles[:across], rounded, *profiles[across + 1 :]), f"{words}; {source}"
 
 
 def _trained_for(model: Model, factors: tuple[float, ...]) -> tuple[Profile, ...]:
     trained = Profile.per_axis(model.blur, model.dimensions)
-    placed = {a: own for axes in laid(factors, model.factors) for a, own in zip(axes, trained)}  # noqa: B905
+    placed = {a: trained[n] for axes in laid(factors, model.factors) for n, a in enumerate(axes)}
     return tuple(placed.get(axis, trained[0]) for axis in range(len(factors)))

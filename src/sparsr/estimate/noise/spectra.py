@@ -21,10 +21,14 @@ FEWEST_PATCHES = 24
 
 @dataclass(frozen=True)
 class Noise:
-    """A standard deviation, and how it was found, in words."""
+    """A standard deviation, and how it was found, in words.
+
+    `band` is the share of the frequencies along each axis that it fills, which zero-filling lowers.
+    """
 
     deviation: float
     reason: str
+    band: float = 1.0
 
 
 NONE_FOUND = Noise(0.0, "none found")
@@ -37,7 +41,7 @@ def cosines() -> Array:
 
 
 def spread_patches(planes: Array, most: int, stride: int = 2) -> Array:
-    """Up to `most` patches as rows, spread evenly over a grid of that stride."""
+    """Up to `most` finite patches as rows, spread evenly over a grid of that stride."""
     if min(planes.shape[1:]) < SIDE:
         return np.empty((0, SIDE**2), np.float32)
     windows = sliding_window_view(planes, (SIDE, SIDE), axis=(1, 2))[:, ::stride, ::stride]
@@ -45,7 +49,8 @@ def spread_patches(planes: Array, most: int, stride: int = 2) -> Array:
     picks = np.arange(min(count, most))
     if count > most:  # golden-ratio steps never fall into step with the rows
         picks = np.sort(picks * (math.sqrt(5) - 1) / 2 % 1 * count).astype(np.intp)
-    return windows[np.unravel_index(picks, windows.shape[:3])].reshape(-1, SIDE**2)
+    patches = windows[np.unravel_index(picks, windows.shape[:3])].reshape(-1, SIDE**2)
+    return patches[np.isfinite(patches).all(axis=1)]
 
 
 def flattest_in(power: Array, band: Array, share: float = 0.1) -> Array:

@@ -55,4 +55,5 @@ CASCADE = Method(
     atoms=_atoms,
     seconds=(0.05, 0.4, 1.2),
     resamples=True,
+    keeps_means=True,
 )

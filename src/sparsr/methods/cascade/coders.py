@@ -30,14 +30,14 @@ FEATURES = {
     },
     3: {
         "input": Axes(64, 0.25),
-        "estimate": Axes(64, 0.3),
+        "estimate": Axes(72, 0.28),
         "matches": Axes(16, 0.35),
-        "residual": Axes(16, 0.35),
+        "residual": Axes(24, 0.35),
     },
 }
 KEYS = {
     2: {"input": Axes(16, 0.13), "estimate": Axes(12, 0.18)},
-    3: {"input": Axes(24, 0.2), "estimate": Axes(24, 0.25)},
+    3: {"input": Axes(24, 0.2), "estimate": Axes(24, 0.23)},
 }
 _KEY_WHITENING = 0.2  # the power of its variance by which each axis of a key is divided
 _KEPT_SHARE = 0.12  # neighbouring patches overlap, so more of them would add little
@@ -113,7 +113,9 @@ def _principal(patches: Array, name: str, layout: Layout, wanted: Axes) -> tuple
         moment[np.ix_(orientation, orientation)]
         for orientation in symmetries(shape, layout.factors)
     ]
-    variances, axes = np.linalg.eigh(np.mean(oriented, axis=0))
+    # Transposed axes would tie, and mix. Favouring the flips a little leaves each even or odd.
+    flipped = oriented[: 2 ** len(shape)]
+    variances, axes = np.linalg.eigh(np.mean(oriented, axis=0) + 1e-7 * np.mean(flipped, axis=0))
     kept = slice(-1, -1 - min(wanted.kept, len(moment) - 1) // 2 * 2, -1)
     return weighing @ axes[:, kept], np.maximum(variances[kept], 1e-6 * variances[-1] + 1e-12)
 

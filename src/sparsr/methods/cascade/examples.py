@@ -1,7 +1,8 @@
-"""Fresh training pairs: random crops, at random sizes, acquired as the acquisition says."""
+"""Fresh training pairs: random crops, at random sizes, and simulated observations of them."""
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,11 +11,11 @@ from sparsr._core.types import Array, Shape
 from sparsr.methods.cascade.parameters import CascadeParameters
 from sparsr.physics import Acquisition, Axis, Observation, Profile, Separable, noisy
 
-_CROP_CELLS = {2: 96, 3: 24}  # a crop's side, by dimension
-_STRETCH = 1.15
+_CROP_CELLS = {2: 96, 3: 24}  # a crop's side, by dimension: several times a cascade's reach
+_STRETCH = 1.15  # each axis is shrunk by up to this much more, or less, than the others
 _JPEG_QUALITIES = (30, 96)
-_BOX_SHARE = 0.4
-_PROFILE_WIDTHS = (0.65, 1.0)
+_BOX_SHARE, _GAUSSIAN_WIDTHS = 0.4, (0.65, 1.0)  # of the profiles that no header describes
+_UNKNOWN_SHARE = 0.25  # of scans, whose header does not give the thickness
 
 
 class Examples:
@@ -36,14 +37,13 @@ class Examples:
         self.is_signed = any(image.min() < 0 for image in self.images)
 
     def draw(self, seed: int) -> tuple[Array, Observation[Separable]]:
-        """A sharp crop and its observation, which states the nominal profiles."""
+        """A sharp crop and its observation."""
         rng = np.random.default_rng(seed)
         crop = self._crop(self.images[rng.choice(len(self.images), p=self.chances)], rng)
-        truth, clean = Acquisition(self.acquisition.factors, self._profiles(rng)).simulate(
-            crop, rng
-        )
+        true, stated = self._profiles(rng)
+        truth, clean = replace(true, noise=0).simulate(crop, rng)
         data, noise = self._spoiled(clean.data, rng)
-        return truth, Observation(data, self.acquisition.operator(data.shape), noise)
+        return truth, Observation(data, stated.operator(data.shape), noise)
 
     def _crop(self, image: Array, rng: np.random.Generator) -> Array:
         """Shrinking each axis by its own factor gives edges at new angles."""
@@ -59,12 +59,22 @@ class Examples:
             window.append(slice(start, start + covered))
         return Separable(tuple(axes)).forward(image[tuple(window)])
 
-    def _profiles(self, rng: np.random.Generator) -> tuple[Profile, ...]:
-        if not self.parameters.unsure_profile:
-            return self.acquisition.profiles
-        width = round(rng.uniform(*_PROFILE_WIDTHS), 2)
+    def _profiles(self, rng: np.random.Generator) -> tuple[Acquisition, Acquisition]:
+        """How the example is acquired, and how a method is told that it was."""
+
+        def through(profile: Profile) -> Acquisition:
+            return replace(self.acquisition, profiles=(profile,) * len(self.cell))
+
+        spread, is_unsure = self.parameters.thickness_spread, self.parameters.unsure_profile
+        if spread > 1 and not (is_unsure and rng.random() < _UNKNOWN_SHARE):
+            nominal = self.acquisition.profiles[int(np.argmax(self.acquisition.factors))]
+            width = round(nominal.width * spread ** rng.uniform(-1, 1), 2)
+            return (through(replace(nominal, width=width)),) * 2
+        if not is_unsure:
+            return self.acquisition, self.acquisition
+        width = round(rng.uniform(*_GAUSSIAN_WIDTHS), 2)
         profile = Profile("box") if rng.random() < _BOX_SHARE else Profile("fwhm", width)
-        return (profile,) * len(self.cell)
+        return through(profile), self.acquisition
 
     def _spoiled(self, clean: Array, rng: np.random.Generator) -> tuple[Array, float]:
         """The input with its noise, and that noise's deviation."""

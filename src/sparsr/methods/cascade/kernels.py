@@ -1,36 +1,15 @@
 """The cascade's inner loops. Patches are flat offsets, so they serve any dimension."""
 
-from typing import Any
-
 import numpy as np
 
 from sparsr._core.jit import kernel, subkernel
 from sparsr._core.products import TILE_COLUMNS, TILE_ROWS, multiply
 from sparsr._core.simd import LANES, best_tag, load, splat, splat_at, store, tagged, total
 from sparsr._core.types import Array
-from sparsr.geometry.patches import gather
 
 BATCH = 16  # patches in flight, few enough to stay in the first-level cache
 MOST_BRANCHES = 1024  # an index takes the low bits of a score
 _TAG_MASK = MOST_BRANCHES - 1
-_FIRST_COLUMN: Any = np.intp(0)  # not a literal, for which `gather` would be compiled again
-
-
-@kernel
-def project(
-    source: Array,
-    starts: Array,
-    offsets: Array,
-    orientations: Array,
-    basis: Array,
-    rows: Array,
-    out: Array,
-) -> None:
-    """`out[i] = source[starts[i] + offsets[orientations[i]]] @ basis`. `rows` is scratch."""
-    for first in range(0, len(starts), BATCH):
-        batch = starts[first : first + BATCH]
-        gather(source, batch, offsets, orientations[first:], rows, _FIRST_COLUMN)
-        multiply(rows, basis, out[first:], len(batch))
 
 
 @kernel
@@ -43,7 +22,7 @@ def spread(
     rows: Array,
     out: Array,
 ) -> None:
-    """`out[starts[i] + offsets[orientations[i]]] += codes[i] @ basis`: the adjoint of `project`."""
+    """`out[starts[i] + offsets[orientations[i]]] += codes[i] @ basis`. `rows` is scratch."""
     for first in range(0, len(starts), BATCH):
         count = min(BATCH, len(starts) - first)
         multiply(codes[first:], basis, rows, count)

@@ -31,11 +31,11 @@ WINDOWS = {
     },
     3: {
         "input": Window(4.9, 6.1, False),
-        "estimate": Window(3, 6.1, True),
+        "estimate": Window(2.4, 6.1, True),
         "matches": Window(1.5, 3.9, True),
         "residual": Window(2.9, 3.9, False),
         "first output": Window(2, 3.9, True),
-        "output": Window(2, 3.9, True),
+        "output": Window(3, 3.9, True),
     },
 }
 VIEWS = ("input", "estimate", "matches", "residual")
@@ -67,7 +67,10 @@ class Layout:
     def inputs(self, seen: Observation, estimate: Array) -> list[OrientedPatches]:
         cells = self._cells(estimate.shape)
         found = ((self._view(name, seen, estimate), shape) for name, shape in self.views.items())
-        return [OrientedPatches(array, shape, step, cells) for (array, step), shape in found]
+        return [
+            OrientedPatches(array, shape, step, cells, by_phase=True)
+            for (array, step), shape in found
+        ]
 
     def _cells(self, fine_shape: Shape) -> Cells:
         """Enough cells beyond the borders that every sample gets its full share of patches."""

@@ -13,7 +13,13 @@ _COUNTS = {
     "balanced": (1, 32),
     "stride": (1, 2),
 }
-_AMOUNTS = {"reach": (0, 8), "shrink": (1, 8), "noise_spread": (1, 16), "jpeg": (0, 1)}
+_AMOUNTS = {
+    "reach": (0, 8),
+    "shrink": (1, 8),
+    "noise_spread": (1, 16),
+    "jpeg": (0, 1),
+    "thickness_spread": (1, 4),
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ class CascadeParameters:
         rician: Whether that noise is a magnitude image's, as in MRI, or Gaussian and clipped at 0.
         jpeg: The share of examples that are JPEG-compressed in place of being made noisy.
         unsure_profile: Acquire examples with box and Gaussian profiles, whatever the stated blur.
+        thickness_spread: The stated blur's width varies by this factor, up and down, and the
+            cascade is told each width. `unsure_profile` then holds for a quarter of the examples.
     """
 
     stages: int = 8
@@ -49,6 +57,7 @@ class CascadeParameters:
     rician: bool = False
     jpeg: float = 0.0
     unsure_profile: bool = False
+    thickness_spread: float = 1.0
 
     def __post_init__(self) -> None:
         for name, bounds in _COUNTS.items():

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from sparsr._core.progress import track
 from sparsr._core.types import Array
 from sparsr.geometry.tiling import Footprint
-from sparsr.methods.cascade.guard import guarded
 from sparsr.methods.cascade.stage import Stage
 from sparsr.methods.cascade.windows import OrientedPatches
 from sparsr.physics import Observation, Problem, Profile, Separable
@@ -15,7 +14,6 @@ from sparsr.physics.problem import ROUGH_ERROR
 # Stages weigh noisy input themselves, so data consistency takes over only as the noise falls below
 # this share of the data range. At seven times that noise it moves nothing, and is skipped.
 _TRUSTED_NOISE, _IGNORED_NOISE = 0.003, 0.003 * 50**0.5
-_NO_NOISE = 1e-5
 _CLEAN_CONTRAST = 0.02  # about the median deviation of a patch, so half of all keys are long
 _CONTRAST_PER_NOISE = 2.0  # keeps the key of pure noise under a third of its full length
 _HALO = 10
@@ -36,10 +34,7 @@ class Cascade:
         return Footprint(halo, memory, layout.stride)
 
     def reconstruct(self, problem: Problem) -> Array:
-        seen = problem.single
-        estimate = self.run(seen)
-        is_noisy_stack = seen.noise > _NO_NOISE and 1 in seen.operator.factors
-        return guarded(seen, estimate) if is_noisy_stack else estimate
+        return self.run(problem.single)
 
     def run(self, seen: Observation[Separable]) -> Array:
         read = self._as_trained(seen)

@@ -11,8 +11,8 @@ from sparsr.methods.cascade.stage import Coder, Stage
 
 _BUFFER_ROWS = 100_000  # gives each leaf a few hundred rows, enough for an efficient product
 _PRIOR_SAMPLES = 500  # of its parent's, with which a leaf that saw few samples stays near it
-# Errors above 1% of the data range count less, by a power that held-out images chose.
-_SMALL_ERROR, _ERROR_POWER = 0.01, 0.75
+# Errors above 1% of the data range count less, by a power for each dimension.
+_SMALL_ERROR, _ERROR_POWERS = 0.01, {2: 0.75, 3: 0.5}
 _LEVELS = 31  # six bits a weight: files are a quarter smaller than with eight, and as good
 
 
@@ -25,6 +25,7 @@ class Moments:
 
     def __init__(self, coder: Coder, outputs: int) -> None:
         self.branches, self.features = coder.tree.children.shape[:2], coder.features
+        self.power = _ERROR_POWERS[len(coder.layout.factors)]
         self.counts = np.zeros(coder.tree.leaves)
         self.sums = np.zeros((len(self.counts), self.features, self.features + outputs), "f4")
 
@@ -61,7 +62,7 @@ class Moments:
                 own = rows.take(members[leaf], axis=0)
                 features, errors = own[:, : self.features], own[:, self.features :]
                 squares = np.einsum("ij,ij->i", errors, errors) / errors.shape[1]
-                weights = (squares / _SMALL_ERROR**2 + 1) ** -_ERROR_POWER
+                weights = (squares / _SMALL_ERROR**2 + 1) ** -self.power
                 self.sums[leaf] += (features * weights[:, None]).T @ own
 
         parallel_map(add, spans(len(members), 32))

@@ -6,16 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from sparsr._core.products import widened
+from sparsr._core.products import TILE_ROWS, aligned_zeros, widened
+from sparsr._core.simd import padded
 from sparsr._core.threads import parallel_stream, spans
 from sparsr._core.types import Array, Shape
 from sparsr.methods.cascade import kernels
 from sparsr.methods.cascade.layout import Layout
+from sparsr.methods.cascade.projection import Projection
 from sparsr.methods.cascade.tree import Tree
 from sparsr.methods.cascade.windows import OrientedPatches, room
 
-CHUNK = 2048  # cells per call of a kernel
-_PIECE = 8 * CHUNK  # cells per task of a thread
+CHUNK = 1024  # cells per call of a kernel, whose features then stay in the second-level cache
+_PIECE = 16 * CHUNK  # cells per task of a thread
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,23 +38,26 @@ class Coder:
         return sum(basis.shape[1] for basis in self.bases)
 
     @cached_property
-    def _wide(self) -> list[Array]:
-        return [widened(basis) for basis in (self.key_basis, *self.bases)]
+    def projections(self) -> list[Projection]:
+        """For each view, onto its features; for the first, onto the key as well."""
+        bases = [[self.bases[0], self.key_basis], *([basis] for basis in self.bases[1:])]
+        pairs = zip(bases, self.layout.views.values(), strict=True)
+        return [Projection.of(own, shape, self.layout.factors) for own, shape in pairs]
 
     def describe(
-        self, views: list[OrientedPatches], which: slice, contrast: float
-    ) -> tuple[Array, Array, Array]:
-        """Some cells' orientations (n,), leaves (n,) and features (n, at least `features`)."""
-        keys = views[0].project(which, np.zeros(which.stop - which.start, np.int32), self._wide[0])
+        self, views: list[OrientedPatches], which: slice, contrast: float, out: Array
+    ) -> tuple[Array, Array]:
+        """Some cells' orientations and leaves. Their features go in the first columns of `out`."""
+        responses = [p.respond(v, which) for p, v in zip(self.projections, views, strict=True)]
+        count, column = which.stop - which.start, 0
+        keys = aligned_zeros(padded(count, TILE_ROWS), padded(self.key_basis.shape[1]))
+        self.projections[0].write(1, responses[0], np.zeros(count, np.int32), keys, 0)
         kernels.squash(keys, contrast)
-        orientations, leaves = self.tree.classify(keys)
-        parts = [
-            v.project(which, orientations, b) for v, b in zip(views, self._wide[1:], strict=True)
-        ]
-        if len(parts) == 1:
-            return orientations, leaves, parts[0]
-        used = [part[:, : basis.shape[1]] for part, basis in zip(parts, self.bases, strict=True)]
-        return orientations, leaves, np.concatenate(used, axis=1)
+        orientations, leaves = self.tree.classify(keys[:count])
+        for projection, own, basis in zip(self.projections, responses, self.bases, strict=True):
+            projection.write(0, own, orientations, out, column)
+            column += basis.shape[1]
+        return orientations, leaves
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,13 +80,12 @@ class Stage:
     def add_detail(self, estimate: Array, views: list[OrientedPatches], contrast: float) -> Array:
         """The estimate plus every cell's detail."""
         result = self.coder.layout.outputs(estimate)
-        flat = result.canvas.reshape(-1)
         pieces = spans(len(result.starts), _piece_size(estimate.shape, len(result.starts)))
         details = parallel_stream(
             lambda piece: self._detail(views, piece, contrast, result), pieces
         )
         for piece, detail in zip(pieces, details, strict=True):
-            flat[result.starts[piece.start] :][: len(detail)] += detail
+            result.flat[result.starts[piece.start] :][: len(detail)] += detail
         return result.unpadded()
 
     def _detail(
@@ -91,9 +95,10 @@ class Stage:
         starts = result.starts[piece] - result.starts[piece.start]
         detail = np.zeros(starts[-1] + result.offsets[0, -1] + 1, np.float32)
         codes, rows = room(CHUNK, len(self.atoms)), room(kernels.BATCH, self._wide_atoms.shape[1])
+        features = room(CHUNK, self.coder.features)
         for chunk in spans(len(starts), CHUNK):
             which = slice(piece.start + chunk.start, piece.start + chunk.stop)
-            orientations, leaves, features = self.coder.describe(views, which, contrast)
+            orientations, leaves = self.coder.describe(views, which, contrast, features)
             kernels.regress(features, leaves, self.maps, self.scales, codes)
             kernels.spread(
                 codes, self._wide_atoms, starts[chunk], result.offsets, orientations, rows, detail

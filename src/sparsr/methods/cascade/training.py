@@ -146,7 +146,6 @@ def _observe(coder: Coder, stage: Stage | None, pair: _Pair) -> tuple[int, tuple
     count, size = len(errors.starts), errors.offsets.shape[1]
     leaves, rows = np.empty(count, np.int32), np.empty((count, coder.features + size), np.float32)
     for chunk in spans(count, CHUNK):
-        orientations, leaves[chunk], features = coder.describe(views, chunk, contrast)
-        rows[chunk, : coder.features] = features[:, : coder.features]
+        orientations, leaves[chunk] = coder.describe(views, chunk, contrast, rows[chunk])
         errors.gather(chunk, orientations, rows[chunk], coder.features)
     return count, (leaves, rows)

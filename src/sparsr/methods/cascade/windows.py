@@ -3,15 +3,25 @@
 import itertools
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
+from sparsr._core.jit import kernel
 from sparsr._core.products import TILE_ROWS, aligned_empty
-from sparsr._core.simd import padded
+from sparsr._core.simd import LANES, padded
+from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array, Shape
 from sparsr.geometry.patches import flat_indices, gather, gaussian_window
-from sparsr.methods.cascade import kernels
+from sparsr.physics.banded import mirrored
+
+_COPIED_AT_ONCE = 2**20  # samples: enough to be worth a thread
+
+
+def transpositions(factors: Shape) -> list[Shape]:
+    """The orders of the axes that leave the factors as they are."""
+    orders = itertools.permutations(range(len(factors)))
+    return [order for order in orders if tuple(factors[axis] for axis in order) == factors]
 
 
 @lru_cache(maxsize=64)
@@ -20,13 +30,11 @@ def symmetries(shape: Shape, factors: Shape) -> Array:
 
     The acquisition commutes with these, so one leaf serves them all. The identity comes first.
     """
-    axes = range(len(shape))
     indices = np.arange(math.prod(shape)).reshape(shape)
     return np.array(
         [
             indices.transpose(order)[tuple(slice(None, None, step) for step in steps)].ravel()
-            for order in itertools.permutations(axes)
-            if all(factors[axis] == factors[order[axis]] for axis in axes)
+            for order in transpositions(factors)
             for steps in itertools.product((1, -1), repeat=len(shape))
         ]
     )
@@ -56,42 +64,81 @@ class Cells:
     factors: Shape
     corners: bool
 
+    @cached_property
+    def places(self) -> Array:
+        """Each cell's index, were every row of cells filled up to a whole number of vectors."""
+        *rows, length = self.counts
+        starts = padded(length) * np.arange(math.prod(rows))
+        return np.add.outer(starts, np.arange(length)).ravel().view(np.uintp)
+
 
 class OrientedPatches:
-    """The patch of `shape` at each cell, in an array whose cells are `step` samples wide."""
+    """The patch of `shape` at each cell, in an array whose cells are `step` samples wide.
 
-    def __init__(self, array: Array, shape: Shape, step: Shape, cells: Cells) -> None:
-        self.padding, skipped = [], []
-        for length, n, s, count, margin in zip(
-            array.shape, shape, step, cells.counts, cells.margins, strict=True
-        ):
+    Patches lie at `starts[cell] + offsets[orientation]` in `flat`, a mirrored copy of the array.
+    With `by_phase`, each of its rows is sorted by the position within a cell, so that one vector
+    holds the same sample of sixteen neighbouring patches.
+    """
+
+    def __init__(
+        self, array: Array, shape: Shape, step: Shape, cells: Cells, *, by_phase: bool = False
+    ) -> None:
+        self.cells, self.inner, sources, starts, offsets = cells, [], [], [], []
+        sides = zip(array.shape, shape, step, cells.counts, cells.margins, strict=True)
+        for length, n, s, count, margin in sides:
             before = margin * s - (s + s * cells.corners - n) // 2
-            self.padding.append((max(before, 0), max((count - 1) * s + n - before - length, 0)))
-            skipped.append(max(-before, 0))
-        self.canvas = np.ascontiguousarray(np.pad(array, self.padding, "symmetric"))
-        sides = zip(skipped, step, cells.counts, strict=True)
-        self.starts = self._flat([first + s * np.arange(count) for first, s, count in sides])
-        self.offsets = self._flat([np.arange(n) for n in shape])[symmetries(shape, cells.factors)]
+            sources.append(mirrored(np.arange(padded((count - 1) * s + n, s)) - before, length))
+            starts.append(s * np.arange(count))
+            offsets.append(np.arange(n))
+            self.inner.append(slice(before, before + length))
+        if by_phase:
+            phases, (steps, within) = sources[-1].reshape(-1, s), np.divmod(offsets[-1], s)
+            sources[-1], starts[-1] = phases.T.ravel(), starts[-1] // s
+            offsets[-1] = within * len(phases) + steps
+        self.shape = tuple(map(len, sources))
+        self.flat = aligned_empty(math.prod(self.shape) + LANES)  # a last vector may run over
+        self.flat[-LANES:] = 0
+        _copy_rows(array, sources, self.flat[:-LANES].reshape(-1, self.shape[-1]))
+        # Unsigned, so that kernels never test for a negative index.
+        self.starts = flat_indices(starts, self.shape).view(np.uintp)
+        self.offsets = flat_indices(offsets, self.shape).view(np.uintp)[
+            symmetries(shape, cells.factors)
+        ]
 
-    def _flat(self, indices: list[Array]) -> Array:
-        """Unsigned, so that kernels never test for a negative index."""
-        return flat_indices(indices, self.canvas.shape).view(np.uintp)
+    def runs(self, which: slice) -> tuple[Array, Array]:
+        """The starts of the runs of up to 16 cells that hold these, and each one's lane in them."""
+        places = self.cells.places[which]
+        first, last = int(places[0]) // LANES, int(places[-1]) // LANES
+        return self._run_starts[first : last + 1], places - np.uintp(first * LANES)
 
-    def project(self, which: slice, orientations: Array, basis: Array) -> Array:
-        """The chosen patches, each in its orientation, times a `widened` basis."""
-        rows, out = room(kernels.BATCH, len(basis)), room(len(orientations), basis.shape[1])
-        source, starts = self.canvas.ravel(), self.starts[which]
-        kernels.project(source, starts, self.offsets, orientations, basis, rows, out)
-        return out[: len(orientations)]
+    @cached_property
+    def _run_starts(self) -> Array:
+        return self.starts.reshape(-1, self.cells.counts[-1])[:, ::LANES].flatten()
 
     def gather(self, which: slice, orientations: Array, rows: Array, column: int) -> None:
         """Write the chosen patches, each in its orientation, into `rows` from `column` on."""
-        gather(self.canvas.ravel(), self.starts[which], self.offsets, orientations, rows, column)
+        gather(self.flat, self.starts[which], self.offsets, orientations, rows, column)
 
     def read(self, which: Array) -> Array:
         """The chosen patches themselves, upright."""
-        return self.canvas.ravel()[self.starts[which, None] + self.offsets[0]]
+        return self.flat[self.starts[which, None] + self.offsets[0]]
 
     def unpadded(self) -> Array:
-        inner = zip(self.padding, self.canvas.shape, strict=True)
-        return self.canvas[tuple(slice(before, n - after) for (before, after), n in inner)]
+        """The array's own part of `flat`, if that is not sorted by phase."""
+        return self.flat[:-LANES].reshape(self.shape)[tuple(self.inner)]
+
+
+def _copy_rows(array: Array, sources: list[Array], out: Array) -> None:
+    """`array[np.ix_(*sources)]`, as rows. It is several times as quick, and uses the threads."""
+    lines = np.require(array, np.float32, ["C", "W"]).reshape(-1, array.shape[-1])
+    rows, columns = flat_indices(sources[:-1], array.shape[:-1]), sources[-1].astype(np.uint32)
+    pieces = spans(len(rows), math.ceil(_COPIED_AT_ONCE / len(columns)))
+    parallel_map(lambda piece: _take(lines, rows[piece], columns, out[piece]), pieces)
+
+
+@kernel
+def _take(lines: Array, rows: Array, columns: Array, out: Array) -> None:
+    for i in range(len(rows)):
+        line = lines[rows[i]]
+        for j in range(len(columns)):
+            out[i, j] = line[columns[j]]

@@ -1,0 +1,74 @@
+"""The cascade's models for thick slices: of MRI, as each kind of sequence makes them, and of CT."""
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import sparsr
+from recipes import phantoms
+from recipes.data import hounsfield_volumes, volumes
+from sparsr._core.types import Array
+from sparsr.model import Model
+
+MILLION = 10**6
+CT_RANGE = 1200  # HU; about what sparsr finds in a CT with some bone
+
+# Real slices are from 2 to 10 mm thick, so the anatomy is seen at many scales. Matches add 0.05 dB
+# for half as much time again, which more stages put to better use.
+COMMON = {"reach": 0, "shrink": 2.5, "passes": 8, "balanced": 7, "samples": 2 * MILLION}
+NOISY = COMMON | {"noise": 0.01, "noise_spread": 4, "rician": True}
+USUAL_GAPS = {"blur": "slice:0.9", "thickness_spread": 1.2, "unsure_profile": True}
+SMALL = {"stages": 10, "parents": 8, "children": 8, "samples": 3 * MILLION // 2}
+MEDIUM = {"stages": 10, "parents": 12, "children": 8}
+LARGE = {"stages": 13, "parents": 16, "children": 16, "samples": 4 * MILLION}
+
+# By the name's ending: the options, and the size at each factor. Anisotropies from 3.5 up are
+# by far the commonest. Above 4.9 a 3-D sequence is rare, and is restored at the scale of 4.
+MRI: dict[str, tuple[dict[str, Any], dict[int, dict[str, int]]]] = {
+    "-noisy": (NOISY | USUAL_GAPS, {4: LARGE, 6: LARGE, 3: MEDIUM | {"children": 12}, 2: MEDIUM}),
+    "-gap": (
+        NOISY | {"blur": "slice:0.48", "thickness_spread": 1.5},
+        dict.fromkeys((2, 3, 4, 6), SMALL),
+    ),
+    "-band": (NOISY | {"blur": "band:1", "shrink": 1.8}, dict.fromkeys((2, 3, 4), SMALL)),
+    "": (
+        COMMON | {"blur": "fwhm:1", "shrink": 1.3},
+        {2: SMALL, 3: MEDIUM, 4: MEDIUM | {"children": 16, "samples": 3 * MILLION}, 6: MEDIUM},
+    ),
+}
+CT = (
+    COMMON
+    | MEDIUM
+    | USUAL_GAPS
+    | {"blur": "slice:1", "shrink": 2, "noise": 0.005, "noise_spread": 4}
+)
+
+
+def build(data: Path) -> Iterator[tuple[str, Callable[[], Model]]]:
+    @cache
+    def heads() -> list[Array]:
+        """With faint spots planted, and part of a chest for the shapes of other anatomy."""
+        rng = np.random.default_rng(0)
+        spotted = [phantoms.with_spots(volume, rng) for volume in volumes(data / "mri" / "train")]
+        chests = hounsfield_volumes(data / "ct" / "train")
+        return spotted + [(chest[: len(chest) // 2] + 1024) / 2000 for chest in chests]
+
+    @cache
+    def bodies() -> list[Array]:
+        """One chest alone has too few uniform materials: a model of it rings in plastic."""
+        rng = np.random.default_rng(0)
+        made = [phantoms.objects(96, rng) for _ in range(10)]
+        made += [1400 * phantoms.organs(96, rng) - 1000 for _ in range(4)]
+        return [volume / CT_RANGE for volume in hounsfield_volumes(data / "ct" / "train") + made]
+
+    def trained(images: Callable[[], list[Array]], factor: int, options: dict[str, Any]) -> Model:
+        return sparsr.train(images(), (factor, 1, 1), data_range=1, **options)
+
+    for ending, (options, sizes) in MRI.items():
+        for s, size in sizes.items():
+            yield f"brain/cascade-{s}x1x1{ending}.npz", partial(trained, heads, s, options | size)
+    for s in (4, 6, 3, 2):
+        yield f"ct/cascade-{s}x1x1.npz", partial(trained, bodies, s, CT)
