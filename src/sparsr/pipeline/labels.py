@@ -8,6 +8,7 @@ import numpy as np
 
 from sparsr._core.types import Array
 from sparsr.geometry.grid import Block, Span, length
+from sparsr.geometry.resampling import vote
 from sparsr.geometry.tiling import Footprint
 from sparsr.pipeline.step import Step
 
@@ -25,22 +26,12 @@ class Labels(Step):
         for sides in itertools.product(*map(_sides, block.spans)):
             indices, weights = (np.ix_(*part) for part in zip(*sides, strict=True))
             corners.append((pixels[indices], np.prod(np.broadcast_arrays(*weights), axis=0)))
-        return _winner(corners)
+        return vote(corners)
 
     def footprint(self, grid: Block, samples: int) -> Footprint:
         corners = 2 ** sum(factor != 1 for factor in grid.factors)
         memory = math.prod(grid.gains) * (corners + 3) * (4 + 8 * samples)
         return Footprint(tuple(int(factor > 1) for factor in grid.factors), memory)
-
-
-def _winner(corners: list[tuple[Array, Array]]) -> Array:
-    winner, most = corners[0][0].copy(), np.zeros_like(corners[0][1])
-    for label, own in corners:
-        others = (w * (label == other).all(axis=-1) for other, w in corners if other is not label)
-        votes = sum(others, own)
-        np.copyto(winner, label, where=(votes > most)[..., None])
-        most = np.maximum(most, votes)
-    return winner
 
 
 def _sides(span: Span) -> list[tuple[Array, Array]]:
