@@ -42,6 +42,9 @@ def upscale(
     scale: PerAxis | None = None,
     *,
     spacing: PerAxis | None = None,
+    like: Any = None,
+    align: Any = False,
+    keep_tilt: bool = False,
     method: str | None = None,
     model: str | PathLike[str] | Model | None = None,
     quality: Quality = "balanced",
@@ -68,6 +71,11 @@ def upscale(
         scale: One factor, or one per spatial axis in array order. It need not be whole. By default
             a picture is doubled, and a volume's thick axis is brought to its finest spacing.
         spacing: The spacing wanted, in the image's unit, in place of `scale`.
+        like: A volume, as a path or an image, whose grid the result takes. With `spacing`, it
+            gives only the orientation and the field of view.
+        align: Whether to register the image to `like` first, and not trust the headers. For
+            labels and phase, the scan that they belong to, which is registered in their place.
+        keep_tilt: Leave a tilted gantry's slices stacked at a slant, which ITK refuses in NIfTI.
         method: One of `sparsr.methods.METHOD_NAMES`; by default the model's, or `cascade`.
         model: `photo`, `brain`, `ct`, `self` to learn from the input, a `Model`, or its file.
         quality: `fast`, `balanced` or `best`.

@@ -8,6 +8,7 @@ from sparsr._core.errors import SparsrError
 from sparsr._core.progress import track
 from sparsr.batch.jobs import Job
 from sparsr.batch.receipts import model_file
+from sparsr.batch.references import references
 from sparsr.batch.task import Outcome, Task, failure
 from sparsr.io import Series
 
@@ -51,7 +52,8 @@ def _outcome(future: Any, job: Job, address: str) -> Outcome:
 
 def _for_workers(task: Task) -> Task:
     """A job takes one thread by default, as Dask gives each of a worker's threads its own job."""
-    options = replace(task.options, threads=task.options.threads or 1)
+    paths: dict[str, Any] = {name: p.absolute() for name, p in references(task.options).items()}
+    options = replace(task.options, threads=task.options.threads or 1, **paths)
     if model := model_file(options):
         options = replace(options, model=model.absolute())
     return replace(task, options=options)

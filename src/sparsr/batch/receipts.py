@@ -11,6 +11,7 @@ from sparsr import __version__, io
 from sparsr._core.files import fitting_name
 from sparsr.api import Options
 from sparsr.batch.jobs import Job
+from sparsr.batch.references import files_of, references
 from sparsr.image import Image
 from sparsr.methods import DEFAULT_METHOD
 from sparsr.models.registry import FAMILIES, SELF, members
@@ -55,6 +56,7 @@ def request_for(job: Job, header: Image, options: Options) -> dict[str, Any]:
     else:
         method = options.method or DEFAULT_METHOD
         request |= {"method": method, "bundled models": _bundle_digest(method)}
+    request |= {name: digest(*files_of(path)) for name, path in references(options).items()}
     contents = digest(*sorted(io.source_files(header)))
     request["input"] = [contents, job.source.key, job.derivation]
     request["sparsr version"] = __version__

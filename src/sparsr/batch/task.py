@@ -14,6 +14,7 @@ from sparsr.batch.jobs import Job
 from sparsr.batch.outputs import Output
 from sparsr.batch.receipts import request_for
 from sparsr.image import Image
+from sparsr.io.dicom import DICOM_SUFFIXES
 
 if TYPE_CHECKING:
     from sparsr.report.preview import Preview
@@ -53,11 +54,16 @@ class Task:
     def __call__(self, job: Job) -> Outcome:
         """No input, however bad, raises: it must not stop the rest."""
         try:
-            return self._perform(job)
+            return self._for(job)._perform(job)
         except Exception as error:
             if isinstance(error, NothingToRestore) and not job.required:
                 return Outcome("passed over", error=str(error))
             return failure(job, error)
+
+    def _for(self, job: Job) -> "Task":
+        """DICOM places each slice on its own, so there a tilted gantry's need not be resliced."""
+        is_dicom = io.split_name(job.output)[1].lower() in ("", *DICOM_SUFFIXES)
+        return replace(self, options=replace(self.options, keep_tilt=is_dicom))
 
     def _perform(self, job: Job) -> Outcome:
         if job.problem:
@@ -97,8 +103,10 @@ class Task:
         return self._preview(before, after, record)
 
     def _preview(self, before: Image, after: Image, record: dict[str, Any]) -> "Preview":
-        from sparsr.report.preview import preview
+        from sparsr.report.preview import preview, preview_on_its_grid
 
+        if record.get("resliced"):
+            return preview_on_its_grid(before, after, record, self.previews)
         return preview(before, after.pixels, record["factors"], self.previews)
 
 

@@ -38,6 +38,25 @@ Series = Annotated[
     str | None,
     typer.Option(metavar="KEY", help="Take this series of a DICOM folder, or image of a TIFF."),
 ]
+Spacing = Annotated[
+    str | None, typer.Option(metavar="MM", help="The spacing wanted, as in 1, 1,1,2 or 0.5um.")
+]
+Like = Annotated[
+    str | None,
+    typer.Option(
+        metavar="REF",
+        help="Give the result this volume's grid or, with --spacing, its orientation and field.",
+    ),
+]
+Align = Annotated[
+    bool, typer.Option("--align", help="Register to REF first, and do not trust the headers.")
+]
+MaxMemory = Annotated[
+    str | None, typer.Option(metavar="SIZE", help="Keep memory under SIZE, such as 2GB.")
+]
+Report = Annotated[
+    bool, typer.Option("--report", help="Write an HTML page to check the results by.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, for scripts.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace existing results.")]
 

@@ -36,8 +36,11 @@ def upscale(
             *("--scale", "-s"),
         ),
     ] = None,
-    spacing: Annotated[
-        str | None, _text("MM", "The spacing wanted, as in 1 or 0.5um, in place of --scale.")
+    spacing: arguments.Spacing = None,
+    like: arguments.Like = None,
+    align: arguments.Align = False,
+    align_by: Annotated[
+        str | None, _text("SCAN", "Move the inputs as --align would move SCAN, as its masks must.")
     ] = None,
     method: Annotated[
         str | None, _text("NAME", f"One of {', '.join(METHOD_NAMES)}. The first is the default.")
@@ -82,17 +85,13 @@ def upscale(
         _text("SUFFIX", "Write this format, such as png, tif, nii.gz or dcm.", "--format"),
     ] = None,
     overwrite: arguments.Overwrite = False,
-    report: Annotated[
-        bool, typer.Option("--report", help="Write an HTML page to check the results by.")
-    ] = False,
+    report: arguments.Report = False,
     as_json: arguments.Json = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the plan, its time and its memory, and stop.")
     ] = False,
     threads: arguments.Threads = None,
-    max_memory: Annotated[
-        str | None, _text("SIZE", "Work in tiles that keep memory under SIZE, such as 2GB.")
-    ] = None,
+    max_memory: arguments.MaxMemory = None,
     scheduler: Annotated[
         str | None, _text("ADDRESS", "Spread the inputs over the Dask cluster at this address.")
     ] = None,
@@ -103,12 +102,15 @@ def upscale(
     """
     from sparsr import api
     from sparsr.batch.planning import Selection, make_batch
+    from sparsr.batch.references import check_references
     from sparsr.batch.task import Task
     from sparsr.cli.cohort import carry_out
 
     options = api.Options(
         scale=scale,
         spacing=spacing,
+        like=like,
+        align=align if align_by is None else align_by,
         method=method,
         model=model,
         quality=cast(Any, quality),
@@ -126,6 +128,7 @@ def upscale(
     participants = [label for given in participant_label or [] for label in given.split(",")]
     suffix = suffix and "." + suffix.lower().lstrip(".")
     batch = make_batch(inputs, output, Selection(series, participants, labels, suffix))
+    check_references(batch, options)
     task = Task(options, overwrite, dry_run, previews=len(batch.jobs) * (report and not dry_run))
     if not carry_out(batch, task, scheduler, as_json=as_json):
         raise typer.Exit(1)

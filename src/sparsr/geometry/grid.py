@@ -20,12 +20,14 @@ class Line:
 
     An axis that gets coarser is shrunk first. So restoring runs from the coarse grid, which is
     the coarser of the source's and the output's, to the output grid. `uneven` is as in `Axis`.
+    Only such an axis can have a `shift`, which moves its centre by so many source samples.
     """
 
     source: int
     factor: float
     output: int
     uneven: tuple[tuple[float, float], ...] = ()
+    shift: float = 0.0
 
     @classmethod
     def scaled(cls, source: int, factor: float) -> "Line":
@@ -44,7 +46,7 @@ class Line:
     @property
     def origin(self) -> float:
         """The source index of output sample 0."""
-        return (self.source - 1) / 2 - (self.output - 1) / (2 * self.factor)
+        return (self.source - 1) / 2 - (self.output - 1) / (2 * self.factor) + self.shift
 
     def edge(self, cell: int) -> float:
         """Where a coarse cell begins, in output samples from the output's edge."""
@@ -81,7 +83,7 @@ class Span:
     def shrinking(self) -> Axis:
         """From the source samples to the coarse ones."""
         ratio = max(1 / self.line.factor, 1)
-        shift = (self.line.source - self.line.coarse * ratio) / 2
+        shift = (self.line.source - self.line.coarse * ratio) / 2 + self.line.shift
         shift += self.coarse.start * ratio - self.source.start
         return Axis(length(self.coarse), length(self.source), ratio, shift=shift)
 

@@ -20,6 +20,7 @@ from sparsr._core.types import Array, Shape
 
 _TILE = 48  # a turned tile's source then fits the processor's cache
 _TAPS = 8
+REACH = _TAPS // 2 + 1  # no sample further from a place bears on its value
 _PHASES = 2048  # positions are rounded to this share of a sample
 _KAISER = 4.5  # the window that loses least when brain scans are turned and turned back
 _ROUNDING = 1e-3  # headers round, so a place this near the field's edge is within it
@@ -56,8 +57,10 @@ def resample_labels(
 def within(source_shape: Shape, mapping: Array, shape: Shape) -> Array:
     """Which samples of the result lie in the source's field of view."""
     inside = np.ones(shape, bool)
-    for place, n in zip(_places(mapping, shape), source_shape, strict=True):
-        inside &= np.abs(place - (n - 1) / 2) <= n / 2 + _ROUNDING
+    for slab in spans(shape[0], _TILE // 4):
+        places = _places(mapping @ translation([slab.start, 0, 0]), inside[slab].shape)
+        for place, n in zip(places, source_shape, strict=True):
+            inside[slab] &= np.abs(place - (n - 1) / 2) <= n / 2 + _ROUNDING
     return inside
 
 
@@ -107,7 +110,8 @@ def _by_tiles(
         inside = np.True_ if is_inside else within(source.shape[:3], own, shape)
         if inside.any():
             box, first = _box(source, np.clip(ends, 0, last))
-            out[tile] = sample(box, translation(-first) @ own, shape)
+            is_flat = (box == box[0, 0, 0]).all()
+            out[tile] = box[0, 0, 0] if is_flat else sample(box, translation(-first) @ own, shape)
         if not inside.all():
             out[tile][~inside] = fill
 
@@ -125,8 +129,6 @@ def _box(source: Array, ends: Array) -> tuple[Array, Array]:
 
 
 def _voted(box: Array, mapping: Array, shape: Shape) -> Array:
-    if (box == box[0, 0, 0]).all():
-        return box[0, 0, 0]
     labels, sides = box.reshape(*box.shape[:3], -1), []
     for place, n in zip(_places(mapping, shape), box.shape, strict=False):
         below, share = np.divmod(np.clip(place, 0, n - 2).round(4), 1)

@@ -5,12 +5,14 @@ import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sparsr import __version__
 from sparsr.image import Image
 from sparsr.io import gradients
 from sparsr.io.base import Refusal, is_source_file
 from sparsr.io.formats import DICOM, NIFTI, Format, other_half, split_name
-from sparsr.io.geometry import magnification
+from sparsr.io.geometry import grid_change
 from sparsr.io.sidecars import read_object
 
 SOFTWARE = f"sparsr {__version__}"
@@ -62,7 +64,7 @@ def sidecar_text(image: Image) -> str:
     fields: dict[str, Any] = dict(image.metadata.get("derivation", {}))
     fields |= {key: value for key, value in known.items() if value}
     axis = "ijk".find(str(given.get("PhaseEncodingDirection"))[:1])
-    has_readout = axis >= 0 and abs(magnification(image)[axis] - 1) < 1e-6
+    has_readout = axis >= 0 and np.allclose(grid_change(image)[axis], np.eye(4)[axis], atol=1e-4)
     kept = _KEPT_FIELDS + _READOUT_FIELDS * bool(has_readout)
     fields |= {key: given[key] for key in kept if key in given}
     if image.meaning == "phase":

@@ -13,6 +13,7 @@ from sparsr.image import Image
 from sparsr.io.base import Refusal
 from sparsr.io.companions import SOFTWARE
 from sparsr.io.formats import other_half
+from sparsr.io.frames_of_reference import NewGrid
 from sparsr.io.geometry import MILLIMETRES, arranged, grid_change, without_trailing_ones, xyz_affine
 from sparsr.io.volume import AXES, LABEL_INTENTS, NIFTI_UNITS, write_volume
 
@@ -67,6 +68,9 @@ def volume_of(image: Image, kind: Any, voxels: Array) -> Any:
         _describe(volume.header, image)
     else:
         _update(volume.header, source, grid_change(image), xyz_affine(image))
+    if source is not None and "new_grid" in image.metadata:
+        _place(volume.header, xyz_affine(image), image)
+        volume.header.set_dim_info()
     if (image.meaning == "labels") != (volume.header["intent_code"] in LABEL_INTENTS):
         volume.header.set_intent("label" if image.meaning == "labels" else "none")
     return volume
@@ -86,17 +90,23 @@ def _describe(header: Any, image: Image) -> None:
     """Fill the header of an image that came from another format."""
     codes = {unit: code for code, unit in NIFTI_UNITS.items()}
     unit = image.unit if image.unit in codes else "µm" if image.kind == "microscopy" else "mm"
-    affine = xyz_affine(image, unit)
-    code = _SCANNER if "dicom" in image.metadata else _ALIGNED
+    _place(header, xyz_affine(image, unit), image)
+    step = image.metadata.get("time_step")
+    header.set_xyzt_units(codes[unit] if image.unit in MILLIMETRES else 0, "sec" if step else None)
+    header["pixdim"][4] = step or 1
+    if slice_axis := image.metadata.get("slice_axis"):
+        header.set_dim_info(slice=AXES.index(slice_axis))
+
+
+def _place(header: Any, affine: Array, image: Image) -> None:
+    """Set both transforms alike."""
+    grid = image.metadata.get("new_grid", NewGrid())
+    is_as_scanned = "dicom" in image.metadata and not grid.is_carried
+    code = grid.code or (_SCANNER if is_as_scanned else _ALIGNED)
     header.set_sform(affine, code)
     header.set_qform(affine, code)
     if not np.allclose(header.get_qform(), affine, atol=1e-3 * min(image.spacing)):
         header["qform_code"] = 0  # A quaternion cannot express a tilted gantry's shear.
-    step = image.metadata.get("time_step")
-    header.set_xyzt_units(codes[unit] if image.unit in MILLIMETRES else 0, "sec" if step else None)
-    header["pixdim"][4] = step or 1
-    if slice_axis := image.metadata.get("slice_axis", "Z" * ("dicom" in image.metadata)):
-        header.set_dim_info(slice=AXES.index(slice_axis))
 
 
 def _update(header: Any, source: Any, change: Array, affine: Array) -> None:
@@ -106,7 +116,7 @@ def _update(header: Any, source: Any, change: Array, affine: Array) -> None:
     header.set_sform(affine, sform_code)
     header["pixdim"][4:] = source["pixdim"][4:]
     slice_axis = source.get_dim_info()[2]
-    if slice_axis is None or not np.isclose(change[slice_axis, slice_axis], 1):
+    if slice_axis is None or not np.allclose(change[slice_axis], np.eye(4)[slice_axis], atol=1e-4):
         for field in _SLICE_TIMING:
             header[field] = 0
     # Other programs' extensions, such as AFNI's, describe the old grid and override the header.

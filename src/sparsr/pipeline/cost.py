@@ -23,8 +23,12 @@ _INTERPOLATING_SECONDS = 0.05  # for a million labels or phases
 def room_for_blocks(plan: "Plan", shape: Shape) -> float:
     """The bytes that are left for blocks, if a result of `shape` is within the limits."""
     check_output_size(shape)
-    sizes = plan.image.pixels.nbytes, math.prod(shape) * plan.dtype.itemsize
-    return working_bytes(plan.options.memory_limit, *sizes)
+    return working_bytes(plan.options.memory_limit, plan.image.pixels.nbytes, _bytes(plan, shape))
+
+
+def _bytes(plan: "Plan", shape: Shape) -> int:
+    """Of a result, and of what is held while it moves to its grid."""
+    return math.prod(shape) * plan.dtype.itemsize + (plan.reslicing.bytes if plan.reslicing else 0)
 
 
 def working_bytes(limit: int | None, input_bytes: int = 0, output_bytes: int = 0) -> float:
@@ -49,7 +53,7 @@ def expected_cost(plan: "Plan") -> tuple[float, int]:
     sides = zip(plan.shape, plan.image.axes, strict=True)
     frames = math.prod(n for n, axis in sides if axis not in "XYZS")
     samples = math.prod(grid.shape("coarse")) * math.prod(map(whole, grid.gains))
-    held = plan.image.pixels.nbytes + math.prod(plan.shape) * plan.dtype.itemsize
+    held = plan.image.pixels.nbytes + _bytes(plan, plan.shape)
     working = min(samples * _WORKING_BYTES_PER_SAMPLE, threads * USUAL_BLOCK_BYTES, room)
     seconds = frames * samples / 1e6 * _seconds_per_million(plan) / threads**0.8
     return seconds, int(PROCESS_BYTES + held + working)

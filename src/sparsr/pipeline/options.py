@@ -42,11 +42,18 @@ class Options:
     threads: int | None = None
     parameters: Mapping[str, Any] = field(default_factory=dict)
     denoise: float | None = None
+    like: Any = None
+    align: Any = False
+    keep_tilt: bool = False
 
     def __post_init__(self) -> None:
-        for first, second in (("scale", "spacing"), ("blur", "thickness")):
+        for first, second in (("scale", "spacing"), ("scale", "like"), ("blur", "thickness")):
             if getattr(self, first) is not None and getattr(self, second) is not None:
                 raise SparsrError(f"give {first} or {second}, not both")
+        if self.align is None or isinstance(self.align, int | np.bool_):
+            object.__setattr__(self, "align", bool(self.align))
+        if self.align is not False and self.like is None:
+            raise SparsrError("aligning needs a reference: name it with --like (like= in Python)")
         object.__setattr__(self, "quality", str(self.quality).lower())
         check_choice(self.quality, "quality", QUALITIES)
         if self.denoise is not None:

@@ -22,6 +22,7 @@ from sparsr.pipeline.inputs import as_image, is_array, is_lazy, like, result_dty
 from sparsr.pipeline.options import Options
 from sparsr.pipeline.profiles import stated_profiles
 from sparsr.pipeline.record import full_record
+from sparsr.pipeline.reslicing import Reslicing
 from sparsr.pipeline.survey import samples_of
 
 
@@ -32,7 +33,8 @@ class Plan:
 
     Attributes:
         image: The input.
-        grid: The output grid, and where it lies on the input.
+        grid: The grid that the input is restored on, and where it lies on the input.
+        reslicing: How the result moves from there to a grid along other axes, if it does.
         profiles: The point-spread function along each spatial axis, as far as the header tells.
         dtype: The result's type.
     """
@@ -42,20 +44,23 @@ class Plan:
         self.method, self.model = requested(options.method, options.model)
         self.method.configure(options.parameters, self.model)
         self.image = covering_its_slices(as_image(given, channel_axis, options.labels))
-        if is_array(given) and options.spacing:
+        if is_array(given) and (options.spacing or options.like is not None):
             raise SparsrError(
                 "an array has no spacing, so give a scale, or wrap it: "
                 "sparsr.Image(array, 'XYZ', np.diag([dx, dy, dz, 1]))"
             )
         self.dtype = result_dtype(given, self.image)
-        self.grid = output_grid(self.image, options, self.model.factors if self.model else ())
+        factors = self.model.factors if self.model else ()
+        self.reslicing = moves = Reslicing.of(self.image, options, factors)
+        self.grid: Block = moves.grid if moves else output_grid(self.image, options, factors)
+        self._output = moves.output if moves else self.grid
         found = stated_profiles(self.image, self.grid.factors, options, self.model)
         self.profiles, self.profile_reason = found
 
     @property
     def shape(self) -> Shape:
         """The result's."""
-        return with_spatial_shape(self.image, self.grid.shape("output"))
+        return with_spatial_shape(self.image, self._output.shape("output"))
 
     @cached_property
     def across(self) -> int | None:
@@ -93,13 +98,13 @@ class Plan:
             from sparsr.pipeline.dask_arrays import run_lazily
 
             return like(self.given, run_lazily(self))
-        part = self.grid if region is None else self.grid.covering(region)
+        part = self._output if region is None else self._output.covering(region)
         image, _ = self._run(part, progress, checks=False)
         return like(self.given, image if region is None else part.cropped(image, region))
 
     def run_and_check(self, progress: Progress | None = None) -> tuple[Any, dict[str, Any]]:
         """The result, and the record with how well it gives the input back."""
-        image, residuals = self._run(self.grid, progress, checks=True)
+        image, residuals = self._run(self._output, progress, checks=True)
         return like(self.given, image), full_record(self, residuals)
 
     def _run(
@@ -110,12 +115,15 @@ class Plan:
         shape = with_spatial_shape(self.image, region.shape("kept"))
         memory = room_for_blocks(self, shape)
         pixels = np.empty(shape, self.dtype)
+        run = self.reslicing.run if self.reslicing else blocks.run
         with using_threads(self.options.threads), reporting_to(progress):
             parts = zip(
                 self.channels, stacked(self.image), stacked(self.image, pixels), strict=True
             )
             residuals = [
-                blocks.run(channel.step, region, source, out, memory, checks=checks)
+                run(channel.step, region, source, out, memory, checks=checks)
                 for channel, source, out in parts
             ]
-        return region.holding(self.image, pixels), residuals
+        return region.holding(
+            self.reslicing.header if self.reslicing else self.image, pixels
+        ), residuals

@@ -21,6 +21,7 @@ def header_record(plan: "Plan") -> dict[str, Any]:
     """The part that follows from the header."""
     image, factors = plan.image, plan.grid.factors
     is_intensity = image.meaning == "intensity"
+    spacing = [old / s for old, s in zip(image.spacing, factors, strict=True)]
     return {
         "method": plan.method.name if is_intensity else image.meaning,
         "quality": plan.options.quality,
@@ -28,7 +29,8 @@ def header_record(plan: "Plan") -> dict[str, Any]:
         "input_shape": list(image.shape),
         "output_shape": list(plan.shape),
         "input_spacing": list(image.spacing),
-        "output_spacing": [old / s for old, s in zip(image.spacing, factors, strict=True)],
+        "output_spacing": list(plan.reslicing.target.spacing) if plan.reslicing else spacing,
+        "resliced": plan.reslicing and ("upright" if plan.options.like is None else "like"),
         "unit": image.unit,
         "blur": profiles_text(plan.profiles, factors) if is_intensity else None,
         "blur_reason": plan.profile_reason if is_intensity else None,
@@ -43,6 +45,7 @@ def full_record(plan: "Plan", residuals: Sequence[float | None]) -> dict[str, An
     return {
         **header_record(plan),
         **channels[worst],
+        **(plan.reslicing.record() if plan.reslicing else {}),
         "channels": channels if len(channels) > 1 else [],
         "notes": list(dict.fromkeys(note for channel in plan.channels for note in channel.notes)),
     }

@@ -83,8 +83,8 @@ class _Pair:
     """An input and its result, sampled at the result's indices."""
 
     def __init__(self, before: Image, after: Array, factors: Sequence[float]) -> None:
-        self.before = _first_member(before)
-        self.after = _first_member(replace(before, pixels=after))
+        self.before = first_member(before)
+        self.after = first_member(replace(before, pixels=after))
         self.shape = self.after.shape[:-1]
         self.factors = factors
 
@@ -114,7 +114,7 @@ class _Pair:
         return from_centre + (self.before.shape[axis] - 1) / 2
 
 
-def _first_member(image: Image) -> Image:
+def first_member(image: Image) -> Image:
     """The first time point and channel, as a view with the spatial axes and then colour."""
     axes = "".join(letter for letter in image.axes if letter in "XYZS")
     pixels = image.pixels[tuple(slice(None) if letter in axes else 0 for letter in image.axes)]

@@ -1,15 +1,17 @@
 """The pictures that a report shows of one input. They hold pixels only, and no header fields."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import PIL.Image
 
+from sparsr import api
 from sparsr._core.types import Array
 from sparsr.image import Image
 from sparsr.report.page import embed
-from sparsr.report.planes import planes
+from sparsr.report.planes import first_member, planes
+from sparsr.report.wording import Record
 
 DETAIL_RANGE = 0.15  # the share of the display window at which the map of added detail saturates
 DETAIL_COLOURS = ((90, 190, 255), (12, 14, 18), (255, 170, 60))  # darker, unchanged, brighter
@@ -55,6 +57,17 @@ def preview(before: Image, after: Array, factors: Sequence[float], cohort: int =
         views.append(View(plane.title, *pictures, plane.aspect, plane.ends))
         squares.append(np.mean(detail**2))
     return Preview(tuple(views), float(np.sqrt(np.mean(squares))))
+
+
+def preview_on_its_grid(before: Image, after: Image, record: Record, cohort: int = 1) -> Preview:
+    """For a result along other axes than `before`, and aligned as its `record` says."""
+    transform = record["alignment"]["transform"] if record.get("alignment") else np.eye(4)
+    before, after = first_member(before), first_member(after)
+    before = replace(before, affine=np.linalg.solve(transform, before.affine), gradients=None)
+    if not before.colour:
+        before = replace(before, pixels=before.pixels[..., 0], axes=before.axes[:-1])
+    plain = api.interpolate(before, api.Options(like=after))
+    return preview(plain, after.pixels.reshape(plain.shape), (1, 1, 1), cohort)
 
 
 def _window(image: Image, shown: list[Array]) -> tuple[float, float]:

@@ -12,11 +12,13 @@ _UNRESTORED = {
     "labels": "label map, holding only its own values",
     "phase": "phase, interpolated on the circle",
 }
+_RESLICED = {"like": ", along the reference's axes", "upright": ", with the gantry's tilt undone"}
 
 
 def assumed(record: Record) -> Facts:
     """The grid, then what was chosen and taken for granted."""
-    facts = [("Grid", grid(record, "input") + " -> " + grid(record, "output"))]
+    why = _RESLICED.get(record.get("resliced") or "", "")
+    facts = [("Grid", grid(record, "input") + " -> " + grid(record, "output") + why)]
     facts.append(("Method", _method(record)))
     if _is_restored(record):
         facts.append(("Blur", f"{record['blur']} ({record['blur_reason']})"))
@@ -25,7 +27,7 @@ def assumed(record: Record) -> Facts:
 
 def measured(record: Record) -> Facts:
     """The noise, and beside it how far the result, degraded again, lies from the input."""
-    facts = []
+    facts = placed(record)
     if record.get("noise") is not None:
         facts.append(("Noise", f"{_level(record, 'noise')}, {record['noise_reason']}"))
     if record.get("agreement_rms") is not None:
@@ -34,9 +36,28 @@ def measured(record: Record) -> Facts:
     return facts
 
 
+def placed(record: Record) -> Facts:
+    """How the result was moved to the reference, and how much of that it fills."""
+    facts = []
+    if found := record.get("alignment"):
+        similarity = f"similarity {found['similarity']:.2f}"
+        facts.append(("Aligned", f"{motion(found, record['unit'])}, with {similarity}"))
+    if record.get("resliced") == "like" and record.get("coverage", 1) < 0.995:
+        facts.append(("Coverage", f"{record['coverage']:.0%} of the grid; the rest is background"))
+    return facts
+
+
+def motion(pose: Record, unit: str | None) -> str:
+    """
+    >>> motion({"degrees": 2.04, "shift": 11.26}, "mm")
+    'turned 2.0 degrees and shifted 11.3 mm'
+    """
+    return f"turned {pose['degrees']:.1f} degrees and shifted {pose['shift']:.1f} {unit or 'units'}"
+
+
 def brief(record: Record) -> str:
     """`measured`, in a few words."""
-    parts = []
+    parts = [motion(record["alignment"], record["unit"])] if record.get("alignment") else []
     if record.get("agreement_rms") is not None:
         parts.append(f"agrees to {record['agreement_rms']:.3g} ({record['agreement_db']:.1f} dB)")
     if record.get("noise") is not None:

@@ -17,6 +17,7 @@ from sparsr.io.dicom.template import Origin
 from sparsr.io.geometry import LPS_TO_RAS, arranged, grid_change, magnification, xyz_affine
 
 IMPLEMENTATION = "SPARSR"
+_OF_THE_ACQUIRED_AXES = ("InPlanePhaseEncodingDirection", "AcquisitionMatrix", "GantryDetectorTilt")
 # Clear of the numbers that scanners give, with the source's number still in sight.
 _SERIES_NUMBER_OFFSET = 1000
 # The attributes that must be present, even if empty, in each class that is written.
@@ -92,8 +93,13 @@ class Derivation:
         is_mr = dataset.SOPClassUID == uid.MRImageStorage
         if (is_mr and _is_placed(dataset)) or "SpacingBetweenSlices" in dataset:
             dataset.SpacingBetweenSlices = between
-        if self.origin.is_uneven or not np.isclose(magnification(self.image)[2], 1):
+        grid = self.image.metadata.get("new_grid")
+        if grid or self.origin.is_uneven or not np.isclose(magnification(self.image)[2], 1):
             dataset.SliceThickness = between
+        for keyword in _OF_THE_ACQUIRED_AXES if grid else ():
+            dataset.pop(keyword, None)
+        if grid and grid.is_carried:
+            dataset.FrameOfReferenceUID = grid.uid or derived_uid(self._series_uid, "world")
 
     def _position(self, z: int) -> Array:
         return self._affine[:3] @ [0, 0, self._place(z), 1]

@@ -181,7 +181,9 @@ def _imagej(image: Image, axes: str, own: dict[str, Any]) -> dict[str, Any]:
     if "time_step" in image.metadata:
         metadata.setdefault("finterval", image.metadata["time_step"])
     for axis, key in enumerate(("xorigin", "yorigin", "zorigin")):
-        if key in metadata:
+        if "new_grid" in image.metadata:
+            metadata.pop(key, None)
+        elif key in metadata:
             metadata[key] = float(metadata[key]) / change[axis, axis]
     if not np.isclose(magnification(image)[2], 1):
         metadata.pop("Labels", None)

@@ -1,0 +1,31 @@
+"""The scans that a run reads besides its inputs: those of `--like` and `--align-by`."""
+
+import os
+from pathlib import Path
+
+from sparsr import io
+from sparsr._core.errors import SparsrError
+from sparsr.api import Options
+from sparsr.batch.jobs import Batch
+
+
+def references(options: Options) -> dict[str, Path]:
+    """Their paths, by the name of the option."""
+    given = {"like": options.like, "align": options.align}
+    if "" in given.values():  # as an unset shell variable gives; it would mean this folder
+        raise SparsrError("--like or --align-by is empty")
+    return {name: Path(path) for name, path in given.items() if isinstance(path, str | Path)}
+
+
+def files_of(path: Path) -> list[Path]:
+    return sorted(io.source_files(io.inspect(path)))
+
+
+def check_references(batch: Batch, options: Options) -> None:
+    """Raise once, before any job, if one is unreadable or would be overwritten."""
+    outputs = {os.path.realpath(job.output) for job in batch.jobs}
+    for path in references(options).values():
+        if not outputs.isdisjoint(map(os.path.realpath, [path, *files_of(path)])):
+            raise SparsrError(
+                f"{path} is a reference, which is never overwritten; choose another -o"
+            )
