@@ -21,14 +21,22 @@ CT_RANGE = 1200  # HU; about what sparsr finds in a CT with some bone
 COMMON = {"reach": 0, "shrink": 2.5, "passes": 8, "balanced": 7, "samples": 2 * MILLION}
 NOISY = COMMON | {"noise": 0.01, "noise_spread": 4, "rician": True}
 USUAL_GAPS = {"blur": "slice:0.9", "thickness_spread": 1.2, "unsure_profile": True}
-SMALL = {"stages": 10, "parents": 8, "children": 8, "samples": 3 * MILLION // 2}
-MEDIUM = {"stages": 10, "parents": 12, "children": 8}
-LARGE = {"stages": 13, "parents": 16, "children": 16, "samples": 4 * MILLION}
+SMALL = {"stages": 9, "parents": 8, "children": 8, "samples": 3 * MILLION // 2}
+MEDIUM = {"stages": 9, "parents": 12, "children": 8}
+LARGE = {"stages": 12, "parents": 16, "children": 16, "samples": 4 * MILLION}
 
-# By the name's ending: the options, and the size at each factor. Anisotropies from 3.5 up are
-# by far the commonest. Above 4.9 a 3-D sequence is rare, and is restored at the scale of 4.
+# By the name's ending: the options, and the size at each factor, which follows how common that
+# anisotropy is. A 3-D sequence thicker than 4 is rare, and is restored at the scale of 4.
 MRI: dict[str, tuple[dict[str, Any], dict[int, dict[str, int]]]] = {
-    "-noisy": (NOISY | USUAL_GAPS, {4: LARGE, 6: LARGE, 3: MEDIUM | {"children": 12}, 2: MEDIUM}),
+    "-noisy": (
+        NOISY | USUAL_GAPS,
+        {
+            2: MEDIUM | {"stages": 10},
+            3: MEDIUM | {"stages": 10, "children": 12},
+            4: LARGE,
+            6: LARGE,
+        },
+    ),
     "-gap": (
         NOISY | {"blur": "slice:0.48", "thickness_spread": 1.5},
         dict.fromkeys((2, 3, 4, 6), SMALL),
@@ -39,12 +47,8 @@ MRI: dict[str, tuple[dict[str, Any], dict[int, dict[str, int]]]] = {
         {2: SMALL, 3: MEDIUM, 4: MEDIUM | {"children": 16, "samples": 3 * MILLION}, 6: MEDIUM},
     ),
 }
-CT = (
-    COMMON
-    | MEDIUM
-    | USUAL_GAPS
-    | {"blur": "slice:1", "shrink": 2, "noise": 0.005, "noise_spread": 4}
-)
+CT = COMMON | MEDIUM | USUAL_GAPS
+CT |= {"blur": "slice:1", "shrink": 2, "noise": 0.005, "noise_spread": 4}
 
 
 def build(data: Path) -> Iterator[tuple[str, Callable[[], Model]]]:

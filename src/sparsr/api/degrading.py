@@ -9,8 +9,9 @@ from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
 from sparsr.api.kinds import keeps_kind
 from sparsr.estimate.data_range import find_data_range
-from sparsr.geometry.axes import spatial_shape, stacked, with_spatial_shape
+from sparsr.geometry.axes import slice_axis, spatial_shape, stacked, with_spatial_shape
 from sparsr.geometry.grid import Line, times, whole_grid
+from sparsr.image import Image
 from sparsr.physics import Profile, Separable, noisy
 from sparsr.pipeline.alpha import WITH_ALPHA
 from sparsr.pipeline.factors import MOST_FACTOR, spread
@@ -65,7 +66,17 @@ def degrade(
         coarse += [] if alpha is None else [_mean(alpha, None, operator)]
         stacked(source, pixels)[frame] = levels.in_units(coarse)
     grid = whole_grid([Line(axis.fine, 1 / axis.factor, axis.coarse) for axis in operator.axes])
-    return like(image, grid.holding(source, pixels))
+    return like(image, _as_acquired(grid.holding(source, pixels), operator))
+
+
+def _as_acquired(coarse: Image, operator: Separable) -> Image:
+    """Without what described the sharp image's own making, and with its new slices' sequence."""
+    metadata = {key: value for key, value in coarse.metadata.items() if key != "record"}
+    across = slice_axis(coarse, operator.factors)
+    if across is None or operator.factors[across] == 1:
+        return replace(coarse, metadata=metadata)
+    encoding = {"band": "3D", "slice": "2D"}.get(operator.profiles[across].kind)
+    return replace(coarse, metadata=metadata, encoding=encoding)
 
 
 def _mean(plane: Array, weights: Array | None, operator: Separable) -> Array:

@@ -10,10 +10,12 @@ from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
 from sparsr.estimate.values import hot_samples
 from sparsr.geometry.grid import Block
+from sparsr.physics.banded import blurred
 from sparsr.pipeline.levels import TOO_LARGE
 from sparsr.pipeline.step import Step, Wrapper
 
 _LARGEST = 1e12  # data ranges; beyond this, sums of squares overflow float32
+_FILLING = ((0.6, 1.0), (2.0, 1e-4), (6.0, 1e-8))  # widths and weights; the last spans a halo
 
 
 @dataclass(frozen=True)
@@ -80,11 +82,9 @@ def filled(plane: Array, trust: Array) -> Array:
 
     Wider means count only where narrower ones find nothing, so a hole is filled from its rim.
     """
-    from scipy import ndimage
-
-    known = np.where(trust > 0, plane, np.float32(0)) * trust
+    known, axes = np.where(trust > 0, plane, np.float32(0)) * trust, range(plane.ndim)
     sums, weights = np.zeros_like(known), np.full_like(known, 1e-20)
-    for sigma, share in ((0.6, 1.0), (3.0, 1e-4)):
-        sums += share * ndimage.gaussian_filter(known, sigma)
-        weights += share * ndimage.gaussian_filter(trust, sigma)
+    for deviation, share in _FILLING:
+        sums += share * blurred(known, deviation, axes)
+        weights += share * blurred(trust, deviation, axes)
     return known + (1 - trust) * sums / weights

@@ -1,6 +1,7 @@
 """The plan: everything that was estimated and chosen for one input, ready to run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -21,7 +22,7 @@ from sparsr.pipeline.factors import covering_its_slices, output_grid
 from sparsr.pipeline.inputs import as_image, is_array, is_lazy, like, result_dtype
 from sparsr.pipeline.options import Options
 from sparsr.pipeline.profiles import stated_profiles
-from sparsr.pipeline.record import full_record
+from sparsr.pipeline.record import full_record, header_record
 from sparsr.pipeline.reslicing import Reslicing
 from sparsr.pipeline.survey import samples_of
 
@@ -97,15 +98,20 @@ class Plan:
         if region is None and is_lazy(self.image.pixels):
             from sparsr.pipeline.dask_arrays import run_lazily
 
-            return like(self.given, run_lazily(self))
+            return self._finished(run_lazily(self), header_record(self))
         part = self._output if region is None else self._output.covering(region)
         image, _ = self._run(part, progress, checks=False)
-        return like(self.given, image if region is None else part.cropped(image, region))
+        return self._finished(image if region is None else part.cropped(image, region), self.record)
 
     def run_and_check(self, progress: Progress | None = None) -> tuple[Any, dict[str, Any]]:
         """The result, and the record with how well it gives the input back."""
         image, residuals = self._run(self._output, progress, checks=True)
-        return like(self.given, image), full_record(self, residuals)
+        record = full_record(self, residuals)
+        return self._finished(image, record), record
+
+    def _finished(self, image: Image, record: dict[str, Any]) -> Any:
+        """The record goes with the result, so that a saved one cannot pass for acquired data."""
+        return like(self.given, replace(image, metadata=image.metadata | {"record": record}))
 
     def _run(
         self, region: Block, progress: Progress | None, *, checks: bool

@@ -61,6 +61,13 @@ class Layout:
     def cell(self) -> Shape:
         return tuple(s * n for s, n in zip(self.factors, self.stride, strict=True))
 
+    @property
+    def span(self) -> Shape:
+        """The fine samples that the first view's patch covers along each axis."""
+        name, shape = next(iter(self.views.items()))
+        is_fine = WINDOWS[len(shape)][name].on_fine_grid
+        return tuple(n if is_fine else n * s for n, s in zip(shape, self.factors, strict=True))
+
     def outputs(self, fine: Array) -> OrientedPatches:
         return OrientedPatches(fine, self.output, self.cell, self._cells(fine.shape))
 

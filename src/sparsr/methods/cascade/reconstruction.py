@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from sparsr._core.progress import track
 from sparsr._core.types import Array
 from sparsr.geometry.tiling import Footprint
@@ -16,7 +18,7 @@ from sparsr.physics.problem import ROUGH_ERROR
 _TRUSTED_NOISE, _IGNORED_NOISE = 0.003, 0.003 * 50**0.5
 _CLEAN_CONTRAST = 0.02  # about the median deviation of a patch, so half of all keys are long
 _CONTRAST_PER_NOISE = 2.0  # keeps the key of pure noise under a third of its full length
-_HALO = 10
+_SPREADING = 0.95  # measured: at this distance, a cut changes the bundled models by under -60 dB
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +29,15 @@ class Cascade:
     stages: tuple[Stage, ...]
 
     def footprint(self, operator: Separable) -> Footprint:
+        """A change spreads by a patch in each stage, but fades, and so goes as a random walk."""
         layout = self.stages[-1].coder.layout
-        sides = zip(layout.reach, layout.factors, strict=True)
-        halo = tuple(_HALO + math.ceil(reach / factor) for reach, factor in sides)
+        reach = np.add(layout.output, layout.span) / 2 / layout.factors
+        halo = np.ceil(_SPREADING * reach * math.sqrt(len(self.stages))).astype(int) + 1
+        halo += np.ceil(
+            np.divide(layout.reach, layout.factors) * ("matches" in layout.views)
+        ).astype(int)
         memory = (24 if len(self.stages) == 1 else 44) * math.prod(layout.factors)
-        return Footprint(halo, memory, layout.stride)
+        return Footprint(tuple(halo.tolist()), memory, layout.stride)
 
     def reconstruct(self, problem: Problem) -> Array:
         return self.run(problem.single)

@@ -32,7 +32,8 @@ def _shortened(array: Array) -> Array:
     """Matrices keep 12 bits, which halves them in the file and changes no result visibly."""
     if array.dtype.kind != "f" or array.ndim < 2 or not array.any():
         return array
-    step = 2 ** np.floor(np.log2(np.abs(array).max(axis=0, keepdims=True) + 1e-30) - 11)
+    largest = np.abs(array).max(axis=0 if array.ndim == 2 else None)  # a basis scales each axis
+    step = 2 ** np.floor(np.log2(largest + 1e-30) - 11)
     return (np.rint(array / step) * step).astype(array.dtype)
 
 
