@@ -11,6 +11,7 @@ from scipy import ndimage
 
 import sparsr
 from recipes.data import photographs, slices, volumes
+from recipes.phantoms import with_spots
 from sparsr._core.types import Array
 from sparsr.model import Model
 
@@ -25,7 +26,7 @@ CLEAN_PHOTO = {
 }
 NOISY_PHOTO = SMALL | {"noise": 0.02, "noise_spread": 3.5, "jpeg": 0.5}
 
-SLICE = SMALL | {"stages": 9, "shrink": 1.3, "noise_spread": 2.5}
+SLICE = SMALL | {"stages": 8, "parents": 12, "passes": 8, "shrink": 1.3, "noise_spread": 2.5}
 SLICE_NOISES = {"": 0, "-noise0.01": 0.01, "-noise0.06": 0.06}
 
 
@@ -48,7 +49,8 @@ def build(data: Path) -> Iterator[tuple[str, Callable[[], Model]]]:
 
     @cache
     def planes() -> list[Array]:
-        return slices(volumes(data / "mri" / "train"), step=2)
+        rng = np.random.default_rng(0)
+        return slices([with_spots(v, rng) for v in volumes(data / "mri" / "train")], step=2)
 
     def trained(images: Callable[[], list[Array]], scale: Any, options: dict[str, Any]) -> Model:
         return sparsr.train(images(), scale, method="cascade", data_range=1, **options)

@@ -5,6 +5,8 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 from PIL import Image
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
 from sparsr._core.types import Array
 
@@ -30,6 +32,13 @@ def hounsfield_volumes(folder: Path) -> list[Array]:
     """CT scans in their own units, with any padding as air."""
     found = [nib.load(path).get_fdata(dtype=np.float32) for path in _files(folder, "*.nii.gz")]
     return [np.maximum(volume, -1024, order="C") for volume in found]
+
+
+def rotated_volume(volume: Array, rng: np.random.Generator) -> Array:
+    """A cube from the middle, at a random angle."""
+    rotation, side = Rotation.random(rng=rng).as_matrix(), min(volume.shape)
+    offset = np.array(volume.shape) / 2 - rotation @ np.full(3, side / 2)
+    return ndimage.affine_transform(volume, rotation, offset, (side,) * 3, mode="reflect")
 
 
 def slices(volumes: list[Array], step: int) -> list[Array]:

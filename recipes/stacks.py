@@ -9,7 +9,7 @@ import numpy as np
 
 import sparsr
 from recipes import phantoms
-from recipes.data import hounsfield_volumes, volumes
+from recipes.data import hounsfield_volumes, rotated_volume, volumes
 from sparsr._core.types import Array
 from sparsr.model import Model
 
@@ -47,8 +47,9 @@ MRI: dict[str, tuple[dict[str, Any], dict[int, dict[str, int]]]] = {
         {2: SMALL, 3: MEDIUM, 4: MEDIUM | {"children": 16, "samples": 3 * MILLION}, 6: MEDIUM},
     ),
 }
-CT = COMMON | MEDIUM | USUAL_GAPS
-CT |= {"blur": "slice:1", "shrink": 2, "noise": 0.005, "noise_spread": 4}
+CT_SIZES = {2: SMALL, 3: SMALL, 4: LARGE | {"children": 12, "balanced": 10}, 6: MEDIUM}
+CT = COMMON | USUAL_GAPS
+CT |= {"blur": "slice:1", "shrink": 1.5, "noise": 0.005, "noise_spread": 4}
 
 
 def build(data: Path) -> Iterator[tuple[str, Callable[[], Model]]]:
@@ -62,11 +63,14 @@ def build(data: Path) -> Iterator[tuple[str, Callable[[], Model]]]:
 
     @cache
     def bodies() -> list[Array]:
-        """One chest alone has too few uniform materials: a model of it rings in plastic."""
+        """One chest alone has too few shapes and uniform materials: its model rings in plastic."""
         rng = np.random.default_rng(0)
         made = [phantoms.objects(96, rng) for _ in range(10)]
         made += [1400 * phantoms.organs(96, rng) - 1000 for _ in range(4)]
-        return [volume / CT_RANGE for volume in hounsfield_volumes(data / "ct" / "train") + made]
+        chests = hounsfield_volumes(data / "ct" / "train")
+        made += [rotated_volume(chest, rng) for chest in chests]
+        made += [1500 * head - 1000 for head in volumes(data / "mri" / "train")]
+        return [volume / CT_RANGE for volume in chests + made]
 
     def trained(images: Callable[[], list[Array]], factor: int, options: dict[str, Any]) -> Model:
         return sparsr.train(images(), (factor, 1, 1), data_range=1, **options)
@@ -74,5 +78,5 @@ def build(data: Path) -> Iterator[tuple[str, Callable[[], Model]]]:
     for ending, (options, sizes) in MRI.items():
         for s, size in sizes.items():
             yield f"brain/cascade-{s}x1x1{ending}.npz", partial(trained, heads, s, options | size)
-    for s in (4, 6, 3, 2):
-        yield f"ct/cascade-{s}x1x1.npz", partial(trained, bodies, s, CT)
+    for s, size in CT_SIZES.items():
+        yield f"ct/cascade-{s}x1x1.npz", partial(trained, bodies, s, CT | size)

@@ -35,7 +35,7 @@ class WithResidual:
         kept = np.float32(1 - self.denoise) * residual
         if self.keeps_means:
             kept += self.denoise * blurred(residual, self._width, _in_plane(seen.operator))
-        fine += spread(kept, seen.operator)
+        fine += spread(kept, seen.operator, _LOBES)
         return fine
 
     def footprint(self, operator: Separable) -> Footprint:
@@ -52,7 +52,7 @@ class WithResidual:
         return max(_KEPT_BY_A_PIXEL / max(1 - self.denoise, _KEPT_BY_A_PIXEL / _WIDEST_MEAN), 1)
 
 
-def spread(coarse: Array, operator: Separable) -> Array:
+def spread(coarse: Array, operator: Separable, lobes: int = 0) -> Array:
     """Consistent interpolation, which never sharpens more than undoing a box would."""
     axes = (
         replace(axis, profile=Profile("box"), shift=axis.origin - (axis.factor - 1) / 2)
@@ -60,7 +60,7 @@ def spread(coarse: Array, operator: Separable) -> Array:
         else axis
         for axis in operator.axes
     )
-    return Separable(tuple(axes)).interpolate_consistently(coarse, _LOBES)
+    return Separable(tuple(axes)).interpolate_consistently(coarse, lobes)
 
 
 def _in_plane(operator: Separable) -> list[int]:

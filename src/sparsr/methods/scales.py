@@ -13,6 +13,9 @@ from sparsr.methods.residual import spread
 from sparsr.physics import Axis, Observation, Problem, Profile, Separable
 from sparsr.physics.banded import smoothed
 
+_LOBES = 5  # of the resampling kernel; with a bicubic one, the model's finest detail is lost again
+_SHARP = Profile("lanczos", _LOBES)
+
 
 @dataclass(frozen=True)
 class Downscaled:
@@ -36,8 +39,8 @@ class Downscaled:
         small = shrinking.forward(seen.data)
         passed = math.prod(min(1 / (r * self.noise_band), 1) for r in self.ratios if r > 1)
         fine = self.inner.reconstruct(Problem.of(small, operator, seen.noise * math.sqrt(passed)))
-        fine = shrinking.interpolate_consistently(fine)
-        rest = seen.data - shrinking.interpolate_consistently(small)
+        fine = shrinking.interpolate_consistently(fine, _LOBES)
+        rest = seen.data - shrinking.interpolate_consistently(small, _LOBES)
         in_plane = [index for index, axis in enumerate(seen.operator.axes) if axis.is_identity]
         fine += spread(_denoised(rest, seen.noise**2 * (1 - passed), in_plane), seen.operator)
         return fine
@@ -55,7 +58,7 @@ class Downscaled:
     def _operators(self, operator: Separable) -> tuple[Separable, Separable]:
         """S, which starts at the block's edge as it does in every block, and the inner operator."""
         pairs = list(zip(operator.axes, self.ratios, strict=True))
-        shrinking = [Axis(math.ceil(a.coarse / r), a.coarse, float(r)) for a, r in pairs]
+        shrinking = [Axis(math.ceil(a.coarse / r), a.coarse, float(r), _SHARP) for a, r in pairs]
         inner = (
             Axis(own.coarse, own.coarse, 1) if r > 1 else axis
             for own, (axis, r) in zip(shrinking, pairs, strict=True)

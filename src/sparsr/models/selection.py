@@ -22,7 +22,9 @@ from sparsr.models.registry import MOST_RESTORED, SELF, Member, members
 from sparsr.physics import Acquisition, Observation, Profile, Separable
 
 _SLACK = 1.1  # a factor this little above a whole one is restored at that one
-_STRETCH = 1.2  # models learn from anatomy stretched about this much, and so need no less
+_STRETCH = 1.2  # models learn from anatomy that is stretched about this much
+_SHRUNK_ANISOTROPY = 4  # finer pixels are shrunk for this model, which gains most for its time
+_SECOND_SCALE = 1.5  # as many pixels again would cost far more, and gain no more
 _FEWEST_SAMPLES = 3  # along each axis; with fewer, a patch is nearly all mirror images
 _LOUDEST = 0.2  # of the data range: five times the most noise that the models learned from
 _MOST_SELF_SAMPLES = 2**21  # more add time to self-supervised training, and no gain
@@ -117,22 +119,32 @@ class Selector:
             if fitting := [m for m in members(family, self.method.name) if self._fits(m.header)]:
                 member = min(fitting, key=self._distance)
                 try:
-                    return self._at_its_scale(self._running(member.load(), member.name))
+                    return self._at_its_scale(member)
                 except SparsrError:
                     # Parameters such as the patch size can rule a model out; others only steer it.
                     if not self._disagreements(member.header):
                         raise
         return None
 
-    def _at_its_scale(self, found: Selection) -> Selection:
-        """Shrink pixels that are finer, beside the slices, than those the model learned from."""
-        excess = [own / max(found.factors) for own in self.pixels_per_slice]
-        if not self.method.resamples or max(excess, default=0) < _STRETCH:
-            return found
-        ratios = tuple(Fraction(max(round(4 * own), 4), 4) for own in excess)
-        return found._replace(
-            reconstructor=Downscaled(found.reconstructor, ratios, self.noise_band)
-        )
+    def _at_its_scale(self, member: Member) -> Selection:
+        """The member, on slices whose pixels are no finer than those that it learned from.
+
+        Shrunk slices cost so little that `balanced` runs every stage, and `best` two scales.
+        """
+        most = _STRETCH * max(member.header.factors)
+        if not self.method.resamples or max(self.pixels_per_slice, default=0) <= most * _SLACK:
+            return self._running(member.load(), member.name)
+        thorough = replace(self, quality="fast" if self.quality == "fast" else "best")
+        found = thorough._running(member.load(), member.name)
+        scales = [
+            Downscaled(found.reconstructor, self._ratios(most * finer), self.noise_band)
+            for finer in ((1, _SECOND_SCALE) if self.quality == "best" else (1,))
+        ]
+        return found._replace(reconstructor=Averaged(*scales) if scales[1:] else scales[0])
+
+    def _ratios(self, pixels: float) -> tuple[Fraction, ...]:
+        """In quarters, so that blocks can start on both grids."""
+        return tuple(Fraction(max(round(4 * own / pixels), 4), 4) for own in self.pixels_per_slice)
 
     def _fits(self, model: Model) -> bool:
         factors = working_factors(self.wanted, model.factors)
@@ -149,7 +161,10 @@ class Selector:
         by_factor: tuple[float, float]
         by_factor = sum(max(whole(want) - has, 0) for want, has in pairs), math.prod(factors)
         if self.pixels_per_slice:
-            by_factor = abs(math.log(np.median(self.pixels_per_slice) / largest)), 0
+            anisotropy = float(np.median(self.pixels_per_slice))
+            if anisotropy > _STRETCH * MOST_RESTORED * _SLACK:
+                anisotropy = _SHRUNK_ANISOTROPY
+            by_factor = abs(math.log(anisotropy / largest)), 0
         return (
             given.is_band != trained.is_band,
             *by_factor,

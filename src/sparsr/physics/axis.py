@@ -9,7 +9,7 @@ import numpy as np
 from sparsr._core.cosines import cosine_basis
 from sparsr._core.types import Array
 from sparsr.physics.banded import Banded
-from sparsr.physics.profile import Profile, keys
+from sparsr.physics.profile import Profile, keys, lanczos
 
 ANTIALIAS = Profile("bicubic")
 _LONGEST_DENSE = 256  # beyond this, a cosine transform is quicker than a matrix of eigenvectors
@@ -101,7 +101,7 @@ def interpolation(axis: Axis, lobes: int = 0) -> Banded:
         return _bicubic(axis.fine_positions(), axis.coarse)
     positions = axis.fine_positions()[:, None]
     columns = np.floor(positions).astype(int) + np.arange(1 - lobes, lobes + 1)
-    weights = np.sinc(columns - positions) * np.sinc((columns - positions) / lobes)
+    weights = lanczos(columns - positions, lobes)
     return Banded.mirrored(columns, weights / weights.sum(axis=1, keepdims=True), axis.coarse)
 
 

@@ -10,7 +10,7 @@ from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
 
 FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
-WIDEST = {"gaussian": 64.0, "fwhm": 8.0, "slice": 8.0, "band": 1.0}
+WIDEST = {"gaussian": 64.0, "fwhm": 8.0, "slice": 8.0, "band": 1.0, "lanczos": 8.0}
 _NARROWEST = 1e-6
 _MOST_TAPS = 512
 _SHOULDER = 0.55  # of the thickness: usual RF pulses fall from 90% to 10% over a third of it
@@ -23,11 +23,16 @@ def keys(distance: Array) -> Array:
     return np.where(x <= 1, (1.5 * x - 2.5) * x * x + 1, outer)
 
 
+def lanczos(distance: Array, lobes: float) -> Array:
+    """A sinc, windowed by the main lobe of a wider one."""
+    return np.sinc(distance) * np.sinc(distance / lobes) * (np.abs(distance) < lobes)
+
+
 @dataclass(frozen=True)
 class Profile:
     """How a coarse sample weighs the fine samples around it. As text, it is one of:
 
-    - `bicubic` or `box`;
+    - `bicubic`, `box`, or `lanczos:LOBES`;
     - `gaussian:SIGMA[:TAPS]`, in fine samples, or `fwhm:W`, a Gaussian W coarse samples wide;
     - `slice:W`, an excited slice: a box W coarse samples wide, with soft shoulders;
     - `band:B`, a 3-D sequence: all frequencies up to B times the coarse Nyquist, and none above;
@@ -58,7 +63,8 @@ class Profile:
             pass
         raise SparsrError(
             f"blur {text!r} is not bicubic, box, gaussian:SIGMA[:TAPS] with 0 < SIGMA <= 64, "
-            "fwhm:W or slice:W with 0 < W <= 8, band:B with 0 < B <= 1, or kernel:A:B:..."
+            "fwhm:W, slice:W or lanczos:W with 0 < W <= 8, band:B with 0 < B <= 1, "
+            "or kernel:A:B:..."
         )
 
     @classmethod
@@ -95,6 +101,8 @@ class Profile:
         match self.kind:
             case "bicubic" | "band":
                 return (8 if self.is_band else 2) * factor
+            case "lanczos":
+                return self.width * factor
             case "box":
                 return (factor + 1) / 2
             case "slice":
@@ -108,6 +116,8 @@ class Profile:
         match self.kind:
             case "bicubic":
                 found = keys(distance / factor)
+            case "lanczos":
+                found = lanczos(distance / factor, self.width)
             case "box":
                 found = np.clip(self.radius(factor) - np.abs(distance), 0, 1)
             case "slice":

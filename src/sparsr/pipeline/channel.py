@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 _DEFAULT_FAMILIES = {"photo": ("photo",), "scan": ("brain",), "microscopy": ("photo", "brain")}
 # The most that leaves planted 2 mm spots, near the noise, the contrast that a B-spline leaves them.
-SAFE_DENOISING = 0.6
+SAFE_DENOISING = 0.55
 
 
 @dataclass(frozen=True)
