@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -77,7 +77,7 @@ class Model:
         """Read and check a model file. With `header_only` the arrays are left out."""
         try:
             with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-                members = zipfile.ZipFile(file).infolist()
+                members = cast(zipfile.ZipFile, archive.zip).infolist()
                 if sum(member.file_size for member in members) > MOST_BYTES:
                     raise SparsrError(f"the model is over the limit of {MOST_BYTES >> 30} GB")
                 header = _checked_header(json.loads(str(archive[_HEADER])))

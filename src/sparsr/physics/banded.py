@@ -9,8 +9,12 @@ import numpy as np
 
 from sparsr._core.jit import kernel
 from sparsr._core.products import aligned_zeros
-from sparsr._core.simd import LANES, load, splat, splat_at, store
+from sparsr._core.simd import LANES, load, padded, splat, splat_at, store
+from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array
+
+_AT_ONCE = 2**20  # samples: enough to be worth a thread
+_LINES = 4  # independent sums, which hide the latency of each
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +79,16 @@ class Banded:
         outer, rows, inner = math.prod(before), len(self.starts), math.prod(after)
         out = np.empty((*before, rows, *after), np.float32)
         if inner == 1:
-            _along_lines(array.reshape(outer, -1), *self._blocks, out.reshape(outer, -1))
+            lines, results = array.reshape(outer, -1), out.reshape(outer, -1)
+            pieces = spans(outer, padded(math.ceil(_AT_ONCE / max(rows, self.columns)), _LINES))
+            parallel_map(lambda s: _along_lines(lines[s], *self._blocks, results[s]), pieces)
         else:
-            stacks = array.reshape(outer, -1, inner), out.reshape(outer, -1, inner)
-            _across_lines(stacks[0], self.starts, self.weights, stacks[1])
+            stack, results = array.reshape(outer, -1, inner), out.reshape(outer * rows, inner)
+            pieces = spans(outer * rows, math.ceil(_AT_ONCE / inner))
+            parallel_map(
+                lambda s: _across_lines(stack, self.starts, self.weights, s.start, results[s]),
+                pieces,
+            )
         return out
 
 
@@ -111,38 +121,48 @@ def _convolved(array: Array, weights: Array, axes: Iterable[int]) -> Array:
 
 @kernel
 def _along_lines(lines: Array, firsts: Array, blocks: Array, out: Array) -> None:
-    """The band along the last axis: a vector holds 16 neighbouring results."""
-    span, length = blocks.shape[1], out.shape[1]
-    for line in range(len(lines)):
-        for block in range(length // LANES):
-            source = line * lines.shape[1] + firsts[block]
-            sums = splat(0.0)
-            for k in range(span):
-                sums += splat_at(lines, source + k) * load(blocks, (block * span + k) * LANES)
-            store(out, line * length + block * LANES, sums)
-        for row in range(length - length % LANES, length):
-            rest = np.float32(0)
-            for k in range(span):
-                rest += lines[line, firsts[-1] + k] * blocks[-1, k, row % LANES]
-            out[line, row] = rest
+    """The band along the last axis: a vector holds 16 neighbouring results, for four lines."""
+    span, length, width = blocks.shape[1], out.shape[1], lines.shape[1]
+    tail = np.empty(LANES, np.float32)
+    for line in range(0, len(lines), _LINES):
+        last = len(lines) - 1  # lines past the end repeat this one
+        i, j, k, m = line, min(line + 1, last), min(line + 2, last), min(line + 3, last)
+        for block in range(len(firsts)):
+            a = b = c = d = splat(0.0)
+            for tap in range(span):
+                weights, at = load(blocks, (block * span + tap) * LANES), firsts[block] + tap
+                a += splat_at(lines, i * width + at) * weights
+                b += splat_at(lines, j * width + at) * weights
+                c += splat_at(lines, k * width + at) * weights
+                d += splat_at(lines, m * width + at) * weights
+            for row, sums in ((i, a), (j, b), (k, c), (m, d)):
+                if (block + 1) * LANES <= length:
+                    store(out, row * length + block * LANES, sums)
+                else:
+                    store(tail, 0, sums)
+                    for lane in range(length - block * LANES):
+                        out[row, block * LANES + lane] = tail[lane]
 
 
 @kernel
-def _across_lines(stack: Array, starts: Array, weights: Array, out: Array) -> None:
-    """The band along the middle axis: a vector holds one result of 16 neighbouring lines."""
+def _across_lines(stack: Array, starts: Array, weights: Array, first: int, out: Array) -> None:
+    """The band along the middle axis: a vector holds one result of 16 neighbouring lines.
+
+    `out` holds the results' (plane, row) pairs from the `first` on.
+    """
     width, inner = weights.shape[1], stack.shape[2]
-    for plane in range(len(stack)):
-        for row in range(len(starts)):
-            source = (plane * stack.shape[1] + starts[row]) * inner
-            target = (plane * len(starts) + row) * inner
-            for column in range(0, inner - LANES + 1, LANES):
-                sums = splat(0.0)
-                for k in range(width):
-                    weight = splat_at(weights, row * width + k)
-                    sums += weight * load(stack, source + k * inner + column)
-                store(out, target + column, sums)
-            for column in range(inner - inner % LANES, inner):
-                rest = np.float32(0)
-                for k in range(width):
-                    rest += weights[row, k] * stack[plane, starts[row] + k, column]
-                out[plane, row, column] = rest
+    for target in range(len(out)):
+        plane, row = divmod(first + target, len(starts))
+        source = (plane * stack.shape[1] + starts[row]) * inner
+        for column in range(0, inner - LANES + 1, LANES):
+            sums = splat(0.0)
+            for k in range(width):
+                sums += splat_at(weights, row * width + k) * load(
+                    stack, source + k * inner + column
+                )
+            store(out, target * inner + column, sums)
+        for column in range(inner - inner % LANES, inner):
+            rest = np.float32(0)
+            for k in range(width):
+                rest += weights[row, k] * stack[plane, starts[row] + k, column]
+            out[target, column] = rest

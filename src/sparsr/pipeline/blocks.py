@@ -13,7 +13,7 @@ from sparsr.geometry.tiling import Footprint, Tiling, with_halo
 from sparsr.pipeline.cost import USUAL_BLOCK_BYTES
 from sparsr.pipeline.step import Step, is_constant
 
-_MOST_OUTPUT_PIXELS = {2: 2**22, 3: 2**24}  # by dimension; larger blocks fall out of the cache
+_MOST_OUTPUT_PIXELS = {2: 2**22, 3: 2**25}  # by dimension; larger blocks fall out of the cache
 
 
 def run(
@@ -43,7 +43,7 @@ def run(
     tasks = list(itertools.product(frames, tiling))
     room = memory // (tiling.block_size * needs.bytes_per_cell)
     # With too few blocks or too little room for one on each thread, the threads share each block.
-    side_by_side = min(room, len(tasks) // 2) >= thread_count()
+    side_by_side = min(room, len(tasks) // 3) >= thread_count()
     results = parallel_stream(fill, tasks) if side_by_side else map(fill, tasks)
     if len(tasks) > 1:
         results = track(results, "Restoring blocks", len(tasks))

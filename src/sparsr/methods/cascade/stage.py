@@ -16,8 +16,8 @@ from sparsr.methods.cascade.projection import Projection
 from sparsr.methods.cascade.tree import Tree
 from sparsr.methods.cascade.windows import OrientedPatches, room
 
-CHUNK = 1024  # cells per call of a kernel, whose features then stay in the second-level cache
-_PIECE = 16 * CHUNK  # cells per task of a thread
+CHUNK = 2048  # cells per call of a kernel, whose features then stay in the second-level cache
+_PIECE = 8 * CHUNK  # cells per task of a thread
 
 
 @dataclass(frozen=True, eq=False)
