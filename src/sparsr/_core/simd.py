@@ -85,6 +85,45 @@ def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
     return types.none(array, types.intp, _vector), generate
 
 
+def _quarters(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """Pointers to four runs of four lanes, which lie `arguments[2]` apart."""
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    run, step = ir.VectorType(ir.FloatType(), 4).as_pointer(), arguments[2]
+    offsets = (builder.add(arguments[1], builder.mul(step, step.type(row))) for row in range(4))
+    return [builder.bitcast(builder.gep(data, [offset]), run) for offset in offsets]
+
+
+def _lanes(builder: Any, left: Any, right: Any, which: range) -> Any:
+    indices = ir.Constant(ir.VectorType(ir.IntType(32), len(which)), list(which))
+    return builder.shuffle_vector(left, right, indices)
+
+
+@intrinsic
+def load_square(typing: Any, array: Any, offset: Any, step: Any) -> Any:
+    """A 4x4 patch of a float32 array, from `offset` on, whose rows are `step` apart."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        a, b, c, d = (
+            builder.load(at, align=1) for at in _quarters(context, builder, signature, arguments)
+        )
+        halves = _lanes(builder, a, b, range(8)), _lanes(builder, c, d, range(8))
+        return _lanes(builder, *halves, range(LANES))
+
+    return _vector(array, types.intp, types.intp), generate
+
+
+@intrinsic
+def store_square(typing: Any, array: Any, offset: Any, step: Any, value: Any) -> Any:
+    """Write the patch that `load_square` reads."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        for row, at in enumerate(_quarters(context, builder, signature, arguments)):
+            run = _lanes(builder, arguments[3], arguments[3], range(4 * row, 4 * row + 4))
+            builder.store(run, at, align=1)
+
+    return types.none(array, types.intp, types.intp, _vector), generate
+
+
 @intrinsic
 def splat(typing: Any, value: Any) -> Any:
     """The same number in every lane."""

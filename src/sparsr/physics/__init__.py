@@ -6,6 +6,7 @@ from sparsr.physics.problem import Observation, Problem
 from sparsr.physics.profile import Profile
 from sparsr.physics.separable import Separable
 from sparsr.physics.simulation import Acquisition, noisy
+from sparsr.physics.slices import Slices
 
 __all__ = [
     "Acquisition",
@@ -16,6 +17,7 @@ __all__ = [
     "Problem",
     "Profile",
     "Separable",
+    "Slices",
     "Stacked",
     "noisy",
 ]
