@@ -22,9 +22,9 @@ def move(image: Image, pixels: Array, mapping: Array, out: Array) -> None:
     if image.meaning == "labels":
         resample_labels(pixels, mapping, out.shape[:3], out=out)
         return
-    is_ct = image.modality == "CT" or (not image.modality and is_in_hounsfield_units(pixels))
+    is_ct = _is_ct(image, pixels)
     holes = Holes(image.padding or (CT_PADDING if is_ct else None))
-    outside = image.padding[0] if image.padding else _AIR if is_ct else 0
+    outside = background(image, pixels)
     for plane, result in zip(np.moveaxis(pixels, -1, 0), np.moveaxis(out, -1, 0), strict=True):
         known, values = holes.hide(plane), result if out.dtype.kind == "f" else _floats(result)
         if image.meaning == "phase":
@@ -36,6 +36,15 @@ def move(image: Image, pixels: Array, mapping: Array, out: Array) -> None:
         np.copyto(values, outside, where=~within(plane.shape, mapping, values.shape))
         if values is not result:
             result[...] = np.rint(values)
+
+
+def background(image: Image, pixels: Array) -> float:
+    """The value of what lies outside the image's field of view."""
+    return image.padding[0] if image.padding else _AIR if _is_ct(image, pixels) else 0
+
+
+def _is_ct(image: Image, pixels: Array) -> bool:
+    return image.modality == "CT" or (not image.modality and is_in_hounsfield_units(pixels))
 
 
 def _floats(like: Array) -> Array:

@@ -52,10 +52,15 @@ def full_record(plan: "Plan", residuals: Sequence[float | None]) -> dict[str, An
 
 
 def _channel(plan: "Plan", facts: dict[str, Any], residual: float | None) -> dict[str, Any]:
-    record = _NOTHING_FOUND | facts | {"agreement_rms": None, "agreement_db": None}
+    record = _NOTHING_FOUND | facts | agreement(residual, facts.get("white", 1))
     if plan.model and isinstance(plan.options.model, str | PathLike):
         record["model"] = Path(plan.options.model).name
-    if residual is not None:
-        record["agreement_rms"] = residual * facts["white"]
-        record["agreement_db"] = -20 * math.log10(max(residual, 10 ** (-_BEST_DECIBELS / 20)))
     return record
+
+
+def agreement(residual: float | None, data_range: float) -> dict[str, float | None]:
+    """An RMS residual that is a share of the data range, in the input's units and in decibels."""
+    if residual is None:
+        return {"agreement_rms": None, "agreement_db": None}
+    decibels = -20 * math.log10(max(residual, 10 ** (-_BEST_DECIBELS / 20)))
+    return {"agreement_rms": residual * data_range, "agreement_db": decibels}

@@ -34,7 +34,7 @@ _STEP = 0.9  # the first refit's; later ones shrink, and so average out the nois
 _MEMORY = 0.5  # the share of the features' sums that is kept from pass to pass
 
 
-class _Pair(NamedTuple):
+class Pair(NamedTuple):
     """A training pair, with the estimate that the stages so far make of it."""
 
     truth: Array
@@ -85,8 +85,15 @@ class Trainer:
         self.examples = Examples(images, acquisition, cell, parameters)
         self.stages: tuple[Stage, ...] = ()
 
+    def next_layout(self) -> Layout:
+        return plan_layout(self.acquisition, self.parameters, len(self.stages))
+
+    def draw(self, seed: int) -> Pair:
+        truth, seen = self.examples.draw(seed)
+        return Pair(truth, seen, Cascade(self.acquisition.profiles, self.stages).run(seen), seed)
+
     def add_stage(self) -> None:
-        layout = plan_layout(self.acquisition, self.parameters, len(self.stages))
+        layout = self.next_layout()
         branches = self.parameters.parents, self.parameters.children
         cells = min(_SUBSAMPLED_PER_LEAF * max(math.prod(branches), 100), self.parameters.samples)
         subsamples = self._stream(partial(_subsample, layout), cells)
@@ -113,14 +120,12 @@ class Trainer:
         assert stage is not None
         return stage
 
-    def _stream(self, study: Callable[[_Pair], tuple[int, Found]], cells: int) -> Iterator[Found]:
+    def _stream(self, study: Callable[[Pair], tuple[int, Found]], cells: int) -> Iterator[Found]:
         """Study fresh training pairs until they have held so many cells."""
-        cascade = Cascade(self.acquisition.profiles, self.stages)
 
         def learn(seed: int) -> tuple[int, Found]:
-            truth, seen = self.examples.draw(seed)
             with reporting_to(unheard):
-                return study(_Pair(truth, seen, cascade.run(seen), seed))
+                return study(self.draw(seed))
 
         for count, found in parallel_stream(learn, itertools.count(int(self.rng.integers(2**62)))):
             yield found
@@ -129,7 +134,7 @@ class Trainer:
                 return
 
 
-def _subsample(layout: Layout, pair: _Pair) -> tuple[int, tuple[Array, Subsample]]:
+def _subsample(layout: Layout, pair: Pair) -> tuple[int, tuple[Array, Subsample]]:
     views, errors = (
         layout.inputs(pair.seen, pair.estimate),
         layout.outputs(pair.truth - pair.estimate),
@@ -138,7 +143,7 @@ def _subsample(layout: Layout, pair: _Pair) -> tuple[int, tuple[Array, Subsample
     return len(errors.starts), subsample(views, errors, key_contrast(pair.seen.noise), rng)
 
 
-def _observe(coder: Coder, stage: Stage | None, pair: _Pair) -> tuple[int, tuple[Array, Array]]:
+def _observe(coder: Coder, stage: Stage | None, pair: Pair) -> tuple[int, tuple[Array, Array]]:
     """Each cell's leaf, and a row of its features and the oriented error that `stage` leaves."""
     views, contrast = coder.layout.inputs(pair.seen, pair.estimate), key_contrast(pair.seen.noise)
     estimate = advance(pair.seen, pair.estimate, stage, views) if stage else pair.estimate
