@@ -8,6 +8,7 @@ from . import physics as physics
 from ._core.errors import SparsrError as SparsrError
 from .api import Plan as Plan
 from .api import degrade as degrade
+from .api import fuse as fuse
 from .api import plan as plan
 from .api import train as train
 from .api import upscale as upscale

@@ -1,4 +1,7 @@
 from .degrading import degrade as degrade
+from .fusing import MOTIONS as MOTIONS
+from .fusing import fuse as fuse
+from .fusing import fuse_stacks as fuse_stacks
 from .training import train as train
 from .upscaling import Estimate as Estimate
 from .upscaling import Options as Options

@@ -1,0 +1,113 @@
+"""Fusing several stacks of thick slices into one volume."""
+
+import time
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+from sparsr._core.checks import check_choice
+from sparsr._core.errors import NothingToRestore
+from sparsr._core.progress import Progress, reporting_to
+from sparsr._core.threads import using_threads
+from sparsr.api.upscaling import Result
+from sparsr.fusion.driver import Fusion
+from sparsr.fusion.inputs import read_mask, read_stacks
+from sparsr.fusion.result import fused_image, fused_record, target_of
+from sparsr.methods.base import Quality
+from sparsr.pipeline import inputs
+from sparsr.pipeline.options import OPTION_NAMES, Options, PerAxis
+from sparsr.pipeline.plan import Plan
+
+Motion = Literal["auto", "none", "stacks", "slices"]
+MOTIONS = ("auto", "none", "stacks", "slices")
+
+
+def fuse(
+    stacks: Sequence[Any],
+    *,
+    spacing: PerAxis | None = None,
+    like: Any = None,
+    align: bool = False,
+    mask: Any = None,
+    motion: Motion = "auto",
+    quality: Quality = "balanced",
+    denoise: float | None = None,
+    max_memory: int | str | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Any:
+    """Fuse stacks of one anatomy and contrast into one sharp volume.
+
+    The result is the kind of thing that the first stack is, in its frame and its intensities. A
+    stack that does not overlap the first, or shows other anatomy or another contrast, is left out
+    with a warning. One stack gives what `upscale` gives.
+
+    Args:
+        stacks: Up to 12 volumes, as paths or as images of sparsr, nibabel or SimpleITK.
+        spacing: The spacing wanted. By default it is that of the first stack's pixels.
+        like: A volume whose grid the result takes, in place of the first stack's field of view.
+            With `spacing`, it gives only the orientation and the field of view.
+        align: Whether to register the first stack to `like`, and not trust the headers.
+        mask: A volume in the first stack's world that is not 0 in the part that moves rigidly,
+            such as a fetus's head. Only that part is fused, and the rest is the first stack's.
+        motion: `none` trusts the headers, `stacks` registers each stack as a whole, and `slices`
+            each slice as well. `auto` registers slices when that makes the stacks agree better.
+        quality: `fast`, `balanced` or `best`.
+        denoise: The share of the noise to remove, from 0 to 1.
+        max_memory: A bound on the process's memory, in bytes or as text such as `2GB`.
+        threads: By default, every available core. The result does not depend on it.
+        progress: Called with what is being done, the steps finished and the steps in all.
+    """
+    result = fuse_stacks(**locals())
+    for own in result.record["stacks"]:
+        if own["left_out"]:
+            warnings.warn(f"{own['name']} was left out: {own['left_out']}", stacklevel=2)
+    return result.image
+
+
+def fuse_stacks(
+    stacks: Sequence[Any],
+    *,
+    spacing: PerAxis | None = None,
+    like: Any = None,
+    align: bool = False,
+    mask: Any = None,
+    motion: Motion = "auto",
+    quality: Quality = "balanced",
+    denoise: float | None = None,
+    max_memory: int | str | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    names: Sequence[str] | None = None,
+) -> Result:
+    """`fuse`, with a record that has an entry for each stack, in place of its warnings.
+
+    `names` are for the record and for errors. By default they are the paths, or else numbers.
+    """
+    options = Options(**{name: value for name, value in locals().items() if name in OPTION_NAMES})
+    check_choice(motion, "motion", MOTIONS)
+    start = time.perf_counter()
+    with using_threads(threads), reporting_to(progress):
+        named, first = read_stacks(stacks, names)
+        alone = _plan_alone(first, options, len(named))
+        fusion = None
+        if len(named) > 1:
+            fusion = Fusion(named, target_of(alone), read_mask(mask, first), options)
+            fusion.align(motion)
+        if fusion and len(fusion.used) > 1:
+            image, record = fused_image(fusion, alone), None
+        else:
+            image, record = alone.run_and_check()
+    record = fused_record(fusion, alone, named[0][0], record)
+    return Result(inputs.like(stacks[0], image), record | {"seconds": time.perf_counter() - start})
+
+
+def _plan_alone(first: Any, options: Options, count: int) -> Plan:
+    """What `upscale` would do with the first stack, which settles the result's grid."""
+    try:
+        return Plan(first, options)
+    except NothingToRestore:
+        if count == 1:
+            raise
+        return Plan(first, replace(options, scale=1))

@@ -1,0 +1,1 @@
+"""Several stacks of slices become one volume: aligning, matching, blending and refining them."""

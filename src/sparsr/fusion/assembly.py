@@ -1,0 +1,36 @@
+"""The fused volume on a grid: blended and refined in tiles, within a memory limit."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sparsr._core.progress import track
+from sparsr._core.types import Array
+from sparsr.fusion.blend import blend
+from sparsr.fusion.stack import Grid, Stack
+from sparsr.geometry.tiling import Tiling, with_halo
+from sparsr.pipeline.options import Options
+
+_HALO, _HALO_SLICES = 8, 1.5  # voxels for the stages, and slices for the profile
+_CELL = 2  # the stages' cells are so many voxels wide, and lie alike in every tile
+_BYTES_PER_VOXEL, _BYTES_PER_STACK = 72, 8
+
+
+def assembled(stacks: Sequence[Stack], grid: Grid, options: Options, memory: float) -> Array:
+    """The volume on `grid`, which has cubic voxels, with NaN where no stack shows anything."""
+    widest = max(stack.grid.spacing.max() for stack in stacks)
+    halo = _HALO + int(_HALO_SLICES * widest / grid.spacing.min())
+    most = memory / (_BYTES_PER_VOXEL + _BYTES_PER_STACK * len(stacks))
+    fused = np.empty(grid.shape, np.float32)
+    for core in track(list(Tiling.within(grid.shape, (halo,) * 3, most)), "Fusing"):
+        sides = zip(core, grid.shape, strict=True)
+        tile = tuple(with_halo(own, halo, _CELL, slice(0, n)) for own, n in sides)
+        pairs = zip(core, tile, strict=True)
+        inner = tuple(slice(own.start - at.start, own.stop - at.start) for own, at in pairs)
+        fused[core] = _tile(stacks, grid.part(tile), options)[inner]
+    return fused
+
+
+def _tile(stacks: Sequence[Stack], grid: Grid, options: Options) -> Array:
+    start, covered = blend(stacks, grid)
+    return np.where(covered, start, np.float32(np.nan))

@@ -1,0 +1,186 @@
+"""One stack of slices: what it measured, where, how far it is trusted, and its own restoration."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from sparsr._core.progress import reporting_to, unheard
+from sparsr._core.types import Array, Shape
+from sparsr.geometry.resampling import corners, resample, translation
+from sparsr.image import Image
+from sparsr.physics import Axis, Observation, Profile, Separable, Slices
+from sparsr.pipeline.options import Options
+from sparsr.pipeline.plan import Plan
+from sparsr.pipeline.survey import Survey
+
+# Of the data range. Errors of pose and profile are at least this large, however clean a scan is.
+LEAST_NOISE = 0.005
+
+
+class Grid(NamedTuple):
+    """Samples of `shape`, whose indices `affine` takes to the world."""
+
+    affine: Array
+    shape: Shape
+
+    @property
+    def spacing(self) -> Array:
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    def part(self, window: tuple[slice, ...]) -> "Grid":
+        shape = tuple(side.stop - side.start for side in window)
+        return Grid(self.affine @ translation([side.start for side in window]), shape)
+
+    def divided(self, shape: Shape) -> "Grid":
+        """The same field of view, in so many samples."""
+        ratios = np.divide(self.shape, shape)
+        return Grid(self.affine @ translation((ratios - 1) / 2) @ np.diag([*ratios, 1]), shape)
+
+    def at_spacing(self, spacing: float | Array) -> "Grid":
+        counts = np.maximum(np.rint(self.spacing * self.shape / spacing), 1)
+        return self.divided(tuple(map(int, counts)))
+
+    def window_around(self, indices: Array, margin: float) -> tuple[slice, ...]:
+        """The part that holds these indices (n, 3), with a margin in the world's unit."""
+        reach = margin / self.spacing
+        ends = np.floor(indices.min(axis=0) - reach), np.ceil(indices.max(axis=0) + reach) + 1
+        return tuple(map(slice, *np.clip(ends, 0, self.shape).astype(int).tolist()))
+
+
+def regridded(values: Array, shape: Shape) -> Array:
+    """Values over the same field of view in `shape`: shrunk with antialiasing, or interpolated."""
+    least = tuple(map(min, values.shape, shape))
+    shrinking, enlarging = (
+        Separable(tuple(Axis(m, n, n / m) for m, n in zip(least, own, strict=True)))
+        for own in (values.shape, shape)
+    )
+    return enlarging.interpolate(shrinking.forward(values))
+
+
+@dataclass(frozen=True, eq=False)
+class Weighted(Observation[Slices]):
+    """An observation whose pixels have the precisions `trust` / noise^2."""
+
+    trust: Array = field(kw_only=True)
+
+    def back_projected(self, values: Array | float) -> Array:
+        """A'W values, for the precisions W."""
+        return self.operator.adjoint(self.trust * values * np.float32(self.noise**-2))
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """Arrays are (slices, rows, columns), as shares of the first stack's data range.
+
+    Attributes:
+        trust: For each pixel, from 0 where it is missing or spoiled to 1.
+        affine: From the indices to the first stack's world, for the stack as a whole.
+        motions: (slices, 4, 4). From the indices at which a slice is stored to where it truly lay.
+        restored: The stack restored alone, over the same field of view. NaN marks its holes.
+        is_calibrated: Its values mean the same in any scan, as Hounsfield units do.
+        gain: By how much its values were multiplied, shading aside.
+    """
+
+    data: Array
+    trust: Array
+    affine: Array
+    motions: Array
+    profile: Profile
+    noise: float
+    restored: Array
+    is_calibrated: bool = False
+    gain: float = 1.0
+
+    @classmethod
+    def of(cls, plan: Plan, data_range: float) -> Self:
+        """The slices as the plan sees them, and its result."""
+        image, across = plan.image, plan.across
+        assert across is not None
+        survey, facts = Survey(plan, [image.pixels[..., None]]), plan.channels[0].facts
+        scale = np.float32(1 / data_range)
+        data = plan.slices_first(survey.planes[0]) * (scale * np.float32(survey.data_range))
+        with reporting_to(unheard):
+            restored = plan.slices_first(survey.holes.hide(plan.run().pixels)) * scale
+        affine = image.affine[:, [across, *plan.in_plane, 3]]
+        stated = Grid(affine, plan.slices_first(image.pixels).shape).divided(data.shape)
+        motions = np.tile(np.eye(4), (len(data), 1, 1))
+        if image.uneven_slices is not None:
+            motions[:, 0, 3] = image.uneven_slices[:, 0] - np.arange(len(data))
+        known = np.isfinite(data)
+        return cls(
+            np.where(known, data, 0).astype(np.float32, order="C"),
+            known.astype(np.float32, order="C"),
+            stated.affine,
+            motions,
+            survey.profiles[0][across],
+            max(facts["noise"] * float(scale), LEAST_NOISE),
+            restored,
+            survey.is_ct,
+        )
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.affine, self.data.shape)
+
+    @cached_property
+    def cells(self) -> Grid:
+        """Cubes as wide as the slices are apart: the finest scale that any two stacks share."""
+        return self.grid.at_spacing(self.grid.spacing.max())
+
+    @cached_property
+    def trust_in_cells(self) -> Array:
+        return regridded(self.trust, self.cells.shape)
+
+    def operator(self, grid: Grid) -> Slices:
+        poses = np.linalg.solve(grid.affine, self.affine) @ self.motions
+        return Slices(poses, self.data.shape[1:], grid.shape, self.profile)
+
+    def observation(self, grid: Grid) -> Weighted | None:
+        """Of a volume on `grid`, by only the pixels that lie near it. None if there are none."""
+        poses = self.operator(grid).poses
+        ends = [corners(inverse, grid.shape) for inverse in np.linalg.inv(poses)]
+        window = self.grid.window_around(np.vstack(ends), grid.spacing.max())
+        if not (data := self.data[window]).size:
+            return None
+        poses = poses[window[0]] @ translation([side.start for side in window])
+        operator = Slices(poses, data.shape[1:], grid.shape, self.profile)
+        return Weighted(data, operator, self.noise, trust=self.trust[window])
+
+    def restored_on(self, grid: Grid) -> Array:
+        """NaN where the stack shows nothing."""
+        own = self.grid.divided(self.restored.shape)
+        return resample(self.restored, np.linalg.solve(own.affine, grid.affine), grid.shape)
+
+    def trust_on(self, grid: Grid) -> Array:
+        coarse = grid.at_spacing(self.cells.spacing.min() / 2)
+        mapping = np.linalg.solve(self.cells.affine, coarse.affine)
+        found = regridded(resample(self.trust_in_cells, mapping, coarse.shape, fill=0), grid.shape)
+        return np.clip(found, 0, 1, out=found)
+
+    def placed(self, transform: Array) -> Self:
+        """The stack in another world, to which `transform` leads."""
+        return replace(self, affine=transform @ self.affine)
+
+    def shrunk(self, pixel: float) -> Self:
+        """With pixels no finer than that."""
+        grid = self.grid.at_spacing(np.maximum(self.grid.spacing, [0, pixel, pixel]))
+        change = np.linalg.solve(self.affine, grid.affine)
+        return replace(
+            self,
+            data=regridded(self.data, grid.shape),
+            trust=np.clip(regridded(self.trust, grid.shape), 0, 1),
+            affine=grid.affine,
+            motions=np.linalg.solve(change, self.motions) @ change,
+        )
+
+    def restoring(self, data: Array, options: Options) -> Self:
+        """With the restoration of other slices, which were acquired as its own were."""
+        stated = replace(
+            options, scale=np.divide(self.restored.shape, data.shape).tolist(), denoise=None
+        )
+        stated = replace(stated, blur=str(self.profile), noise=self.noise, data_range=1)
+        image = Image(data, "ZYX", self.affine, encoding="3D" if self.profile.is_band else "2D")
+        with reporting_to(unheard):
+            return replace(self, restored=Plan(image, stated).run().pixels)
