@@ -37,7 +37,7 @@ def bench(
         str,
         typer.Option(
             metavar="NAME",
-            help="general, hcsr, romp, tumour, classic, thick, lesions, tissues or real.",
+            help="general, hcsr, romp, tumour, classic, thick, lesions, tissues, real or fusion.",
         ),
     ] = "general",
     methods: Annotated[

@@ -49,10 +49,15 @@ class Condition:
         noise = f", noise {self.noise:g}" if self.noise else ""
         return f"{self.scale:g}x, {self.blur}{noise}{'' if self.stated else ', not stated'}"
 
+    @property
+    def period(self) -> int:
+        """The fewest fine samples that make whole coarse ones."""
+        return Fraction(self.scale).limit_denominator(10).numerator
+
     def trial(self, case: Case) -> "Trial":
         """Trim the case to whole coarse samples, and degrade it. Its name seeds the noise."""
         factors = (1, 1, self.scale) if case.truth.ndim == 3 else (self.scale, self.scale)
-        periods = [Fraction(factor).limit_denominator(10).numerator for factor in factors]
+        periods = [1 if factor == 1 else self.period for factor in factors]
         shape = tuple(n - n % period for n, period in zip(case.truth.shape, periods, strict=True))
         if min(n / factor for n, factor in zip(shape, factors, strict=True)) < _FEWEST_SAMPLES:
             raise SparsrError(f"{case.name}: too small to shrink {self.scale:g} times and score")
@@ -62,9 +67,7 @@ class Condition:
         # Pictures and slices saturate at the data range, and volumes do not.
         bounds = 0, 1 if coarse.ndim == 2 else None
         if self.noise:
-            rng = np.random.default_rng(
-                zlib.crc32(PurePath(case.name).name.encode(errors="replace"))
-            )
+            rng = generator_for(case)
             coarse = np.clip(noisy(coarse, self.noise, rng, rician=coarse.ndim == 3), *bounds)
         affine = case.image.affine @ np.diag([*factors, 1, 1][:4])
         image = Image(coarse, "XYZ"[: coarse.ndim], affine, kind=case.image.kind)
@@ -95,6 +98,10 @@ class Trial:
 
     def on_truths_grid(self, result: Image) -> Array:
         return result.pixels
+
+
+def generator_for(case: Case) -> np.random.Generator:
+    return np.random.default_rng(zlib.crc32(PurePath(case.name).name.encode(errors="replace")))
 
 
 def _with_header(volume: Image, profile: Profile) -> Image:

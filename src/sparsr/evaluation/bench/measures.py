@@ -52,11 +52,15 @@ def head_and_whole(result: Array, trial: Trial) -> dict[str, float]:
     return {"head_psnr": head, **whole(result, trial)}
 
 
+def in_head(result: Array, trial: Trial) -> dict[str, float]:
+    inside = _fidelity(result, trial.case.truth, trial.case.head)
+    return {f"head_{name}": value for name, value in inside.items()}
+
+
 def head_and_input(result: Array, trial: Trial) -> dict[str, float]:
     """Fidelity inside the head, and how closely the result gives its input back."""
-    inside = _fidelity(result, trial.case.truth, trial.case.head)
     agreement = psnr(trial.observation.operator.forward(result), trial.observation.data, 1)
-    return {f"head_{name}": value for name, value in inside.items()} | {"input_psnr": agreement}
+    return in_head(result, trial) | {"input_psnr": agreement}
 
 
 def tumour(result: Array, trial: Trial) -> dict[str, float]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from sparsr._core.errors import SparsrError
-from sparsr.evaluation.bench import cases, lesions, measures, real, tissues
+from sparsr.evaluation.bench import cases, lesions, measures, real, stacks, tissues
 from sparsr.evaluation.bench.conditions import Condition
 
 
@@ -173,6 +173,19 @@ _ALL = (
         real.measure_slices,
         ("cascade",),
         references=("b-spline", "bicubic-step"),
+    ),
+    Protocol(
+        "fusion",
+        "Volumes are given thick slices in three planes, or two, and scored inside the head. "
+        "b-spline and cascade see the first stack alone. mean-b-spline and tikhonov are told every "
+        "pose, and tikhonov's weight on the gradient is the one that scores best, with that search "
+        "in its time. fuse gets headers that are wrong by up to 3 degrees and 3 mm on each axis, "
+        "and gains from 0.7 to 1.4.",
+        cases.volume,
+        tuple(stacks.InPlanes(4, "slice:1", 0.02, stated=False, planes=n) for n in (3, 2)),
+        measures.in_head,
+        ("cascade", "fuse"),
+        references=("b-spline", "mean-b-spline", "tikhonov"),
     ),
 )
 PROTOCOLS = {protocol.name: protocol for protocol in _ALL}

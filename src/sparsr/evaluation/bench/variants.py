@@ -12,6 +12,7 @@ from sparsr.api import Options, check, restore
 from sparsr.evaluation.bench.conditions import Trial
 from sparsr.evaluation.bench.crops import middle
 from sparsr.evaluation.bench.references import ORIGINAL, REFERENCES
+from sparsr.evaluation.bench.stacks import FUSIONS, run_fusion
 from sparsr.methods import METHOD_NAMES
 
 _OPTIONS = ("model", "quality")
@@ -24,13 +25,13 @@ def parse_variant(text: str) -> Options | None:
     >>> parse_variant("bicubic:quality=fast").quality, parse_variant("b-spline")
     ('fast', None)
     """
-    if text in (*REFERENCES, ORIGINAL):
+    if text in (*REFERENCES, *FUSIONS, ORIGINAL):
         return None
     method, *pairs = re.split(r":(?=[\w-]+=)", text)
     if method not in METHOD_NAMES:
         raise SparsrError(
             f"{text!r} is not METHOD[:NAME=VALUE]... with one of {', '.join(METHOD_NAMES)}; "
-            f"nor one of {', '.join(REFERENCES)}, {ORIGINAL}"
+            f"nor one of {', '.join([*REFERENCES, *FUSIONS])}, {ORIGINAL}"
         )
     split = (pair.split("=", 1) for pair in pairs)
     parameters = {name.replace("-", "_"): value for name, value in split}
@@ -53,6 +54,8 @@ def run_variant(
     if options:
         restored = restore(trial.image, options)
         result, model = trial.on_truths_grid(restored.image), restored.record["model"] or ""
+    elif name in FUSIONS:
+        result, model = run_fusion(name, trial), ""
     else:
         result, model = REFERENCES[name](trial.observation), ""
     times = {"seconds": time.perf_counter() - start, "cpu_seconds": time.process_time() - cpu_start}
