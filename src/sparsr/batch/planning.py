@@ -73,11 +73,11 @@ def _mirror(inputs: Sequence[str], output: str | None, selection: Selection) -> 
             listed = [one.series for one in found.sources if isinstance(one.series, io.Series)]
             several = f"; pick one with --series: {choices(listed)}" if listed else ""
             raise SparsrError(f"{output}: -o names a folder for {count} images{several}")
-        return _single(first, Path(output), found.passed_over)
+        return single(first, Path(output), found.passed_over)
     jobs = [Job(source, _result_path(source, folder, selection)) for source in found.sources]
     if count == 1 and first.path == Path(inputs[0]):
         if folder is None:
-            return _single(first, jobs[0].output, found.passed_over)
+            return single(first, jobs[0].output, found.passed_over)
         jobs = [replace(jobs[0], required=True)]
     if folder is None and count == len(inputs) == 2 and not os.path.lexists(jobs[1].source.path):
         jobs[1] = replace(jobs[1], problem="no such file; to name the result, put -o before it")
@@ -85,7 +85,7 @@ def _mirror(inputs: Sequence[str], output: str | None, selection: Selection) -> 
     return Batch(jobs, folder / REPORT, found.passed_over)
 
 
-def _single(source: Source, output: Path, passed_over: dict[Path, str]) -> Batch:
+def single(source: Source, output: Path, passed_over: dict[Path, str]) -> Batch:
     if output.is_symlink() and output.is_dir():
         output = output.resolve()  # a new series belongs where the link points
     report = fitting_name(output.with_name(io.split_name(output)[0]), "-report.html")

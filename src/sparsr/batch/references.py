@@ -18,6 +18,11 @@ def references(options: Options) -> dict[str, Path]:
 
 
 def files_of(path: Path) -> list[Path]:
+    if path.is_dir() and len(listed := io.list_series(path)) > 1:
+        raise SparsrError(
+            f"{path}: holds {len(listed)} series, and a reference or a mask must be one: "
+            "name its own folder, or a file"
+        )
     return sorted(io.source_files(io.inspect(path)))
 
 

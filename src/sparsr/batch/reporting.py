@@ -21,8 +21,7 @@ def write_report(batch: Batch, outcomes: Mapping[Job, Outcome]) -> None:
 
     entries = []
     for job, outcome in outcomes.items():
-        name = job.source.name.as_posix()
-        name = name.removesuffix(".dcm") if job.source.is_folder else name
+        name = job.source.shown_name
         output = os.path.relpath(job.output, batch.report.parent)
         error = outcome.error
         for path, short in ((job.output, output), (job.source.path, name)):

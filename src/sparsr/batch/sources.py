@@ -34,6 +34,11 @@ class Source:
         return str(self.path) + (f" (series {self.key})" if self.key else "")
 
     @property
+    def shown_name(self) -> str:
+        """Its name from the inputs' root, for pages and records, which hold no full path."""
+        return self.name.as_posix().removesuffix(".dcm" * self.is_folder)
+
+    @property
     def key(self) -> str | None:
         return self.series.key if isinstance(self.series, io.Series) else self.series
 

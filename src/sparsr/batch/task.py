@@ -54,11 +54,16 @@ class Task:
     def __call__(self, job: Job) -> Outcome:
         """No input, however bad, raises: it must not stop the rest."""
         try:
-            return self._for(job)._perform(job)
+            start, outcome = time.perf_counter(), self._for(job)._perform(job)
+            is_done = outcome.status == "done"
+            return replace(outcome, seconds=time.perf_counter() - start) if is_done else outcome
         except Exception as error:
             if isinstance(error, NothingToRestore) and not job.required:
                 return Outcome("passed over", error=str(error))
-            return failure(job, error)
+            return self._failure(job, error)
+
+    def _failure(self, job: Job, error: Exception) -> Outcome:
+        return failure(job, error)
 
     def _for(self, job: Job) -> "Task":
         """DICOM places each slice on its own, so there a tilted gantry's need not be resliced."""
@@ -68,9 +73,9 @@ class Task:
     def _perform(self, job: Job) -> Outcome:
         if job.problem:
             raise SparsrError(job.problem)
-        start, header = time.perf_counter(), job.source.inspect(labels=self.options.labels)
+        header = job.source.inspect(labels=self.options.labels)
         estimate = api.estimate(header, self.options)
-        planned = _as_result(header, job, estimate.record)
+        planned = as_result(header, job, estimate.record)
         lost = io.check_output(planned, job.output, shape=estimate.shape, overwrite=True)
         cost = job_cost(header, estimate, job.output, self.options.memory_limit)
         request = request_for(job, header, self.options) if job.resumable else None
@@ -83,15 +88,17 @@ class Task:
             if self.dry_run:
                 record = estimate.record | {"notes": [*header.notes, *lost]}
                 return Outcome("planned", record, seconds=cost.seconds, memory=cost.memory)
-            outcome = self._restore(job, output, lost)
-        return replace(outcome, seconds=time.perf_counter() - start)
+            return self._restore(job, output, lost)
+
+    def _result(self, job: Job) -> tuple[Image, api.Result]:
+        image = job.source.load(labels=self.options.labels)
+        return image, api.restore(image, self.options)
 
     def _restore(self, job: Job, output: Output, lost: list[str]) -> Outcome:
-        image = job.source.load(labels=self.options.labels)
-        result = api.restore(image, self.options)
+        image, result = self._result(job)
         record = {name: value for name, value in result.record.items() if name != "seconds"}
         record["notes"] = [*image.notes, *record["notes"], *lost]
-        output.write(_as_result(result.image, job, record), record)
+        output.write(as_result(result.image, job, record), record)
         pictures = self._preview(image, result.image, record) if self.previews else None
         return Outcome("done", record, preview=pictures)
 
@@ -110,7 +117,7 @@ class Task:
         return preview(before, after.pixels, record["factors"], self.previews)
 
 
-def _as_result(image: Image, job: Job, record: dict[str, Any]) -> Image:
+def as_result(image: Image, job: Job, record: dict[str, Any]) -> Image:
     """The image with what its sidecar is to say."""
     return replace(
         image, metadata=image.metadata | {"record": record, "derivation": job.derivation}

@@ -51,6 +51,15 @@ Like = Annotated[
 Align = Annotated[
     bool, typer.Option("--align", help="Register to REF first, and do not trust the headers.")
 ]
+Quality = Annotated[str, typer.Option(metavar="fast|balanced|best", help="Trade time for detail.")]
+Denoise = Annotated[
+    float | None,
+    typer.Option(
+        metavar="0..1",
+        help="The share of the noise to remove. By default all of a picture's, and as much of a "
+        "scan's as leaves faint spots their contrast.",
+    ),
+]
 MaxMemory = Annotated[
     str | None, typer.Option(metavar="SIZE", help="Keep memory under SIZE, such as 2GB.")
 ]

@@ -1,4 +1,4 @@
-"""What `sparsr upscale` prints as its jobs end, and after the last."""
+"""What `upscale` and `fuse` print as their jobs end, and after the last."""
 
 import json
 from collections import Counter
@@ -39,6 +39,9 @@ def carry_out(batch: Batch, task: Task, scheduler: str | None, *, as_json: bool)
     errors = [outcome.error for outcome in outcomes.values() if outcome.error]
     for error in errors:
         warn(f"sparsr: {error}")
+    for stack in (own for outcome in outcomes.values() for own in outcome.record.get("stacks", ())):
+        if stack["left_out"]:
+            warn(f"sparsr: {stack['name']} was left out: {stack['left_out']}")
     if has_report:
         write_report(batch, outcomes)
     if as_json:
@@ -77,11 +80,16 @@ class _Teller:
             say(f"{job.source}  (failed)")
         if outcome.status == "failed" or (outcome.status == "skipped" and not is_alone):
             return
-        line = f"{job.source} -> {job.output}  ({_cost(outcome, is_alone)})"
+        stacks = outcome.record.get("stacks", ())
+        source = f"{len(stacks)} stacks" if len(stacks) > 1 else job.source
+        line = f"{source} -> {job.output}  ({_cost(outcome, is_alone)})"
         assumed, measured = wording.assumed(outcome.record), wording.measured(outcome.record)
         if is_alone:
             say(line)
             say_table([*assumed, *measured], indent=2)
+            if len(stacks) > 1:
+                say()
+                say_table(wording.stack_table(outcome.record), indent=2)
             return
         say(f"{line}  {wording.brief(outcome.record)}".rstrip())
         say_table([f for f in assumed if f not in self._last or f[0] == "Note"], indent=2)

@@ -18,6 +18,7 @@ from sparsr import __version__
 from sparsr._core.errors import describe_error
 from sparsr.cli.bench import bench
 from sparsr.cli.degrade import degrade
+from sparsr.cli.fuse import fuse
 from sparsr.cli.info import info
 from sparsr.cli.score import score
 from sparsr.cli.segment import segment
@@ -34,7 +35,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (upscale, train, degrade, score, segment, bench, info):
+for command in (upscale, fuse, train, degrade, score, segment, bench, info):
     app.command()(command)
 
 
@@ -48,6 +49,7 @@ def sparsr(
     \b
       sparsr upscale scan.nii.gz            make thick slices isotropic
       sparsr upscale photo.jpg --scale 3    enlarge a photograph
+      sparsr fuse ax.nii cor.nii -o t2.nii  make one sharp volume from several planes
       sparsr upscale study -o out --report  do a whole folder, with a page to check it by
     """
     if version:

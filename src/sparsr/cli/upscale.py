@@ -49,7 +49,7 @@ def upscale(
         str | None,
         _text("NAME|FILE", "photo, brain, ct, self to learn from the input, or a trained model."),
     ] = None,
-    quality: Annotated[str, _text("fast|balanced|best", "Trade time for detail.")] = "balanced",
+    quality: arguments.Quality = "balanced",
     blur: arguments.Blur = None,
     thickness: Annotated[
         str | None, _text("MM", "The slices' thickness, as in 3 or 2um, in place of --blur.")
@@ -57,14 +57,7 @@ def upscale(
     noise: Annotated[
         str, _text("auto|SD", "The deviation of the noise, in the image's own units.")
     ] = "auto",
-    denoise: Annotated[
-        float | None,
-        _text(
-            "0..1",
-            "The share of that noise to remove. By default all of a picture's, and as much of a "
-            "scan's as leaves faint spots their contrast.",
-        ),
-    ] = None,
+    denoise: arguments.Denoise = None,
     data_range: arguments.DataRange = None,
     settings: arguments.Settings = None,
     labels: Annotated[

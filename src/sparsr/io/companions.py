@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +75,23 @@ def sidecar_text(image: Image) -> str:
     record = {key: value for key, value in image.metadata["record"].items() if key != "seconds"}
     # A reader's notes can name files, and scanners name files after the patient.
     record["notes"] = [note for note in record.get("notes", ()) if note not in image.notes]
+    record = _with_numbered_stacks(record) if "stacks" in record else record
     return json.dumps(fields | {_RECORD: {"software": SOFTWARE, **record}}, indent=2) + "\n"
+
+
+def _with_numbered_stacks(record: dict[str, Any]) -> dict[str, Any]:
+    """Return a fusion's record with `stack N` wherever it names an input."""
+    numbers = {own["name"]: f"stack {n}" for n, own in enumerate(record["stacks"], 1)}
+    names = "|".join(map(re.escape, sorted(numbers, key=len, reverse=True)))
+
+    def numbered(text: str | None) -> str | None:
+        return text and re.sub(rf"(?<!\S)({names})(?![^\s:,])", lambda at: numbers[at[1]], text)
+
+    stacks = [
+        own | {"name": f"stack {n}", "left_out": numbered(own["left_out"])}
+        for n, own in enumerate(record["stacks"], 1)
+    ]
+    return record | {"stacks": stacks, "notes": list(map(numbered, record["notes"]))}
 
 
 def gradient_files(image: Image, path: Path, entry: Format) -> dict[Path, str]:

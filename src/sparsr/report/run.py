@@ -1,4 +1,4 @@
-"""The page that reports on one run of `sparsr upscale`."""
+"""The page that reports on one run of `sparsr upscale` or `sparsr fuse`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

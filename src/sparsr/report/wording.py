@@ -13,6 +13,16 @@ _UNRESTORED = {
     "phase": "phase, interpolated on the circle",
 }
 _RESLICED = {"like": ", along the reference's axes", "upright": ", with the gantry's tilt undone"}
+_MOTIONS = {
+    "none": "not corrected: the headers were trusted",
+    "stacks": "each stack was registered to the first",
+    "slices": "each stack was registered to the first, and then each slice",
+}
+
+
+def is_fusion(record: Record) -> bool:
+    """Whether the result was made from more than one stack."""
+    return sum(not stack["left_out"] for stack in record.get("stacks", ())) > 1
 
 
 def assumed(record: Record) -> Facts:
@@ -20,7 +30,9 @@ def assumed(record: Record) -> Facts:
     why = _RESLICED.get(record.get("resliced") or "", "")
     facts = [("Grid", grid(record, "input") + " -> " + grid(record, "output") + why)]
     facts.append(("Method", _method(record)))
-    if _is_restored(record):
+    if is_fusion(record):
+        facts.append(("Motion", _MOTIONS[record["motion"]]))
+    elif _is_restored(record):
         facts.append(("Blur", f"{record['blur']} ({record['blur_reason']})"))
     return facts + [("Note", note) for note in record["notes"]]
 
@@ -28,12 +40,36 @@ def assumed(record: Record) -> Facts:
 def measured(record: Record) -> Facts:
     """The noise, and beside it how far the result, degraded again, lies from the input."""
     facts = placed(record)
-    if record.get("noise") is not None:
+    if record.get("noise") is not None and not is_fusion(record):
         facts.append(("Noise", f"{_level(record, 'noise')}, {record['noise_reason']}"))
     if record.get("agreement_rms") is not None:
         residual, decibels = _level(record, "agreement_rms"), record["agreement_db"]
-        facts.append(("Agreement", f"gives the input back to {residual}: {decibels:.1f} dB"))
+        given = "stacks" if is_fusion(record) else "input"
+        facts.append(("Agreement", f"gives the {given} back to {residual}: {decibels:.1f} dB"))
     return facts
+
+
+def stack_table(record: Record) -> list[list[str]]:
+    """A heading, and a row for each stack of a fusion. Levels are in the result's units."""
+    unit = record["unit"] or "units"
+    rows = [["Stack", "Turned", "Shifted", "Gain", "Noise", "Residual", "Slices"]]
+    for own in record["stacks"]:
+        levels = [own[name] for name in ("gain", "noise", "residual")]
+        cells = [f"{own['degrees']:.1f} deg", f"{own['shift']:.1f} {unit}"]
+        cells += ["-" if level is None else f"{level:.3g}" for level in levels]
+        cells = [*"-----", "left out"] if own["left_out"] else [*cells, _slices(own, unit)]
+        rows.append([own["name"], *cells])
+    return rows
+
+
+def _slices(stack: Record, unit: str) -> str:
+    """
+    >>> _slices({"slices": 9, "slice_shifts": [0.2, 1.34], "rejected_slices": [0, 7]}, "mm")
+    '9, moved up to 1.3 mm; rejected: 0, 7'
+    """
+    most, rejected = max(stack["slice_shifts"], default=0), stack["rejected_slices"]
+    text = f"{stack['slices']}" + f", moved up to {most:.1f} {unit}" * (most > 0)
+    return text + f"; rejected: {', '.join(map(str, rejected))}" * bool(rejected)
 
 
 def placed(record: Record) -> Facts:
@@ -100,7 +136,9 @@ def _is_restored(record: Record) -> bool:
 
 
 def _method(record: Record) -> str:
-    parts = [_UNRESTORED.get(record["method"]) or record["method"]]
+    parts = [
+        "fusion" if is_fusion(record) else _UNRESTORED.get(record["method"]) or record["method"]
+    ]
     if _is_restored(record):
         parts.append(f"{record['quality']} quality")
     if model := record.get("model"):

@@ -51,7 +51,9 @@ def register(
 ) -> Registration:
     """Find the rigid motion between two volumes whose worlds have the same unit.
 
-    NaN and padding count as unknown, and a series is judged by its first volume.
+    NaN and padding count as unknown, and a series is judged by its first volume. Give
+    stacks as they were acquired: once restored, their thickness is unknown, so what only one of
+    them resolves counts against the match, and `failure` can be a false alarm.
 
     Args:
         mask: The part to register: an image in the fixed one's world, or an array of its shape.

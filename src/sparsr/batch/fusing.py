@@ -1,0 +1,85 @@
+"""A fusion as a batch of one job, so that it is checked, written and reported like any other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from sparsr import api, io
+from sparsr._core.errors import SparsrError, describe_error
+from sparsr._core.files import claimed
+from sparsr.batch.jobs import Batch, Job
+from sparsr.batch.outputs import Output
+from sparsr.batch.planning import single
+from sparsr.batch.references import files_of, references
+from sparsr.batch.sources import Found, Source, find_sources
+from sparsr.batch.task import Outcome, Task, as_result
+from sparsr.image import Image
+from sparsr.io.dicom import choices
+
+_OPTIONS = ("spacing", "like", "align", "quality", "denoise", "max_memory", "threads")
+
+
+def find_stacks(inputs: Sequence[str], keys: Sequence[str]) -> Found:
+    """In the order given. `keys` choose among DICOM series, and put them first, in their order."""
+    found = find_sources(inputs)
+    if not keys:
+        return found
+    listed = [source.series for source in found.sources if isinstance(source.series, io.Series)]
+    if missing := [key for key in keys if key not in {series.key for series in listed}]:
+        others = f"; they have {choices(listed)}" if listed else ""
+        raise SparsrError(f"the inputs have no series {missing[0]}{others}")
+    chosen = [s for key in (*dict.fromkeys(keys), None) for s in found.sources if s.key == key]
+    return replace(found, sources=chosen)
+
+
+def fusion_batch(stacks: Found, output: str) -> Batch:
+    """Its job has the first stack as its source, whose frame and header the result takes."""
+    return single(stacks.sources[0], Path(output), stacks.passed_over)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FusionTask(Task):
+    """`mask` and `motion` are as in `sparsr.fuse`."""
+
+    stacks: Sequence[Source]
+    mask: str | None = None
+    motion: Any = "auto"
+
+    def _perform(self, job: Job) -> Outcome:
+        header = as_result(self._guarding(job.source.inspect()), job, {})
+        lost = io.check_output(header, job.output, shape=header.shape, overwrite=True)
+        with claimed(job.output):
+            output = Output(job.output, None, overwrite=self.overwrite)
+            output.check_free(job.output)
+            return self._restore(job, output, lost)
+
+    def _failure(self, job: Job, error: Exception) -> Outcome:
+        """The fault need not lie with the first stack, and errors name their own files."""
+        return Outcome("failed", error=describe_error(error))
+
+    def _result(self, job: Job) -> tuple[Image, api.Result]:
+        images, names = [source.load() for source in self.stacks], _names(self.stacks)
+        given: dict[str, Any] = {name: getattr(self.options, name) for name in _OPTIONS}
+        found = api.fuse_stacks(images, names=names, mask=self.mask, motion=self.motion, **given)
+        notes = [f"{name}: {n}" for name, own in zip(names, images, strict=True) for n in own.notes]
+        first, fused = (
+            replace(own, metadata=own.metadata | {"notes": notes})
+            for own in (images[0], self._guarding(found.image))
+        )
+        return first, replace(found, image=fused)
+
+    def _guarding(self, image: Image) -> Image:
+        """The image as one that came from every file that is read, so that none is overwritten."""
+        files = [file for source in self.stacks for file in io.source_files(source.inspect())]
+        others = [*references(self.options).values(), *([Path(self.mask)] if self.mask else [])]
+        files += [file for path in others for file in files_of(path)]
+        source = replace(image.metadata["source"], files=tuple(files))
+        return replace(image, metadata=image.metadata | {"source": source})
+
+
+def _names(stacks: Sequence[Source]) -> list[str]:
+    """Their short names or, if two of those are the same, with their places in the list."""
+    names = [source.shown_name for source in stacks]
+    is_clear = len(set(names)) == len(names)
+    return names if is_clear else [f"{name} ({n})" for n, name in enumerate(names, 1)]
