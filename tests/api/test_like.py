@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import SimpleITK
 from anatomies import AXIAL, CORONAL, T2, distance, grid, head, pose, scan
+from dicom_builders import CT, slices, write
 from nibabel.affines import apply_affine
 from scipy import ndimage
 
@@ -155,6 +156,17 @@ def test_a_tilted_scan_becomes_one_that_itk_reads(tmp_path):
     assert result.pixels.sum() * np.linalg.det(result.affine) == pytest.approx(
         3 * tilted.pixels.sum(), rel=0.01
     )
+
+
+def test_only_a_dicom_result_keeps_a_gantrys_tilt(tmp_path):
+    files = slices(**CT)
+    for file in files:
+        file.ImagePositionPatient[1] = file.ImagePositionPatient[2] / 4
+    folder = write(tmp_path / "ct", files)
+    for name, slant in (("series", -0.25), ("volume.nii", 0)):
+        assert main(["upscale", str(folder), "-o", str(tmp_path / name), "--method=bicubic"]) == 0
+        step = sparsr.load(tmp_path / name).affine[:3, 2]
+        assert np.allclose(step / step[2], [0, slant, 1], atol=1e-3)
 
 
 @pytest.mark.parametrize(
