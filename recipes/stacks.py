@@ -24,6 +24,8 @@ USUAL_GAPS = {"blur": "slice:0.9", "thickness_spread": 1.2, "unsure_profile": Tr
 SMALL = {"stages": 9, "parents": 8, "children": 8, "samples": 3 * MILLION // 2}
 MEDIUM = {"stages": 9, "parents": 12, "children": 8}
 LARGE = {"stages": 12, "parents": 16, "children": 16, "samples": 4 * MILLION}
+NEAR_SCALE = {"shrink": 3, "skew": 3}  # most slices are near the sharp scans' scale
+LARGEST = LARGE | NEAR_SCALE | {"children": 24, "samples": 8 * MILLION, "passes": 10, "balanced": 8}
 
 # By the name's ending: the options, and the size at each factor, which follows how common that
 # anisotropy is. A 3-D sequence thicker than 4 is rare, and is restored at the scale of 4.
@@ -33,15 +35,18 @@ MRI: dict[str, tuple[dict[str, Any], dict[int, dict[str, int]]]] = {
         {
             2: MEDIUM | {"stages": 10},
             3: MEDIUM | {"stages": 10, "children": 12},
-            4: LARGE,
+            4: LARGEST,
             6: LARGE,
         },
     ),
     "-gap": (
         NOISY | {"blur": "slice:0.48", "thickness_spread": 1.5},
-        dict.fromkeys((2, 3, 4, 6), SMALL),
+        dict.fromkeys((2, 3, 4), SMALL) | {6: LARGE | NEAR_SCALE | {"stages": 11, "balanced": 9}},
     ),
-    "-band": (NOISY | {"blur": "band:1", "shrink": 1.8}, dict.fromkeys((2, 3, 4), SMALL)),
+    "-band": (
+        NOISY | {"blur": "band:1", "shrink": 1.8},
+        {2: SMALL, 3: SMALL, 4: MEDIUM | NEAR_SCALE | {"children": 12}},
+    ),
     "": (
         COMMON | {"blur": "fwhm:1", "shrink": 1.3},
         {2: SMALL, 3: MEDIUM, 4: MEDIUM | {"children": 16, "samples": 3 * MILLION}, 6: MEDIUM},

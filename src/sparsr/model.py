@@ -18,7 +18,7 @@ from sparsr._core.types import Array
 
 FORMAT_VERSION = 1
 MOST_BYTES = 2**31
-_HEADER = "header"
+_HEADER, _DEFLATED = "header", zipfile.ZIP_DEFLATED
 _DAMAGE = (
     *(ValueError, KeyError, TypeError, EOFError, MemoryError, RuntimeError, SyntaxError),
     *(zipfile.BadZipFile, zlib.error),
@@ -68,9 +68,20 @@ class Model:
             "noise": self.noise,
             "parameters": dict(self.parameters),
         }
-        contents: dict[str, Any] = {_HEADER: np.array(json.dumps(header)), **self.arrays}
-        with atomic_path(Path(path)) as partial, partial.open("wb") as file:
-            np.savez_compressed(file, **contents)
+        contents: dict[str, Any] = {
+            _HEADER: np.array(json.dumps(header)),
+            **{n: np.asarray(a) for n, a in self.arrays.items()},
+        }
+        with (
+            atomic_path(Path(path)) as partial,
+            zipfile.ZipFile(partial, "w", _DEFLATED) as archive,
+        ):
+            for name, array in contents.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    if array.dtype == np.int8:
+                        # Small weights repeat only by chance, and coding that wastes an eighth.
+                        member._compressor = zlib.compressobj(wbits=-15, strategy=zlib.Z_RLE)  # type: ignore[attr-defined]
+                    np.save(member, array, allow_pickle=False)
 
     @classmethod
     def load(cls, path: str | PathLike[str], *, header_only: bool = False) -> "Model":

@@ -48,7 +48,7 @@ class Examples:
     def _crop(self, image: Array, rng: np.random.Generator) -> Array:
         """Shrinking each axis by its own factor gives edges at new angles."""
         image = image.transpose(rng.permutation(image.ndim))
-        zoom = self.parameters.shrink ** rng.uniform()
+        zoom = self.parameters.shrink ** (rng.uniform() ** self.parameters.skew)
         axes, window = [], []
         for length, step in zip(image.shape, self.cell, strict=True):
             factor = min(max(zoom * _STRETCH ** rng.uniform(-1, 1), 1), length / (2 * step))

@@ -16,6 +16,7 @@ _COUNTS = {
 _AMOUNTS = {
     "reach": (0, 8),
     "shrink": (1, 8),
+    "skew": (1, 8),
     "noise_spread": (1, 16),
     "jpeg": (0, 1),
     "thickness_spread": (1, 4),
@@ -36,6 +37,7 @@ class CascadeParameters:
         stride: Samples between patches, along axes that are not enlarged.
         reach: How far to look for matches, in input samples. 0 orientations collaboration off.
         shrink: Training images are shrunk by random factors up to this.
+        skew: Above 1, small factors are drawn more often than large ones.
         noise_spread: The training noise varies by this factor, up and down.
         rician: Whether that noise is a magnitude image's, as in MRI, or Gaussian and clipped at 0.
         jpeg: The share of examples that are JPEG-compressed in place of being made noisy.
@@ -58,6 +60,7 @@ class CascadeParameters:
     jpeg: float = 0.0
     unsure_profile: bool = False
     thickness_spread: float = 1.0
+    skew: float = 1.0
 
     def __post_init__(self) -> None:
         for name, bounds in _COUNTS.items():
