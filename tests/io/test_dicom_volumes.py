@@ -152,6 +152,31 @@ def test_volumes_with_no_uid_are_gathered_across_folders(tmp_path):
         io.load(tmp_path)
 
 
+@pytest.mark.parametrize("series_uid", ["1.2.826.2", ""])
+@pytest.mark.parametrize("cut", [1, 4, 8, 11])
+@pytest.mark.parametrize("is_timed", [True, False])
+def test_folders_that_cut_a_volume_and_count_anew_need_a_clock(series_uid, cut, is_timed, tmp_path):
+    heights, datasets = HEIGHTS[:3], []
+    for volume in range(4):
+        time = f"1200{volume}0" if is_timed else None
+        datasets += slices(heights, volume, SeriesInstanceUID=series_uid, AcquisitionTime=time)
+    for name, part in (("disc1", datasets[:cut]), ("disc2", datasets[cut:])):
+        for number, dataset in enumerate(part, 1):
+            dataset.InstanceNumber = number
+        write(tmp_path / name, part)
+    if is_timed:
+        assert_array_equal(io.load(tmp_path).pixels, truth(heights, range(4)))
+    else:
+        with pytest.raises(SparsrError, match=r"in doubt.*start again in each folder"):
+            io.load(tmp_path)
+
+
+def test_a_folder_for_each_position_may_count_its_own_frames(tmp_path):
+    for height in HEIGHTS:
+        write(tmp_path / f"z{height}", [slices([height], n, first=n + 1)[0] for n in THREE])
+    assert_array_equal(io.load(tmp_path).pixels, truth(volumes=THREE))
+
+
 def test_a_slice_lost_between_two_folders_is_missed(tmp_path):
     write(tmp_path / "part1", slices()[:4])
     write(tmp_path / "part2", slices()[5:])

@@ -1,6 +1,6 @@
 """Telling which frames belong to one series, even where an anonymiser has spoiled its UID."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from pathlib import Path
 
@@ -80,7 +80,8 @@ def _without_namesakes(frames: list[Frame], copies: Copies, is_trusted: bool) ->
         return bool(folders[1:]) and len({frozenset(map(copies.digest, f)) for f in folders}) > 1
 
     branches = by_branch(frames)
-    if not _numbers_restart(branches) or not any(map(clash, grouped(frames, image))):
+    may_be_apart = _numbers_restart(branches) and not _complete_each_other(branches)
+    if not may_be_apart or not any(map(clash, grouped(frames, image))):
         return [frames]
     return [own for branch in branches for own in _without_namesakes(branch, copies, is_trusted)]
 
@@ -90,6 +91,20 @@ def _numbers_restart(branches: list[list[Frame]]) -> bool:
     serials = [{frame.serial for frame in branch} for branch in branches]
     counts = Counter(serial for own in serials for serial in own)
     return any(sum(counts[serial] > 1 for serial in own) > len(own) / 2 for own in serials)
+
+
+def _complete_each_other(branches: list[list[Frame]]) -> bool:
+    """Tell whether branches hold whole volumes only together, as when a disc fills up within one.
+
+    Every position then has equally many frames, but the branches' shares of them vary.
+    """
+    shares: dict[Hashable, Counter[int]] = defaultdict(Counter)
+    for index, branch in enumerate(branches):
+        for frame in branch:
+            shares[frame.spot][index] += 1
+    distinct = {frozenset(share.items()) for share in shares.values()}
+    is_cut = sum(map(len, distinct)) > len(branches)  # some branch is in two of them
+    return is_cut and len({share.total() for share in shares.values()}) == 1
 
 
 def by_branch(frames: list[Frame]) -> list[list[Frame]]:

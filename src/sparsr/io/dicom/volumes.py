@@ -7,7 +7,7 @@ import numpy as np
 
 from sparsr._core.types import Array
 from sparsr.io.base import Refusal
-from sparsr.io.dicom.frames import MOST_FRAMES, Frame, named
+from sparsr.io.dicom.frames import MOST_FRAMES, Frame, grouped, named
 from sparsr.io.dicom.marks import CHRONOLOGY, CONTRAST, DAY_SECONDS, DIRECTION
 
 Table = list[list[Frame]]
@@ -27,8 +27,7 @@ def in_volumes(places: Table) -> tuple[Table, list[Frame]]:
     varying = [mark for mark in (*CHRONOLOGY, *CONTRAST) if _varies(places, mark)]
     labels = [mark for mark in varying if _is_label(places, mark)]
     clocks = sorted((mark for mark in varying if mark in CHRONOLOGY), key=lambda m: m not in labels)
-    by_number = [sorted(place, key=_serial) for place in places]
-    numbered = _is_orderly(_numbers(by_number, _serial)) and _agrees(by_number, labels, varying)
+    numbered = _numbers_tell_the_order(places, labels, varying)
     for marks in (clocks, labels + clocks + varying):
         key = _sort_key(places, marks, numbered)
         table = [sorted(place, key=key) for place in places]
@@ -82,9 +81,20 @@ def _numbers(table: Table, read: Callable[[Frame], float]) -> Array:
     return numbers
 
 
-def _is_orderly(serials: Array) -> bool:
+def _numbers_tell_the_order(places: Table, labels: list[str], varying: list[str]) -> bool:
     """Tell instance numbers that count through the scan from those that are shuffled."""
-    return _is_steady(serials) or _is_volume_by_volume(serials)
+    by_number = [sorted(place, key=_serial) for place in places]
+    serials = _numbers(by_number, _serial)
+    is_orderly = _is_steady(serials) or _is_volume_by_volume(serials)
+    return is_orderly and not _counts_anew(places) and _agrees(by_number, labels, varying)
+
+
+def _counts_anew(places: Table) -> bool:
+    """Tell whether one position's frames lie in folders whose numbers each start again."""
+    folders = grouped((frame for place in places for frame in place), lambda one: one.file.parent)
+    starts = {own[0].file.parent: min(map(_serial, own)) for own in folders}
+    held_by = ({frame.file.parent for frame in place} for place in places)
+    return any(len({starts[folder] for folder in own}) < len(own) for own in held_by)
 
 
 def _is_steady(numbers: Array) -> bool:
@@ -161,8 +171,9 @@ def _doubt(places: Table, varying: list[str]) -> str:
     counted = f"it has {len(places[0])} images at each position"
     key = _sort_key(places, varying, False)
     if _first_tie([sorted(place, key=key) for place in places], key):
+        flaw = "start again in each folder" if _counts_anew(places) else "follow no order"
         return (
             f"{counted}, and their order is in doubt: no time or contrast tells them apart, and "
-            "their instance numbers follow no order"
+            f"their instance numbers {flaw}"
         )
     return f"{counted}, but not the same ones: they differ in {', '.join(varying)}"
