@@ -94,6 +94,41 @@ def test_a_header_or_a_name_marks_a_label_map(name, intent, tmp_path):
     assert nibabel.load(tmp_path / "out.nii").header["intent_code"] == 0
 
 
+@pytest.mark.parametrize("dtype", ["u1", "i2"])
+@pytest.mark.parametrize("name", ["in.nii", "sub-1_dseg.nii"])
+def test_labels_that_a_slope_only_approximates_are_whole(dtype, name, tmp_path):
+    labels = np.array([0, 2, 5, 13])[LABELS["nested tissues"]]
+    nibabel.Nifti1Image(np.float32(labels), np.eye(4), dtype=dtype).to_filename(tmp_path / name)
+    assert not np.array_equal(nibabel.load(tmp_path / name).dataobj, labels)
+    image = io.load(tmp_path / name)
+    assert image.meaning == "labels" and np.array_equal(image.pixels, labels)
+
+
+def test_fractions_under_a_slope_are_not_rounded(tmp_path):
+    fractions = np.float32(0.02 + 0.96 * LABELS["mask"])
+    nibabel.Nifti1Image(fractions, np.eye(4), dtype="u1").to_filename(tmp_path / "in.nii")
+    assert io.load(tmp_path / "in.nii").meaning == "intensity"
+
+
+def test_a_label_map_may_have_nan_for_its_background(tmp_path):
+    labels = np.where(LABELS["atlas"], LABELS["atlas"], np.nan)
+    image = io.load(written(labels, tmp_path / "in.nii"))
+    assert image.meaning == "labels" and np.array_equal(image.pixels, labels, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("values", "meaning"),
+    [
+        (np.zeros(SHAPE), "intensity"),
+        (PHANTOM[..., 17:18], "intensity"),
+        (LABELS["mask"], "labels"),
+    ],
+    ids=["blanked", "lone slice", "mask"],
+)
+def test_only_a_volume_with_regions_overrules_a_scanner_s_header(values, meaning, tmp_path):
+    assert io.load(written(values, tmp_path / "in.nii", Modality="MR")).meaning == meaning
+
+
 def test_other_formats_hold_label_maps_too(tmp_path):
     segments = SimpleITK.GetImageFromArray(SCATTERED.astype("u1"))
     segments.SetMetaData("Segment0_ID", "tumour")

@@ -132,7 +132,9 @@ def as_integers(values: Array, preferred: np.dtype | None = None) -> Array:
     if values.dtype.kind == "f":
         first = [preferred.newbyteorder("=")] if preferred and preferred.kind in "iu" else []
         for dtype in (*first, *map(np.dtype, ("u1", "i2", "i4", "i8"))):
-            if np.array_equal(whole := values.astype(dtype), values):
+            with np.errstate(invalid="ignore"):  # NaN casts to anything, and equals nothing
+                whole = values.astype(dtype)
+            if np.array_equal(whole, values):
                 return whole
     return values
 

@@ -13,6 +13,7 @@ from sparsr._core.types import Array
 _SAMPLES = 2**17  # along each axis: enough to judge by, in a few milliseconds
 _FEWEST_STEPS = 1000  # a sample with fewer may have missed a small object
 _MOST_VALUES = 4096  # the finest atlases have about a thousand regions
+_LARGEST = 2**53  # beyond this, every float is whole
 _SHORTEST_RUN = 2.5  # along the flattest axis; a scan whose voxels were doubled has runs of 2
 # The share of steps with two equal samples on both sides. It is over 0.45 in tissue maps of real
 # brains, even across thick slices, and under 0.1 in the same scans at 8 bits.
@@ -23,12 +24,28 @@ _MOST_PAIRS_PER_VALUE = 12
 _MOST_NESTED = 12
 
 
-def looks_like_labels(pixels: Array, spatial_axes: tuple[int, ...]) -> bool:
+def are_whole(values: Array, stored: np.dtype | None) -> bool:
+    """Tell whether values are whole numbers or NaN, which is SPM's background.
+
+    nibabel fits floats into an integer type by a slope, so 3 comes back as 3.0002.
+    """
+    if values.dtype.kind != "f":
+        return True
+    known = values[~np.isnan(values)]
+    largest = float(np.abs(known).max(initial=0))
+    step = largest / np.iinfo(stored).max if stored is not None and stored.kind in "iu" else 0
+    return largest < _LARGEST and bool((np.abs(known - np.rint(known)) <= min(step, 0.25)).all())
+
+
+def looks_like_labels(
+    pixels: Array, spatial_axes: tuple[int, ...], stored: np.dtype | None
+) -> bool:
     """Tell whether the values are few and whole, and lie in flat regions."""
-    lines = [_varying_lines(pixels, axis) for axis in spatial_axes]
-    values = np.unique(np.concatenate([[pixels.flat[0]], *(line.ravel() for line in lines)]))
+    lines = [np.nan_to_num(_varying_lines(pixels, axis)) for axis in spatial_axes]
+    corner = np.nan_to_num(pixels.flat[:1])
+    values = np.unique(np.concatenate([corner, *(line.ravel() for line in lines)]))
     # -1 often marks voxels to ignore. Lower values are measurements, such as CT's air.
-    if len(values) > _MOST_VALUES or values[0] < -1 or (values != np.rint(values)).any():
+    if len(values) > _MOST_VALUES or np.rint(values[0]) < -1 or not are_whole(values, stored):
         return False
     if len(values) <= 2:
         return True

@@ -8,7 +8,7 @@ import numpy as np
 from sparsr._core.types import Array
 from sparsr.image import Image
 from sparsr.io.base import as_integers, blank, noted
-from sparsr.io.label_maps import looks_like_labels
+from sparsr.io.label_maps import are_whole, looks_like_labels
 
 _RADIANS = ((-math.pi, math.pi), (0.0, 2 * math.pi))
 # Narrowest first: degrees, 12 bits stored or centred, milliradians (GE, Philips), and Siemens.
@@ -39,26 +39,30 @@ def as_decoded(image: Image, labels: bool | None, stored: np.dtype | None) -> Im
     if labels is not None:
         return image
     is_declared = image.meaning == "labels"
-    if _is_label_map(image):
-        pixels = as_integers(image.pixels, stored)
-        if pixels.dtype.kind != "f":
-            image = replace(image, pixels=pixels, meaning="labels")
-            note = "taken as a label map, by its few values in flat regions; --no-labels overrides"
-            return image if is_declared else noted(image, note)
+    if _is_label_map(image, stored) and are_whole(image.pixels, stored):
+        pixels = np.rint(image.pixels) if image.dtype.kind == "f" else image.pixels
+        image = replace(image, pixels=as_integers(pixels, stored), meaning="labels")
+        note = "taken as a label map, by its few values in flat regions; --no-labels overrides"
+        return image if is_declared else noted(image, note)
     if is_declared:
         note = "it is marked as a label map, but its values are intensities; --labels overrides"
         return noted(replace(image, meaning="intensity"), note)
     return image
 
 
-def _is_label_map(image: Image) -> bool:
+def _is_label_map(image: Image, stored: np.dtype | None) -> bool:
     if image.meaning == "labels":
         if not image.metadata.get("named_as_mask"):
             return True
         is_few = len(np.unique(image.pixels)) <= _MOST_MASK_VALUES
-        return is_few or looks_like_labels(image.pixels, image.spatial_axes)
+        return is_few or looks_like_labels(image.pixels, image.spatial_axes, stored)
     is_volume = len(image.spatial_axes) == 3 and not image.colour and image.gradients is None
-    return is_volume and looks_like_labels(image.pixels, image.spatial_axes)
+    if not is_volume or not looks_like_labels(image.pixels, image.spatial_axes, stored):
+        return False
+    # A blanked scan and a lone screen capture are flat too, so a scanner's header decides for them.
+    is_from_scanner = image.modality is not None or "dicom" in image.metadata
+    is_lone_slice = any(image.shape[axis] == 1 for axis in image.spatial_axes)
+    return not (is_from_scanner and (is_lone_slice or np.ptp(image.pixels) == 0))
 
 
 def _with_phase_range(image: Image) -> Image:
