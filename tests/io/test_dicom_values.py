@@ -297,3 +297,12 @@ def test_a_series_from_enhanced_input_keeps_its_contrast(repeated, tmp_path):
     times = first.InversionTime, first.EchoTime, first.RepetitionTime, first.FlipAngle
     assert (times, first.ScanningSequence) == ((2500, 90, 9000, 150), ["SE", "IR"])
     assert first.SourceImageSequence[0].ReferencedFrameNumber == 8
+
+
+@pytest.mark.parametrize("part", ["KNEE", None])
+def test_a_series_from_enhanced_input_keeps_its_side(part, repeated, tmp_path):
+    shared = {"FrameAnatomySequence": [item(FrameLaterality="L")]}
+    source = enhanced([(height, 0, {}) for height in HEIGHTS], shared, BodyPartExamined=part)
+    io.save(repeated(io.load(write(tmp_path / "in", [source])), Z=2), tmp_path / "out")
+    first = read(tmp_path / "out")[0]
+    assert first.ImageLaterality == "L" and "Laterality" not in first

@@ -21,7 +21,7 @@ _GROUPS = """
     SegmentIdentificationSequence MRImageFrameTypeSequence MREchoSequence MRModifierSequence
     MRTimingAndRelatedParametersSequence MRImagingModifierSequence MRAveragesSequence
     MRDiffusionSequence MRArterialSpinLabelingSequence MRReceiveCoilSequence MRFOVGeometrySequence
-    CTImageFrameTypeSequence CTXRayDetailsSequence CTReconstructionSequence
+    CTImageFrameTypeSequence CTXRayDetailsSequence CTReconstructionSequence FrameAnatomySequence
 """.split()  # noqa: SIM905
 # Sequences whose first item holds attributes that other kinds of object state directly.
 _NESTED = ("DiffusionGradientDirectionSequence", "DetectorInformationSequence")

@@ -146,7 +146,8 @@ def _complete(template: Dataset) -> Dataset:
     dataset.file_meta.ImplementationVersionName = IMPLEMENTATION
     for keyword in (_EVERY_CLASS + REQUIRED[dataset.SOPClassUID]).split():
         dataset.setdefault(keyword, None)
-    if not dataset.get("BodyPartExamined") and dataset.SOPClassUID != uid.RTDoseStorage:
+    may_be_paired = not dataset.get("BodyPartExamined") and "ImageLaterality" not in dataset
+    if may_be_paired and dataset.SOPClassUID != uid.RTDoseStorage:
         dataset.setdefault("Laterality", None)
     return dataset
 

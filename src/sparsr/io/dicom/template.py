@@ -126,6 +126,9 @@ def _flatten(own: Attributes, template: Dataset) -> None:
     for keyword in _COMMON:
         if (value := own.get(keyword)) is not None:
             setattr(template, keyword, deepcopy(value))
+    if laterality := own.text("FrameLaterality"):
+        template.ImageLaterality = laterality
+        template.pop("Laterality", None)  # the standard allows only one of the two
     day, clock = acquisition_moment(own)
     if clock:
         template.AcquisitionDate, template.AcquisitionTime = day, clock
