@@ -52,6 +52,42 @@ def test_degrade_adds_rician_noise_and_says_how_it_sampled():
     assert found.encoding == "2D"
 
 
+@pytest.mark.parametrize("low", [-4096, 0])
+def test_degrade_averages_phase_on_the_circle(low):
+    def wrapped(positions):
+        return np.broadcast_to(low + (1500 * positions + 100) % 8192, (4, 4, len(positions)))
+
+    ends = (low, low + 8192)
+    image = Image(wrapped(np.arange(12.0)), "XYZ", meaning="phase", phase_range=ends)
+    found = sparsr.degrade(image, (1, 1, 2), blur="box")
+    assert np.allclose(found, wrapped(np.arange(0.5, 12, 2)), atol=1)
+
+
+def test_degrade_keeps_padding_out_of_the_field():
+    values = np.full((12, 12, 4), 40, "f4")
+    values[:5] = -3024
+    found = sparsr.degrade(Image(values, "XYZ", padding=(-3024, -3024)), (2, 2, 1)).pixels
+    assert (found[:3] == -3024).all() and np.allclose(found[3:], 40)
+
+
+def test_padding_leaves_the_field_as_it_is_whatever_its_value(scan):
+    def restored(padding):
+        values = scan.pixels.copy()
+        values[:3] = padding
+        return sparsr.upscale(Image(values, "XYZ", THICK, padding=(padding, padding))).pixels
+
+    shallow, deep = restored(-2000), restored(-32768)
+    assert (deep[:3] == -32768).all() and np.array_equal(deep[3:], shallow[3:])
+
+
+def test_uneven_slices_are_neither_degraded_nor_learned_from():
+    slices = np.array([[0, 2], [0.75, 2], [1.75, 4], [3, 4]])
+    image = Image(np.ones((8, 8, 4), "f4"), "XYZ", uneven_slices=slices)
+    for function in (sparsr.degrade, sparsr.train):
+        with pytest.raises(SparsrError, match="uneven"):
+            function(image, (1, 1, 2))
+
+
 def test_a_saved_result_carries_its_record(scan, tmp_path):
     sparsr.save(sparsr.upscale(scan), tmp_path / "fine.nii.gz")
     record = json.loads((tmp_path / "fine.json").read_text())["SuperResolution"]

@@ -92,6 +92,15 @@ def test_train_describe_draw_and_use_a_model():
     )
 
 
+def test_train_passes_over_a_mask_and_degrade_blurs_it():
+    PIL.Image.fromarray(np.uint8(255) * (pixels("a.png") > 99)).save("a_mask.png")
+    settings = ("--method", "zeyde", "--set", "atoms=16", "--scale", 2)
+    run = sparsr("train", "a.png", "a_mask.png", "-o", "m.npz", *settings)
+    assert "Passed over a_mask.png: a label map" in run.out and "from 1 image" in run.out
+    assert "label" not in sparsr("degrade", "a_mask.png", "-o", "small.png", "--scale", 2).out
+    assert len(np.unique(pixels("small.png"))) > 2
+
+
 def test_info_describes_files_and_methods():
     assert all(words in sparsr("info", "scan.nii").out for words in ("12x14x6", "1x1x3 mm", "RAS"))
     assert "atoms" in sparsr("info", "romp").out

@@ -1,5 +1,6 @@
 """Simulating an operator."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +19,7 @@ from sparsr.pipeline.factors import MOST_FACTOR, spread
 from sparsr.pipeline.inputs import as_image, like, result_dtype
 from sparsr.pipeline.kernels import Blur, blur_text
 from sparsr.pipeline.levels import Levels
-from sparsr.pipeline.missing import finite
+from sparsr.pipeline.missing import Holes, finite
 from sparsr.pipeline.options import PerAxis, deviation
 from sparsr.pipeline.profiles import default_profiles
 
@@ -38,12 +39,15 @@ def degrade(
 
     The result has the input's centre and kind. `blur` defaults to what `upscale` assumes. `noise`
     is a standard deviation in the image's units: Gaussian, or with `rician` that of an MR
-    magnitude image. Only integer types are clipped.
+    magnitude image. Only integer types are clipped. Phase is averaged on the circle, padding is
+    missing data, and labels count as intensities.
 
     >>> degrade(np.arange(8.0).reshape(2, 4), 2, blur="box").round(3)
     array([[2.5, 4.5]])
     """
     source = as_image(image, channel_axis, labels=False)
+    if source.uneven_slices is not None:
+        raise SparsrError("its slices are uneven: upscale them onto an even grid first")
     factors = spread(source, scale, "scale")
     if not all(1 <= factor <= MOST_FACTOR for factor in factors):
         raise SparsrError(
@@ -56,17 +60,33 @@ def degrade(
     fine, generator = np.asarray(stacked(source)), np.random.default_rng(rng)
     levels = Levels.of_type(result_dtype(image, source), find_data_range(fine, source.kind))
     pixels = np.empty(with_spatial_shape(source, operator.coarse_shape), levels.dtype)
-    share, has_alpha = deviation(noise) / levels.data_range, source.colour in WITH_ALPHA
+    share = deviation(noise) / levels.data_range
+
+    def acquired(plane: Array, alpha: Array | None) -> Array:
+        if source.meaning != "phase":
+            return noisy(_mean(plane, alpha, operator), share, generator, rician=rician)
+        low, high = (end / levels.data_range for end in source.phase_range)
+        radian = (high - low) / math.tau
+        sine, cosine = (_mean(part(plane / radian), alpha, operator) for part in (np.sin, np.cos))
+        angle = noisy(radian * np.arctan2(sine, cosine), share, generator)
+        return low + (angle - low) % (high - low)
+
     for frame in np.ndindex(fine.shape[: -len(factors) - 1]):
-        planes = levels.normalised(fine[frame])
-        alpha = planes.pop() if has_alpha else None
-        coarse = [
-            noisy(_mean(own, alpha, operator), share, generator, rician=rician) for own in planes
-        ]
+        planes = levels.normalised(Holes(source.padding).hide(fine[frame]))
+        alpha = planes.pop() if source.colour in WITH_ALPHA else None
+        coarse = [acquired(own, alpha) for own in planes]
         coarse += [] if alpha is None else [_mean(alpha, None, operator)]
-        stacked(source, pixels)[frame] = levels.in_units(coarse)
+        stacked(source, pixels)[frame] = _in_units(coarse, levels, source.padding)
     grid = whole_grid([Line(axis.fine, 1 / axis.factor, axis.coarse) for axis in operator.axes])
     return like(image, _as_acquired(grid.holding(source, pixels), operator))
+
+
+def _in_units(planes: list[Array], levels: Levels, padding: tuple[float, float] | None) -> Array:
+    """The planes as (..., sample), with any padding put back in their holes."""
+    if padding is None:
+        return levels.in_units(planes)
+    holes = np.isnan(np.stack(planes, axis=-1))
+    return np.where(holes, padding[0], levels.in_units(list(map(np.nan_to_num, planes))))
 
 
 def _as_acquired(coarse: Image, operator: Separable) -> Image:

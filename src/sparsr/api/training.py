@@ -57,6 +57,8 @@ def train(
     arrays, ranges = [], []
     for given in images if is_array(images) and not hasattr(images, "ndim") else [images]:
         image = as_image(given, channel_axis, labels=False)
+        if flaw := flaw_for_training(image):
+            raise SparsrError(f"cannot train on {flaw}")
         profiles = profiles or default_profiles(image, factors if len(factors) == 3 else (1, 1, 1))
         for light, own_range in _lights(image, data_range):
             arrays += _examples(light, factors, by_planes=by_planes)
@@ -68,6 +70,13 @@ def train(
     with using_threads(threads), reporting_to(progress):
         acquisition = Acquisition(*kept, noise / float(np.median(ranges)))
         return found.learn(arrays, acquisition, parameters, rng)
+
+
+def flaw_for_training(image: Image) -> str | None:
+    """What the image is, if its edges would teach a model something false."""
+    if image.uneven_slices is not None:
+        return "a scan with uneven slices"
+    return {"labels": "a label map", "phase": "a phase image"}.get(image.meaning)
 
 
 def _whole_factors(scale: PerAxis) -> Shape:

@@ -37,7 +37,7 @@ def degrade(
     from sparsr.pipeline.profiles import default_profiles
     from sparsr.report.wording import by
 
-    image = io.load(path, series=series)
+    image = io.load(path, series=series, labels=False)
     io.check_output(image, output, overwrite=overwrite)
     with showing_progress():
         coarse = api.degrade(image, scale, blur=blur, noise=noise, rician=rician, rng=seed)

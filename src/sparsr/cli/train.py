@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +13,9 @@ from sparsr.cli.info import model_facts
 from sparsr.cli.progress import showing_progress
 from sparsr.cli.terminal import say, say_table
 from sparsr.methods import DEFAULT_METHOD
+
+if TYPE_CHECKING:
+    from sparsr.batch.sources import Source
 
 
 def train(
@@ -53,9 +56,10 @@ def train(
         raise SparsrError(f"{output}: a model's name ends in .npz")
     sources = find_sources(inputs).sources
     check_free(output, [source.path for source in sources], overwrite)
+    sources = _fit_for_training(sources)
     with showing_progress():
         model = api.train(
-            (source.load() for source in track(sources, "Reading")),
+            (source.load(labels=False) for source in track(sources, "Reading")),
             scale,
             method=method,
             blur=blur,
@@ -68,3 +72,16 @@ def train(
     model.save(output)
     say(f"{output}  (from {len(sources)} images, in {duration(time.perf_counter() - start)})")
     say_table(model_facts(model), indent=2)
+
+
+def _fit_for_training(sources: list["Source"]) -> list["Source"]:
+    """Headers decide, as a noise-free phantom's values would pass for a label map's."""
+    from sparsr.api.training import flaw_for_training
+
+    fit = []
+    for source in sources:
+        if flaw := flaw_for_training(source.inspect()):
+            say(f"Passed over {source}: {flaw}")
+        else:
+            fit.append(source)
+    return fit
