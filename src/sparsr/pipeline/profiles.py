@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
 from sparsr.estimate.profile import find_band, find_zero_filling
@@ -106,10 +108,22 @@ def _across(
     spacing, unit = image.spacing[across], image.unit or "units"
     thickness = spacing / profile.width if profile.is_band else spacing * profile.width
     words = f"slices {thickness:.3g} {unit} thick every {spacing:.3g} {unit}"
+    if image.uneven_slices is not None:
+        places, thicknesses = image.uneven_slices.T
+        gaps = np.diff(places) * spacing
+        words = f"slices {_span(thicknesses)} {unit} thick every {_span(gaps)} {unit}"
     if profile.is_band:
         words += ", from a 3-D sequence" + " with zero-filling" * (profile.width < 1)
     rounded = Profile.parse(f"{profile.kind}:{profile.width:.3g}")
     return (*profiles[:across], rounded, *profiles[across + 1 :]), f"{words}; {source}"
+
+
+def _span(lengths: Array) -> str:
+    """
+    >>> _span(np.array([2.5, 5, 2.5])), _span(np.array([4, 4]))
+    ('2.5 to 5', '4')
+    """
+    return " to ".join(dict.fromkeys(f"{end:.3g}" for end in (lengths.min(), lengths.max())))
 
 
 def _trained_for(model: Model, factors: tuple[float, ...]) -> tuple[Profile, ...]:
