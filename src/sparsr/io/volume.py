@@ -68,14 +68,14 @@ def _with_header(image: Image, volume: Any) -> tuple[str, Image]:
         return "Analyze", image
     units, slice_axis = int(header["xyzt_units"]), header.get_dim_info()[2]
     step = float(header["pixdim"][4]) * _SECONDS.get(units & 0x38, 0)
+    unit = NIFTI_UNITS.get(units & 0x07, "mm")
     metadata = {
         "nifti": header,
         "time_step": step if is_series and step > 0 else None,
         "slice_axis": None if slice_axis is None else AXES[slice_axis],
-        "notes": _transform_notes(header, volume.shape),
+        "notes": _transform_notes(header, volume.shape, unit),
     }
     meaning = "labels" if header["intent_code"] in LABEL_INTENTS else "intensity"
-    unit = NIFTI_UNITS.get(units & 0x07, "mm")
     return "NIfTI", replace(image, unit=unit, metadata=metadata, meaning=meaning)
 
 
@@ -93,7 +93,7 @@ def _unstated_spacing(volume: Any, image: Image) -> str:
     )
 
 
-def _transform_notes(header: Any, shape: Shape) -> list[str]:
+def _transform_notes(header: Any, shape: Shape, unit: str) -> list[str]:
     """Say so if the two transforms differ, as other programs may follow the other one."""
     if not (header["sform_code"] and header["qform_code"]):
         return []
@@ -107,7 +107,9 @@ def _transform_notes(header: Any, shape: Shape) -> list[str]:
     # Half a voxel is far beyond the rounding of a quaternion in 32 bits.
     if distance <= 0.5 * np.linalg.norm(qform[:3, :3], axis=0).min():
         return []
-    return [f"its sform and qform place voxels up to {distance:.3g} apart; the sform is used"]
+    return [
+        f"its sform and qform place voxels up to {distance:.3g} {unit} apart; the sform is used"
+    ]
 
 
 def _decode(stored: Any, labels: bool | None) -> Array:
