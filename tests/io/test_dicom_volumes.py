@@ -360,6 +360,15 @@ def test_slices_without_positions_are_stacked_by_location_or_refused(repeated, t
     assert [one.SliceLocation for one in read(tmp_path / "out")] == list(range(-1, 31, 2))
 
 
+def test_slices_that_were_all_given_one_position_are_no_time_series(tmp_path):
+    datasets = slices(ImagePositionPatient=[0, 0, 0], SliceLocation=0)
+    assert io.load(write(tmp_path / "film", datasets)).shape[2:] == (1, len(HEIGHTS))
+    for dataset, height in zip(datasets, HEIGHTS, strict=True):
+        dataset.SliceLocation = height
+    with pytest.raises(SparsrError, match=r"one position .* different locations"):
+        io.load(write(tmp_path / "stack", datasets))
+
+
 @pytest.mark.parametrize("spacing", [None, [0, 0]])
 def test_an_unstated_pixel_spacing_is_known_to_be_so(spacing, repeated, tmp_path):
     image = io.load(write(tmp_path / "in", slices(PixelSpacing=spacing)))

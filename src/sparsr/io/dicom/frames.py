@@ -61,6 +61,7 @@ class Frame:
         index: Which of its file's frames it is.
         instance: Its file's SOP class and SOP instance UIDs.
         number: Its file's instance number, or 0.
+        location: Its `SliceLocation`, which counts along the stack from no fixed origin.
         stack: Its stack's ID in an enhanced file.
     """
 
@@ -71,6 +72,7 @@ class Frame:
     instance: tuple[str, str]
     number: int
     placement: Placement
+    location: float | None
     stack: str
     pixel_spacing: Array | None
     thickness: float | None
@@ -123,6 +125,7 @@ def _frame(own: Attributes, file: Path, index: int, count: int) -> Frame:
         instance=(own.text("SOPClassUID"), own.text("SOPInstanceUID")),
         number=_whole(own, "InstanceNumber"),
         placement=placement,
+        location=next(iter(own.numbers("SliceLocation")), None),
         stack=own.text("StackID"),
         pixel_spacing=_pixel_spacing(own),
         thickness=own.positive("SliceThickness"),

@@ -132,3 +132,10 @@ def _check_is_one_plane(frames: list[Frame]) -> None:
             "its slices state no position (ImagePositionPatient and ImageOrientationPatient) and "
             "no location that differs (SliceLocation), so they cannot be stacked"
         )
+    locations = [frame.location for frame in frames if frame.location is not None]
+    # Motion correction moves a mosaic's location, and its position is set aside.
+    if locations and not frames[0].is_mosaic and np.ptp(locations) > 2 * ROUNDING_MM:
+        raise Refusal(
+            "its slices all state one position (ImagePositionPatient) but different locations "
+            "(SliceLocation), so their positions are wrong"
+        )
