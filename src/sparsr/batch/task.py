@@ -54,7 +54,7 @@ class Task:
     def __call__(self, job: Job) -> Outcome:
         """No input, however bad, raises: it must not stop the rest."""
         try:
-            start, outcome = time.perf_counter(), self._for(job)._perform(job)
+            start, outcome = time.perf_counter(), self._suited_to(job)._perform(job)
             is_done = outcome.status == "done"
             return replace(outcome, seconds=time.perf_counter() - start) if is_done else outcome
         except Exception as error:
@@ -63,9 +63,10 @@ class Task:
             return self._failure(job, error)
 
     def _failure(self, job: Job, error: Exception) -> Outcome:
+        """A task with several inputs overrides this, to blame none of them by default."""
         return failure(job, error)
 
-    def _for(self, job: Job) -> "Task":
+    def _suited_to(self, job: Job) -> "Task":
         """DICOM places each slice on its own, so there a tilted gantry's need not be resliced."""
         is_dicom = io.split_name(job.output)[1].lower() in ("", *DICOM_SUFFIXES)
         return replace(self, options=replace(self.options, keep_tilt=is_dicom))
@@ -91,6 +92,7 @@ class Task:
             return self._restore(job, output, lost)
 
     def _result(self, job: Job) -> tuple[Image, api.Result]:
+        """The input and its result. Fusion overrides this, and shares all the rest."""
         image = job.source.load(labels=self.options.labels)
         return image, api.restore(image, self.options)
 

@@ -104,6 +104,7 @@ def check_output(
         entry = _format_for(image, path)
         check_output_size(shape or image.shape)
         _check_place(image, path, entry, overwrite)
+        _check_gradient_places(image, path, entry, overwrite)
         if image.uneven_slices is not None and shape is None and entry is not DICOM:
             raise Refusal(
                 f"{entry.name} cannot hold uneven slices; upscale them first, or write .dcm"
@@ -162,6 +163,9 @@ def _check_place(image: Image, path: Path, entry: Format, overwrite: bool) -> No
         raise Refusal("holds files that sparsr did not write; choose a new or empty folder")
     if taken and not overwrite:
         raise Refusal("exists already; replace it with --overwrite (overwrite=True in Python)")
+
+
+def _check_gradient_places(image: Image, path: Path, entry: Format, overwrite: bool) -> None:
     for file, text in companions.gradient_files(image, path, entry).items():
         if is_source_file(image, file):
             raise Refusal(

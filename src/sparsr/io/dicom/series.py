@@ -133,7 +133,7 @@ def _spoiled(series: Series, damaged: list[Path]) -> Series:
 
 def _traits(series: Series, frames: list[Frame]) -> list[list[str]]:
     """Return what may tell a series from others, in tiers from the most telling to the least."""
-    if not frames:
+    if not frames:  # only damaged files, so there is a blank for each trait that a header gives
         return [[""] * 5, [""] * 3, [series.folder.name], [series.files[0].name]]
     first, kind = frames[0], frames[0].kind
     contrast = [

@@ -76,21 +76,27 @@ def of_ome(xml: str, index: int) -> Calibration:
         if unit and (own == unit or {own, unit} <= MILLIMETRES.keys())
     }
     sized = "".join(spacing)
-    kept: dict[str, Any] = {"sized": sized}
+    kept = {"sized": sized, **_ome_description(images[index], pixels)}
     spacing = dict.fromkeys("XYZ", spacing.get("X", 1.0)) | spacing
+    step = float(pixels.get("TimeIncrement", 0))
+    step *= _SECONDS.get(pixels.get("TimeIncrementUnit", "s"), 0)
+    return Calibration(spacing, unit, step or None, kept, stated=sized)
+
+
+def _ome_description(image: ElementTree.Element, pixels: ElementTree.Element) -> dict[str, Any]:
+    """Return the names, colours and dates that still hold for a result."""
+    kept: dict[str, Any] = {}
     channels = pixels.findall("{*}Channel")
     kept["Channel"] = {
         key: [channel.get(key) for channel in channels]
         for key in _OME_CHANNEL_KEPT
         if channels and all(key in channel.attrib for channel in channels)
     }
-    kept["Name"] = images[index].get("Name")
+    kept["Name"] = image.get("Name")
     for key in ("AcquisitionDate", "Description"):
-        if text := images[index].findtext("{*}" + key):
+        if text := image.findtext("{*}" + key):
             kept[key] = text
-    step = float(pixels.get("TimeIncrement", 0))
-    step *= _SECONDS.get(pixels.get("TimeIncrementUnit", "s"), 0)
-    return Calibration(spacing, unit, step or None, kept, stated=sized)
+    return kept
 
 
 def _unit(text: Any) -> str | None:

@@ -46,15 +46,9 @@ class _Layout:
 def parse(request: Request) -> Parsed:
     with contents_of(request) as contents:
         layouts = [_layout(part, contents.flavour, bool(request.labels)) for part in contents.parts]
-        first = layouts[0]
         scales = [_calibration(contents, index) for index in range(len(layouts))]
-        kinds = {(one.axes, one.resized((0, 0)), one.dtype, one.colour) for one in layouts}
-        if len(kinds) > 1 or any(scale.spacing != scales[0].spacing for scale in scales):
-            raise Refusal(
-                f"holds {len(layouts)} images that differ in colour, depth, axes or pixel size; "
-                f"choose one with --series 1 to {len(layouts)}"
-            )
-        scale = scales[0]
+        _check_alike(layouts, [scale.spacing for scale in scales])
+        first, scale = layouts[0], scales[0]
         metadata = _picture_metadata(contents, first.orientation)
     sizes = [layout.size for layout in layouts]
     axes, shape = first.axes, first.resized(tuple(np.max(sizes, axis=0)))
@@ -79,6 +73,16 @@ def parse(request: Request) -> Parsed:
         image = replace(image, unstated_spacing=unstated)
     decode = partial(_decode, request, layouts, image)
     return Parsed(image, decode, _NAMES.get(contents.flavour, "TIFF"), contents.files)
+
+
+def _check_alike(layouts: list[_Layout], spacings: list[dict[str, float]]) -> None:
+    """Images that are upscaled together may differ only in their width and height."""
+    kinds = {(one.axes, one.resized((0, 0)), one.dtype, one.colour) for one in layouts}
+    if len(kinds) > 1 or any(spacing != spacings[0] for spacing in spacings):
+        raise Refusal(
+            f"holds {len(layouts)} images that differ in colour, depth, axes or pixel size; "
+            f"choose one with --series 1 to {len(layouts)}"
+        )
 
 
 def _unnamed_axes(axes: str, flavour: str) -> list[str]:
