@@ -107,9 +107,11 @@ def per_axis(name: str, value: Any) -> float | tuple[float, ...]:
 
     >>> per_axis("scale", "2x"), per_axis("scale", "1x1x4"), per_axis("scale", "2,3")
     (2.0, (1.0, 1.0, 4.0), (2.0, 3.0))
+    >>> per_axis("scale", "x2")
+    2.0
     """
     if isinstance(value, str):
-        value = re.split("[,x\N{MULTIPLICATION SIGN}]", value.strip().lower().removesuffix("x"))
+        value = re.split("[,x\N{MULTIPLICATION SIGN}]", value.strip().lower().strip("x"))
     many = isinstance(value, Sequence) or getattr(value, "ndim", 0) > 0
     numbers = tuple(positive(name, item) for item in (value if many else [value]))
     return numbers[0] if len(numbers) == 1 else numbers
