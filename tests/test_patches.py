@@ -50,7 +50,7 @@ def test_map_depends_on_neither_chunks_nor_threads(threads):
     np.testing.assert_array_equal(found, expected)
 
 
-def test_misfits_are_refused_before_a_kernel_sees_them():
+def test_misshapen_rows_are_refused_before_a_kernel_sees_them():
     patches = Patches.grid((6, 6), (3, 3))
     with pytest.raises(ValueError, match="shape"):
         patches.extract(np.zeros((5, 6)))

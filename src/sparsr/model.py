@@ -29,8 +29,8 @@ _DAMAGE = (
 class Model:
     """Learned arrays, and what they were trained for.
 
-    `factors` has a whole number per axis. `noise` is a standard deviation as a share of white.
-    `parameters` are the method's, as they were in training.
+    `factors` has a whole number per axis. `noise` is a standard deviation as a share of the data
+    range. `parameters` are the method's, as they were in training.
     """
 
     method: str

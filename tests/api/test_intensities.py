@@ -50,7 +50,7 @@ def test_clipping_does_not_spoil_the_agreement(texture, decibels):
     coarse = sparsr.degrade((texture(90, 90) > 0.5).astype(float), 3, blur="fwhm:1")
     fine = sparsr.upscale(coarse, 3, blur="fwhm:1", noise=0)
     assert fine.min() == 0
-    assert decibels(sparsr.degrade(fine, 3, blur="fwhm:1"), coarse) > 50  # 33 unmended
+    assert decibels(sparsr.degrade(fine, 3, blur="fwhm:1"), coarse) > 50  # 33 if merely clipped
 
 
 @pytest.mark.parametrize("hole", [np.nan, np.inf])
@@ -130,7 +130,7 @@ def test_degrading_adds_the_stated_noise_reproducibly():
     assert not np.array_equal(noisy, sparsr.degrade(flat, 2, noise=7, rng=1))
 
 
-def test_a_small_picture_is_mended_even_if_only_its_overshoot_reaches_a_limit():
+def test_a_small_picture_is_projected_even_if_only_its_overshoot_reaches_a_limit():
     bars = np.tile(np.uint8([45, 45, 210, 210, 45, 210]), (12, 3))
     assert restore(bars, Options(2, noise=0)).record["agreement_db"] > 50
 

@@ -11,7 +11,8 @@ Blur = Annotated[
     typer.Option(
         metavar="PROFILE",
         help="The point-spread function or slice profile: bicubic, box, gaussian:SIGMA[:TAPS] in "
-        "fine samples, or fwhm:WIDTH in coarse ones. By default it follows the kind of image.",
+        "fine samples, fwhm:W, slice:W or band:B in coarse ones, one for each axis, or the file of "
+        "a measured one. By default it follows the kind of image.",
     ),
 ]
 Noise = Annotated[

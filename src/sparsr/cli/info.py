@@ -66,7 +66,7 @@ def model_facts(model: "Model") -> Facts:
         ("Method", model.method),
         ("Factors", by(model.factors)),
         ("Blur", model.blur),
-        ("Noise", f"{model.noise:.3g} of white"),
+        ("Noise", f"{model.noise:.3g} of the data range"),
         ("Parameters", parameters or "none"),
         ("Size", size(sum(array.nbytes for array in model.arrays.values()))),
     ]
