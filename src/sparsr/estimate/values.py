@@ -14,6 +14,7 @@ _AIR, _LEAST_AIR = (-1050, -950), 0.02  # in HU, and the share of any CT that li
 _PILED_UP = 5  # times as many samples as at the neighbouring values, which chance never gives
 _FEWEST = 8
 _AT_AN_END = 0.01  # of the span of the values
+_MOST_HOT = 0.005  # a greater share of the samples means that the range is wrong, not they
 HOT = 10  # times the data range, and times its neighbours: no imaged point is so sharp and bright
 
 
@@ -59,9 +60,10 @@ def zeros_are_a_mask(pixels: Array) -> bool:
 def hot_samples(pixels: Array, data_range: float) -> tuple[Array, ...]:
     """The indices in (*space, sample) of lone values far above the range and their neighbours."""
     limit = HOT * data_range
-    if -limit <= np.fmin.reduce(pixels, axis=None) and np.fmax.reduce(pixels, axis=None) <= limit:
+    is_beyond = (pixels > limit) | (pixels < -limit)
+    if not 0 < np.count_nonzero(is_beyond) <= _MOST_HOT * pixels.size + _FEWEST:
         return tuple(np.empty((pixels.ndim, 0), int))
-    suspects = np.argwhere((pixels > limit) | (pixels < -limit))
+    suspects = np.argwhere(is_beyond)
     steps = np.array(list(itertools.product(*[(-1, 0, 1)] * (pixels.ndim - 1), (0,))))
     around = np.abs(suspects[:, None] + steps)  # mirrored at both borders
     last = np.subtract(pixels.shape, 1)

@@ -151,34 +151,34 @@ class Selector:
         return bool(factors) if self.method.resamples else factors == tuple(map(whole, self.wanted))
 
     def _distance(self, member: Member) -> tuple[float, ...]:
-        """How badly a member suits: by sequence, factor, parameters, noise and then profile."""
+        """How badly a member suits, by what matters most first."""
         model, noise = member.header, self.sample.noise
         factors = working_factors(self.wanted, model.factors) or ()
-        pairs = zip(self.wanted, factors, strict=True)
-        defaults, largest = self.method.configure(self.parameters), max(factors)
-        trained = Profile.parse(model.blur)
+        largest, trained = max(factors), Profile.parse(model.blur)
         given = self.sample.operator.regridded(factors).profiles[factors.index(largest)]
-        by_factor: tuple[float, float]
-        by_factor = sum(max(whole(want) - has, 0) for want, has in pairs), math.prod(factors)
-        if self.pixels_per_slice:
-            anisotropy = float(np.median(self.pixels_per_slice))
-            if anisotropy > _STRETCH * MOST_RESTORED * _SLACK:
-                anisotropy = _SHRUNK_ANISOTROPY
-            by_factor = abs(math.log(anisotropy / largest)), 0
+        defaults, stored = self.method.configure(self.parameters), model.parameters.items()
         return (
             given.is_band != trained.is_band,
-            *by_factor,
+            *self._factor_distance(factors),
             len(self._disagreements(model)),
             # Named choices, such as a preset, in which the model departs from the defaults.
-            sum(
-                isinstance(v, str) and v != getattr(defaults, n)
-                for n, v in model.parameters.items()
-            ),
+            sum(isinstance(v, str) and v != getattr(defaults, name) for name, v in stored),
+            given.kind == "slice" != trained.kind,  # even for clean slices, the profile counts more
             (noise > 0) != (model.noise > 0),
             abs(math.log(model.noise / noise)) if noise and model.noise else model.noise,
             abs(given.response(largest) - trained.response(largest)),
             -model.dimensions,
         )
+
+    def _factor_distance(self, factors: Shape) -> tuple[float, ...]:
+        """Thick slices take the nearest anisotropy; anything else the next factor up."""
+        if not self.pixels_per_slice:
+            pairs = zip(self.wanted, factors, strict=True)
+            return sum(max(whole(want) - has, 0) for want, has in pairs), math.prod(factors)
+        anisotropy = float(np.median(self.pixels_per_slice))
+        if anisotropy > _STRETCH * MOST_RESTORED * _SLACK:
+            anisotropy = _SHRUNK_ANISOTROPY
+        return (abs(math.log(anisotropy / max(factors))),)
 
     def _disagreements(self, model: Model) -> list[str]:
         """The parameters that the user set otherwise than the model was trained with."""

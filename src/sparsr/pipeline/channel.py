@@ -62,12 +62,11 @@ def plan_channel(plan: "Plan", samples: list[Array]) -> Channel:
 
 def _restoring(plan: "Plan", survey: Survey) -> Channel:
     noise, (profiles, reason), options = channel_noise(survey), survey.profiles, plan.options
-    choice = _selected(plan, survey, noise)
     keeps_means = survey.is_instrument and plan.method.keeps_means
-    denoise = (
-        options.denoise if options.denoise is not None else SAFE_DENOISING if keeps_means else 1
-    )
-    reconstructor = choice.reconstructor
+    denoise = options.denoise
+    if denoise is None:
+        denoise = SAFE_DENOISING if keeps_means else 1.0
+    reconstructor, _, model, notes = _selected(plan, survey, noise)
     if noise.share and (keeps_means or denoise < 1):
         reconstructor = WithResidual(reconstructor, denoise, keeps_means)
     scalar = Scalar(reconstructor, profiles, survey.levels, noise.share)
@@ -75,23 +74,27 @@ def _restoring(plan: "Plan", survey: Survey) -> Channel:
         shape = plan.grid.shape("output")
         rounds = projection_rounds(survey.sample, survey.levels, options.quality, shape)
         scalar = replace(scalar, is_exact=True, projection_rounds=rounds)
-    step, notes = _in_colour(scalar, survey, denoise * noise.in_chroma), choice.notes
-    if survey.interleave and plan.across is not None:
-        origin = tuple(own.start for own in middle(plan.grid.shape("source")))
-        step = Deinterleaved(step, survey.interleave, plan.across, origin)
+    if survey.interleave:
         notes += (survey.interleave.describe(plan.image.unit or "units"),)
-    if survey.is_instrument:
-        step = Masked(step, plan.in_plane, survey.every_zero_is_masked)
     facts = {
-        "model": choice.model,
+        "model": model,
         "blur": profiles_text(profiles, plan.grid.factors),
         "blur_reason": reason,
         "noise": noise.found.deviation,
         "noise_estimated": options.noise == "auto",
         "noise_reason": noise.found.reason,
-        "denoise": float(denoise),
+        "denoise": denoise,
     }
-    return Channel(step, facts, notes)
+    step = _in_colour(scalar, survey, denoise * noise.in_chroma)
+    return Channel(_as_scanned(step, survey) if survey.is_instrument else step, facts, notes)
+
+
+def _as_scanned(step: Step, survey: Survey) -> Step:
+    plan = survey.plan
+    if survey.interleave and plan.across is not None:
+        origin = tuple(own.start for own in middle(plan.grid.shape("source")))
+        step = Deinterleaved(step, survey.interleave, plan.across, origin)
+    return Masked(step, plan.in_plane, survey.every_zero_is_masked)
 
 
 def _selected(plan: "Plan", survey: Survey, noise: ChannelNoise) -> Selection:
@@ -103,11 +106,9 @@ def _selected(plan: "Plan", survey: Survey, noise: ChannelNoise) -> Selection:
     if options.model in (SELF, *FAMILIES):
         families = tuple(family for family in FAMILIES if family == options.model)
     asked = plan.method, plan.model, families, options.parameters, options.quality
-    choice = Selector(
-        seen, _spacing(plan, seen.operator.factors), noise.found.band, plan.across, *asked
-    ).select()
-    found: Reconstructor = Resampled(choice.reconstructor, choice.factors, bool(plan.method.train))
     gains = seen.operator.factors
+    choice = Selector(seen, _spacing(plan, gains), noise.found.band, plan.across, *asked).select()
+    found: Reconstructor = Resampled(choice.reconstructor, choice.factors, bool(plan.method.train))
     note = f"restored at {times(choice.factors)}, and resampled to {times(gains)}"
     return choice._replace(
         reconstructor=WithoutZeroFilling(found) if is_filled else found,

@@ -130,6 +130,5 @@ class Plan:
                 run(channel.step, region, source, out, memory, checks=checks)
                 for channel, source, out in parts
             ]
-        return region.holding(
-            self.reslicing.header if self.reslicing else self.image, pixels
-        ), residuals
+        header = self.reslicing.header if self.reslicing else self.image
+        return region.holding(header, pixels), residuals

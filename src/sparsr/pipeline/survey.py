@@ -71,11 +71,10 @@ class Survey:
         """Zero is a floor unless there are negatives, and saturated values are bounds as well."""
         levels = Levels.of_type(self.plan.dtype, self.data_range)
         lowest, highest = values.saturation(self.sample) if self.is_instrument else (0, np.inf)
-        # A lower pile is more often a uniform tissue or a camera's offset than a limit.
+        # A pile above zero is more often a uniform tissue, or a camera's offset, than a limit.
         lowest = lowest if -np.inf < lowest < 0 else 0.0
-        return replace(levels, lowest=lowest, highest=min(highest, levels.highest)).admitting(
-            self.sample
-        )
+        levels = replace(levels, lowest=lowest, highest=min(highest, levels.highest))
+        return levels.admitting(self.sample)
 
     @cached_property
     def every_zero_is_masked(self) -> bool:

@@ -41,7 +41,9 @@ def measured(record: Record) -> Facts:
     """The noise, and beside it how far the result, degraded again, lies from the input."""
     facts = placed(record)
     if record.get("noise") is not None and not is_fusion(record):
-        facts.append(("Noise", f"{_level(record, 'noise')}, {record['noise_reason']}"))
+        share = record.get("denoise") if record["noise"] else None
+        removed = "" if share in (None, 1) else f"; {share:.0%} of it removed"
+        facts.append(("Noise", f"{_level(record, 'noise')}, {record['noise_reason']}{removed}"))
     if record.get("agreement_rms") is not None:
         residual, decibels = _level(record, "agreement_rms"), record["agreement_db"]
         given = "stacks" if is_fusion(record) else "input"
