@@ -28,7 +28,8 @@ NEAR_SCALE = {"shrink": 3, "skew": 3}  # most slices are near the sharp scans' s
 LARGEST = LARGE | NEAR_SCALE | {"children": 24, "samples": 8 * MILLION, "passes": 10, "balanced": 8}
 
 # By the name's ending: the options, and the size at each factor, which follows how common that
-# anisotropy is. A 3-D sequence thicker than 4 is rare, and is restored at the scale of 4.
+# anisotropy is. A 3-D sequence thicker than 4 is rare, and is restored at the scale of 4. At 2,
+# a slice covers two samples whatever its gap, so one model serves all.
 MRI: dict[str, tuple[dict[str, Any], dict[int, dict[str, int]]]] = {
     "-noisy": (
         NOISY | USUAL_GAPS,
@@ -41,7 +42,7 @@ MRI: dict[str, tuple[dict[str, Any], dict[int, dict[str, int]]]] = {
     ),
     "-gap": (
         NOISY | {"blur": "slice:0.48", "thickness_spread": 1.5},
-        dict.fromkeys((2, 3, 4), SMALL) | {6: LARGE | NEAR_SCALE | {"stages": 11, "balanced": 9}},
+        dict.fromkeys((3, 4), SMALL) | {6: LARGE | NEAR_SCALE | {"stages": 11, "balanced": 10}},
     ),
     "-band": (
         NOISY | {"blur": "band:1", "shrink": 1.8},

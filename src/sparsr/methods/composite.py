@@ -1,7 +1,10 @@
 """Reconstructors made of others. Each turns its problem into those that its parts can solve."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -50,22 +53,24 @@ class Along:
 
 @dataclass(frozen=True)
 class Averaged:
-    """The mean of two reconstructions."""
+    """The mean of several reconstructions."""
 
-    first: Reconstructor
-    second: Reconstructor
+    parts: tuple[Reconstructor, ...]
+
+    @classmethod
+    def of(cls, parts: Sequence[Reconstructor]) -> Reconstructor:
+        return cls(tuple(parts)) if len(parts) > 1 else parts[0]
 
     def reconstruct(self, problem: Problem) -> Array:
-        fine = self.first.reconstruct(problem)
-        fine += self.second.reconstruct(problem)
-        fine *= 0.5
+        fine = self.parts[0].reconstruct(problem)
+        for part in self.parts[1:]:
+            fine += part.reconstruct(problem)
+        fine /= len(self.parts)
         return fine
 
     def footprint(self, operator: Separable) -> Footprint:
-        either = self.first.footprint(operator) | self.second.footprint(operator)
-        return replace(
-            either, bytes_per_cell=either.bytes_per_cell + 4 * math.prod(operator.factors)
-        )
+        each = reduce(or_, (part.footprint(operator) for part in self.parts))
+        return replace(each, bytes_per_cell=each.bytes_per_cell + 4 * math.prod(operator.factors))
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,8 @@ from sparsr.physics import Acquisition, Observation, Profile, Separable
 _SLACK = 1.1  # a factor this little above a whole one is restored at that one
 _STRETCH = 1.2  # models learn from anatomy that is stretched about this much
 _SHRUNK_ANISOTROPY = 4  # finer pixels are shrunk for this model, which gains most for its time
-_SECOND_SCALE = 1.5  # as many pixels again would cost far more, and gain no more
+_NEXT_SCALE = 1.5  # far enough from the last that their errors differ
+_CHEAP_RATIO = 2.25  # slices shrunk this much have a fifth of their pixels
 _FEWEST_SAMPLES = 3  # along each axis; with fewer, a patch is nearly all mirror images
 _LOUDEST = 0.2  # of the data range: five times the most noise that the models learned from
 _MOST_SELF_SAMPLES = 2**21  # more add time to self-supervised training, and no gain
@@ -129,18 +130,22 @@ class Selector:
     def _at_its_scale(self, member: Member) -> Selection:
         """The member, on slices whose pixels are no finer than those that it learned from.
 
-        Shrunk slices cost so little that `balanced` runs every stage, and `best` two scales.
+        Shrunk slices cost so little that `balanced` runs every stage, and averages over the finer
+        scales that are still cheap. `best` adds one more.
         """
         most = _STRETCH * max(member.header.factors)
         if not self.method.resamples or max(self.pixels_per_slice, default=0) <= most * _SLACK:
             return self._running(member.load(), member.name)
         thorough = replace(self, quality="fast" if self.quality == "fast" else "best")
         found = thorough._running(member.load(), member.name)
-        scales = [
-            Downscaled(found.reconstructor, self._ratios(most * finer), self.noise_band)
-            for finer in ((1, _SECOND_SCALE) if self.quality == "best" else (1,))
-        ]
-        return found._replace(reconstructor=Averaged(*scales) if scales[1:] else scales[0])
+        pixels = [most]
+        while (
+            self.quality != "fast" and max(self._ratios(pixels[-1] * _NEXT_SCALE)) >= _CHEAP_RATIO
+        ):
+            pixels.append(pixels[-1] * _NEXT_SCALE)
+        pixels += [pixels[-1] * _NEXT_SCALE] * (self.quality == "best")
+        scales = [Downscaled(found.reconstructor, self._ratios(n), self.noise_band) for n in pixels]
+        return found._replace(reconstructor=Averaged.of(scales))
 
     def _ratios(self, pixels: float) -> tuple[Fraction, ...]:
         """In quarters, so that blocks can start on both grids."""
@@ -247,7 +252,7 @@ class Selector:
             f"the model was trained with another {parameter}, and what it learned stays as it is"
             for parameter in (self._disagreements(model) if model else [])
         )
-        reconstructor = parts[0] if len(parts) == 1 else Averaged(*parts)
+        reconstructor = Averaged.of(parts)
         return Selection(reconstructor, working_factors(self.wanted, factors) or (), name, notes)
 
     def _plane_factors(self) -> Shape:

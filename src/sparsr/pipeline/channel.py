@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from sparsr.pipeline.plan import Plan
 
 _DEFAULT_FAMILIES = {"photo": ("photo",), "scan": ("brain",), "microscopy": ("photo", "brain")}
-# The most that leaves planted 2 mm spots, near the noise, the contrast that a B-spline leaves them.
+# Leaves planted 2 mm spots, near the noise, the contrast that a B-spline leaves them.
 SAFE_DENOISING = 0.55
 
 
