@@ -139,6 +139,9 @@ def _voted(box: Array, mapping: Array, shape: Shape) -> Array:
 
 
 def _interpolated(box: Array, mapping: Array, shape: Shape) -> Array:
+    if np.allclose(mapping, whole := mapping.round(), rtol=0, atol=1e-6):  # samples coincide
+        sides = zip(_places(whole, shape), box.shape, strict=True)
+        return box[tuple(np.clip(place, 0, n - 1).astype(np.intp) for place, n in sides)]
     # A vector reads past its 8 taps, so the last row needs room after it.
     room, out = np.zeros(box.size + LANES, np.float32), np.empty(shape, np.float32)
     values = room[: box.size].reshape(box.shape)
