@@ -5,7 +5,7 @@ import time
 from fnmatch import fnmatch
 from pathlib import Path
 
-from recipes import cascade, coupled, iterative, stacks
+from recipes import cascade, coupled, fusion, iterative, stacks
 
 MODELS = Path(__file__).parents[1] / "src" / "sparsr" / "models"
 
@@ -14,7 +14,7 @@ parser.add_argument("data", type=Path)
 parser.add_argument("pattern", nargs="?", default="*", help="which models, such as 'brain/romp*'")
 arguments = parser.parse_args()
 
-for engine in (iterative, coupled, cascade, stacks):
+for engine in (iterative, coupled, cascade, stacks, fusion):
     for name, train in engine.build(arguments.data):
         if fnmatch(name, arguments.pattern):
             start = time.perf_counter()

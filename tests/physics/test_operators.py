@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from scipy import fft, ndimage
+from scipy.spatial.transform import Rotation
 
 from sparsr import SparsrError
-from sparsr.physics import Axis, Observation, Problem, Profile, Separable, Stacked, noisy
+from sparsr.physics import Axis, Observation, Problem, Profile, Separable, Slices, Stacked, noisy
 
 BLURS = ["bicubic", "box", "gaussian:0.8", "gaussian:1.5:6", "fwhm:0.75", "slice:0.8", "band:1"]
 ALL = [*BLURS, "band:0.5", "slice:0.1", "kernel:1:5:2:1"]
@@ -31,11 +32,27 @@ def operators(draw):
     return draw(st.sampled_from([first, then @ first, Stacked((first, other, then @ first))]))
 
 
+@st.composite
+def posed_slices(draw):
+    """A stack at any angle that lies partly outside the volume, and whose slices may each move."""
+    rng, shape = (
+        np.random.default_rng(draw(st.integers(0, 999))),
+        draw(st.tuples(*[st.integers(1, 19)] * 3)),
+    )
+    turns = Rotation.from_rotvec(rng.normal(0, draw(st.sampled_from([0, 0.1])), (5, 3)))
+    spacing = draw(st.sampled_from([(4, 1, 1), (1, 0.5, 0.5), (5.5, 2, 1.3)]))
+    poses = np.tile(np.eye(4), (5, 1, 1))
+    poses[:, :3, :3] = (turns * Rotation.random(rng=rng)).as_matrix() * spacing
+    poses[:, :3, 3] = np.subtract(shape, 1) / 2 - poses[:, :3, :3] @ (2, 4, 5)
+    return Slices(poses, (9, 11), shape, Profile.parse(draw(st.sampled_from(ALL))))
+
+
 def random(shape, seed=0):
     return np.random.default_rng(seed).random(shape, np.float32)
 
 
-@given(operators())
+@settings(max_examples=60)
+@given(operators() | posed_slices())
 def test_adjoint_identity(operator):
     x, y = random(operator.fine_shape), random(operator.coarse_shape, 1)
     assert np.sum(operator.forward(x) * y) == pytest.approx(
@@ -155,6 +172,18 @@ def test_uneven_slices_see_a_ramp_where_each_lies():
     assert np.allclose(operator.forward(ramp)[1:], (10 * places + 4.5)[1:], atol=0.02)
     y = random((8,))
     assert np.allclose(operator.forward(operator.make_consistent(ramp, y)), y, atol=1e-3)
+
+
+@pytest.mark.parametrize("degrees", [(0, 0, 0), (10, 80, -5), (30, 35, 20)])
+def test_slices_weaken_a_wave_as_their_profile_does(degrees):
+    pose, wave = np.eye(4), np.array([0.5, -0.3, 0.4])
+    pose[:3, :3] = Rotation.from_rotvec(degrees, degrees=True).as_matrix() * (4, 1, 1)
+    pose[:3, 3] = 19.3 - pose[:3, :3] @ (1, 4, 4)
+    operator = Slices(np.array([pose] * 3), (9, 9), (40, 40, 40), Profile("box"))
+    seen = operator.forward(np.cos(np.indices((40, 40, 40)).T @ wave[::-1]))
+    places = np.moveaxis(np.indices(seen.shape), 0, -1) @ pose[:3, :3].T + pose[:3, 3]
+    contrast = np.sinc(pose[:3, 0] @ wave / (2 * np.pi))
+    assert np.allclose(seen, contrast * np.cos(places @ wave), atol=0.01)
 
 
 def test_rician_noise_has_rayleighs_mean_in_air():

@@ -54,7 +54,7 @@ def fuse(
         motion: `none` trusts the headers, `stacks` registers each stack as a whole, and `slices`
             each slice as well. `auto` registers slices when that makes the stacks agree better.
         quality: `fast`, `balanced` or `best`.
-        denoise: The share of the noise to remove, from 0 to 1.
+        denoise: The share of the noise to remove, from 0 to 1. By default 0.8.
         max_memory: A bound on the process's memory, in bytes or as text such as `2GB`.
         threads: By default, every available core. The result does not depend on it.
         progress: Called with what is being done, the steps finished and the steps in all.

@@ -7,8 +7,10 @@ import numpy as np
 from sparsr._core.progress import track
 from sparsr._core.types import Array
 from sparsr.fusion.blend import blend
+from sparsr.fusion.refinement import Refinement, bundled_stages
 from sparsr.fusion.stack import Grid, Stack
 from sparsr.geometry.tiling import Tiling, with_halo
+from sparsr.physics import Problem
 from sparsr.pipeline.options import Options
 
 _HALO, _HALO_SLICES = 8, 1.5  # voxels for the stages, and slices for the profile
@@ -33,4 +35,8 @@ def assembled(stacks: Sequence[Stack], grid: Grid, options: Options, memory: flo
 
 def _tile(stacks: Sequence[Stack], grid: Grid, options: Options) -> Array:
     start, covered = blend(stacks, grid)
+    observations = tuple(filter(None, (stack.observation(grid) for stack in stacks)))
+    if covered.any() and observations:
+        method = Refinement(bundled_stages(options.quality), start, options.denoise or 0)
+        start = method.reconstruct(Problem(observations, grid.shape))
     return np.where(covered, start, np.float32(np.nan))

@@ -3,20 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from sparsr._core.progress import track
-from sparsr._core.threads import parallel_map, parallel_stream
 from sparsr._core.types import Array
 from sparsr.fusion.assembly import assembled
 from sparsr.fusion.matching import tapered
 from sparsr.fusion.members import OTHER_ANATOMY, Member
 from sparsr.fusion.motion import SliceMotion
 from sparsr.fusion.refinement import USUAL_DENOISING
-from sparsr.fusion.scene import Scene
+from sparsr.fusion.scene import Scene, View
 from sparsr.fusion.stack import Grid, Stack, regridded
 from sparsr.geometry.axes import slice_axis
 from sparsr.geometry.resampling import corners
@@ -27,7 +25,8 @@ from sparsr.pipeline.options import Options
 from sparsr.pipeline.plan import Plan
 
 _ALIKE = 1.25  # spacings within this ratio serve as one, since the models saw anatomy so stretched
-_LEAST_AFTER_MOTION = 0.85
+_LEAST_AFTER_MOTION = 0.8  # a correlation: two people reached 0.66, and one restless person 0.9
+_COPIES = 5  # of the largest volume: the result, and the most that any one step makes
 
 
 class Fusion:
@@ -48,11 +47,15 @@ class Fusion:
             self.options = replace(self.options, denoise=USUAL_DENOISING)
         names, images = zip(*named, strict=True)
         self.grid = _working_grid(images, target)
-        plans = [_plan(image, self.grid.spacing.min(), self.options) for image in images]
-        self.memory = _room_for_tiles(plans, self.grid, target, options.memory_limit)
+        plans = self._plans(images)
+        held, limit = _held_bytes(plans, self.grid, target), options.memory_limit
+        self.memory = working_bytes(limit, *held)
+        if limit:  # about half of all that is held is there by the time a stack is restored
+            self.options = replace(self.options, max_memory=limit - held[1] // 2)
+            plans = self._plans(images)
         self.data_range = float(plans[0].channels[0].facts["white"])
-        stacks = parallel_stream(partial(Stack.of, data_range=self.data_range), plans)
-        self.members = list(map(Member, names, plans, list(track(stacks, "Restoring", len(plans)))))
+        stacks = [Stack.of(plan, self.data_range) for plan in track(plans, "Restoring stacks")]
+        self.members = list(map(Member, names, plans, stacks))
         self.still = self.members[0].stack
         self.scene = Scene.of(self.still, mask)
 
@@ -62,16 +65,17 @@ class Fusion:
 
     def align(self, motion: str) -> None:
         """Bring each stack to the first one's frame and intensities, or leave it out."""
-        others, view, moves = self.members[1:], self.scene.view(self.still), motion != "none"
-        join = partial(Member.join, first=self.still, view=view, mask=self.mask, moves=moves)
-        list(track(parallel_stream(join, others), "Registering stacks", len(others)))
+        view, moves = self.scene.view(self.still), motion != "none"
+        for member in track(self.members[1:], "Registering stacks"):
+            member.join(self.still, view, self.mask, moves=moves)
         self.motion = "stacks" if moves else "none"
         if motion in ("auto", "slices") and (found := self._slice_motion(motion == "slices")):
-            self._correct(found)
+            view = self._correct(found)
+        else:
+            for member in self.used:
+                member.left_out = OTHER_ANATOMY if member.is_doubtful else None
         for member in self.used[1:]:
-            if member.is_doubtful and self.motion != "slices":
-                member.left_out = OTHER_ANATOMY
-            member.yield_to_first()
+            member.yield_to(view, moves=moves)
 
     def run(self) -> Array:
         """The volume on the target, with NaN where no stack reaches."""
@@ -80,7 +84,8 @@ class Fusion:
         ends_in_view = ends.min() < -1 or (ends > first.data.shape).any()
         stacks = [tapered(first) if ends_in_view else first, *map(tapered, others)]
         fused = assembled(stacks, self.grid, self.options, self.memory)
-        parallel_map(partial(Member.check, fused=fused, grid=self.grid), self.used)
+        for member in self.used:
+            member.check(fused, self.grid)
         fused = self.scene.confine(fused, self.grid, self.still)
         if self.grid.shape == self.target.shape:
             return fused
@@ -92,10 +97,13 @@ class Fusion:
         centre = centre_of(*self.still.grid)
         return [member.record(self.data_range, centre) for member in self.members]
 
+    def _plans(self, images: Sequence[Image]) -> list[Plan]:
+        return [_plan(image, self.grid.spacing.min(), self.options) for image in images]
+
     def _slice_motion(self, is_asked: bool) -> SliceMotion | None:
         """The slices' poses, if they help. A doubtful stack stays only if they make it match."""
         while len(used := self.used) > 1:
-            self.slices = motion = SliceMotion([member.stack for member in used], self.scene)
+            motion = SliceMotion([member.stack for member in used], self.scene)
             doubtful = [index for index, member in enumerate(used) if member.is_doubtful]
             if not (is_asked or doubtful or motion.is_promising()):
                 break
@@ -107,12 +115,15 @@ class Fusion:
                 used[index].left_out = OTHER_ANATOMY
         return None
 
-    def _correct(self, motion: SliceMotion) -> None:
+    def _correct(self, motion: SliceMotion) -> View:
+        """Move the slices, and match the stacks again. Return the new view of the first."""
         stacks = list(track(motion.corrected(self.options), "Restoring again", len(self.used)))
         for member, stack, own in zip(self.used, stacks, motion.moving, strict=True):
             member.stack, member.rejected = stack, tuple(np.flatnonzero(~own.kept).tolist())
-        parallel_map(partial(Member.match, first=self.scene.view(stacks[0])), self.used[1:])
-        self.motion = "slices"
+        self.motion, view = "slices", self.scene.view(stacks[0])
+        for member in self.used[1:]:
+            member.compare(view)
+        return view
 
 
 def _near(spacings: Array, wanted: float) -> Array:
@@ -136,9 +147,9 @@ def _plan(image: Image, spacing: float, options: Options) -> Plan:
     return Plan(image, replace(options, scale=scale.tolist(), denoise=None))
 
 
-def _room_for_tiles(plans: Sequence[Plan], grid: Grid, target: Grid, limit: int | None) -> float:
-    """What the limit leaves beside the slices, their restorations and the result, or an error."""
+def _held_bytes(plans: Sequence[Plan], grid: Grid, target: Grid) -> tuple[int, int]:
+    """What is never cut into tiles: the slices, and the restorations and the result."""
     slices = sum(8 * plan.image.pixels.size for plan in plans)
     restored = [4 * math.prod(plan.shape) for plan in plans]
-    results = 4 * (math.prod(grid.shape) + math.prod(target.shape))
-    return working_bytes(limit, slices, sum(restored) + restored[0] + results)
+    largest = max(*restored, 4 * math.prod(grid.shape), 4 * math.prod(target.shape))
+    return slices, sum(restored) + _COPIES * largest

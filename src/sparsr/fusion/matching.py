@@ -12,12 +12,18 @@ from sparsr.fusion.scene import View
 from sparsr.fusion.stack import LEAST_NOISE, Stack, regridded
 from sparsr.physics.banded import blurred
 
+# Gaussian deviations, in cells.
 _SHADING_CELLS = 3.0  # coils shade over centimetres
-_MOST_SHADING = 3.0
-_OFFSET_CELLS = 1.2
+_OFFSET_CELLS = 1.2  # the narrowest in which noise and aliasing average out
+_BROAD_CELLS = 6.0  # a difference as wide as this is one of contrast, and not of anatomy
+_SPREAD_CELLS = 0.7  # the rim of a disagreement is fainter than its middle
+
+_MOST_SHADING = 3.0  # beyond this, a ratio is one of noise
 _FAINT = 1e-3  # where so little of the weight lies nearby, a field falls back to neutral
-_EDGE_ERROR = 0.15  # of the step from one cell to the next, which a restoration may get wrong
-_TOLERATED = 4.0  # deviations, at which a cell is trusted by half
+_EDGE_ERROR = 0.05  # of the step from one cell to the next, which a restoration may get wrong
+# Of the data range: the difference at which a cell is trusted by half. A rule that grew with the
+# usual difference let a filling bladder show through.
+_TOLERATED = 0.06
 _TAPER_CELLS = 2.0
 _ALL = range(3)
 
@@ -42,7 +48,7 @@ class Comparison:
 
     def correlation(self) -> float:
         """Of their detail, which shading does not change but another contrast or anatomy does."""
-        a, b = (x - _local_mean(x, self.shared, 2) for x in (self.measured, self.predicted))
+        a, b = (x - local_mean(x, self.shared, 2) for x in (self.measured, self.predicted))
         ab, aa, bb = (np.sum(self.shared * x, dtype=float) for x in (a * b, a * a, b * b))
         return float(ab / np.sqrt(aa * bb + 1e-30))
 
@@ -53,40 +59,66 @@ class Comparison:
         gain = float((theirs.sum() + 1e-30) / (ours.sum() + 1e-30))
         field = np.full_like(ours, gain)
         for _ in range(2):  # one mean alone flattens a slope at the edge of the anatomy
-            field += _local_mean(theirs / (ours + 1e-30) - field, ours, _SHADING_CELLS)
+            field += local_mean(theirs / (ours + 1e-30) - field, ours, _SHADING_CELLS)
         return gain, np.clip(field, gain / _MOST_SHADING, gain * _MOST_SHADING)
 
     def agreement(self, field: Array) -> Array:
-        """From 1 to 0, as the difference that shading leaves passes what is usual in tissue."""
-        difference = np.abs(self.measured * field - self.predicted) * (self.shared > 0)
-        level = np.abs(self.predicted[self.shared > 0])
-        usual = 1.48 * np.median(difference[self.shared > 0][level >= level.mean() / 2])
-        padded = np.pad(self.predicted, 1, "edge")
-        steps = np.square(np.gradient(padded)).sum(axis=0)[1:-1, 1:-1, 1:-1]
-        allowed = max(usual, LEAST_NOISE) ** 2 + _EDGE_ERROR**2 * blurred(steps, 0.7, _ALL)
-        excess = np.minimum(difference**2 / (_TOLERATED**2 * allowed), 30) ** 2
-        # Spread a little, as the rim of a disagreement is fainter than its middle.
-        return 1 / (1 + blurred(excess, 0.5, _ALL))
+        """From 1 to 0, as the difference that is left passes what restoring explains."""
+        difference = self.difference(field)
+        difference -= local_mean(difference, self.shared, _BROAD_CELLS)
+        steps = np.square(np.gradient(np.pad(self.predicted, 1, "edge"))).sum(axis=0)
+        explained = LEAST_NOISE**2 + _EDGE_ERROR**2 * steps[1:-1, 1:-1, 1:-1]
+        excess = blurred(difference**2 * (self.shared > 0) - explained, _SPREAD_CELLS, _ALL)
+        return 1 / (1 + np.clip(excess / _TOLERATED**2, 0, 1e4) ** 1.5)
+
+    def difference(self, field: Array) -> Array:
+        return self.predicted - field * self.measured
 
 
-def matched(stack: Stack, seen: Comparison) -> tuple[Stack, Array]:
-    """The stack with the first one's gain, shading and broad contrast, and its cells' agreement.
+@dataclass(frozen=True, eq=False)
+class Match:
+    """In each cell, the first stack shows `shading` y + `offset`, as far as they have `agreement`.
 
-    Values that are calibrated, as a CT's are, have no gain or shading.
+    `gain` is the shading's mean. The offset is what differs in broad contrast, as it does with
+    another echo time. `disagreement` is the share of the overlap that is not trusted.
     """
-    trust = field = np.ones_like(seen.shared)
-    gain = 1.0
-    for _ in range(3):
-        if not stack.is_calibrated:
-            gain, field = seen.shading(trust)
-        trust = seen.agreement(field)
-    offset = _local_mean(seen.predicted - field * seen.measured, trust * seen.shared, _OFFSET_CELLS)
-    data, restored = (
-        x * regridded(field, x.shape) + regridded(offset, x.shape)
-        for x in (stack.data, stack.restored)
-    )
-    noise = max(stack.noise * gain, LEAST_NOISE)
-    return replace(stack, data=data, restored=restored, noise=noise, gain=stack.gain * gain), trust
+
+    gain: float
+    shading: Array
+    offset: Array
+    agreement: Array
+    disagreement: float
+
+    @classmethod
+    def of(cls, seen: Comparison, *, is_calibrated: bool) -> "Match":
+        """Values that are calibrated, as a CT's are, have no gain or shading."""
+        gain, trust = 1.0, np.ones_like(seen.shared)
+        field = trust
+        for _ in range(3):
+            if not is_calibrated:
+                gain, field = seen.shading(trust)
+            trust = seen.agreement(field)
+        rest = seen.difference(field)
+        offset = local_mean(rest, trust * seen.shared, _OFFSET_CELLS)
+        return cls(gain, field, offset, trust, float(np.average(1 - trust, weights=seen.shared)))
+
+    def shaded(self, stack: Stack) -> Stack:
+        """With the gain and shading alone, which hold even while its slices are out of place."""
+        data, restored = (
+            x * regridded(self.shading, x.shape) for x in (stack.data, stack.restored)
+        )
+        noise = max(stack.noise * self.gain, LEAST_NOISE)
+        return replace(
+            stack, data=data, restored=restored, noise=noise, gain=stack.gain * self.gain
+        )
+
+    def yielding(self, shaded: Stack) -> Stack:
+        """With the first stack's broad contrast too, and no trust where that one disagrees."""
+        data, restored = (
+            x + regridded(self.offset, x.shape) for x in (shaded.data, shaded.restored)
+        )
+        trust = shaded.trust * np.clip(regridded(self.agreement, data.shape), 0, 1)
+        return replace(shaded, data=data, restored=restored, trust=trust)
 
 
 def tapered(stack: Stack) -> Stack:
@@ -100,7 +132,7 @@ def tapered(stack: Stack) -> Stack:
     return replace(stack, trust=trust)
 
 
-def _local_mean(values: Array, weights: Array, cells: float) -> Array:
+def local_mean(values: Array, weights: Array, cells: float) -> Array:
     """A weighted Gaussian mean, which fades to 0 far from any weight."""
     faint = _FAINT * weights.max() + 1e-30
     return blurred(weights * values, cells, _ALL) / (blurred(weights, cells, _ALL) + faint)

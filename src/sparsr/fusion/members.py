@@ -7,16 +7,20 @@ import numpy as np
 
 from sparsr._core.types import Array
 from sparsr.estimate.registration import NO_OVERLAP, register
-from sparsr.fusion.matching import Comparison, matched
+from sparsr.fusion.deformation import deformed, find_deformation
+from sparsr.fusion.matching import Comparison, Match
 from sparsr.fusion.scene import View
-from sparsr.fusion.stack import Grid, Stack, regridded
+from sparsr.fusion.stack import Grid, Stack
 from sparsr.geometry.rigid import centre_of, degrees, moved
 from sparsr.image import Image
 from sparsr.pipeline.plan import Plan
 
 OTHER_ANATOMY = "it shows other anatomy than the first stack, or its slices moved too much"
 _APART = "it does not overlap the first stack, or shows too little of it"
-_FEWEST_CELLS = 100
+_FEWEST_CELLS = 100  # fewer can be matched by chance
+# Shares of the overlap in disagreement. Rigid simulations have about 0.01, a real head 0.1, which
+# lost 0.2 dB by being deformed, and a prostate over 0.3.
+_SLIGHT, _SEVERE = 0.04, 0.25
 _LEAST_AT_STATED_POSE = 0.5  # a correlation; real stacks that were registered reached 0.57
 
 
@@ -26,8 +30,8 @@ class Member:
 
     Attributes:
         transform: From the first stack's world to its own.
+        deformation: The farthest that any part of it was moved, beyond its rigid poses.
         is_doubtful: As a whole it matches the first stack no better than another person would.
-        agreement: With the first stack, from 0 to 1, in each of its cells.
     """
 
     name: str
@@ -35,8 +39,9 @@ class Member:
     stack: Stack
     transform: Array = field(default_factory=lambda: np.eye(4))
     is_doubtful: bool = False
-    agreement: Array = field(default_factory=lambda: np.ones((1, 1, 1), np.float32))
+    match: Match | None = None
     similarity: float | None = None
+    deformation: float = 0.0
     left_out: str | None = None
     rejected: tuple[int, ...] = ()
     residual: float | None = None
@@ -58,25 +63,43 @@ class Member:
             self.left_out = f"it shows {what} than the first stack"
         if self.left_out:
             return
+        self.stack = replace(self.stack, least_cell=first.grid.spacing.max())
         if moves:
             self.transform = found.transform
             self.stack = self.stack.placed(np.linalg.inv(found.transform))
-        self.match(view)
+        self.compare(view)
         if self.similarity is None:
             self.left_out = _APART
         elif not moves and self.similarity < _LEAST_AT_STATED_POSE:
             self.left_out = "it has moved since the first stack, and motion is none"
 
-    def match(self, first: View) -> None:
+    def compare(self, first: View) -> None:
         seen = Comparison.of(self.stack, first)
         if seen.shared.sum() >= _FEWEST_CELLS:
             self.similarity = seen.correlation()
-            self.stack, self.agreement = matched(self.stack, seen)
+            self.match = Match.of(seen, is_calibrated=self.stack.is_calibrated)
+            self.stack = self.match.shaded(self.stack)
 
-    def yield_to_first(self) -> None:
-        """Lose trust wherever the first stack disagrees."""
-        trust = np.clip(regridded(self.agreement, self.stack.data.shape), 0, 1)
-        self.stack = replace(self.stack, trust=self.stack.trust * trust)
+    def yield_to(self, first: View, *, moves: bool) -> None:
+        """Take the first stack's shape and broad contrast, and lose trust where it disagrees."""
+        if moves and self.disagreement > _SLIGHT:
+            self._deform(first)
+        if self.match:
+            self.stack = self.match.yielding(self.stack)
+
+    @property
+    def disagreement(self) -> float:
+        return self.match.disagreement if self.match else 0.0
+
+    def _deform(self, first: View) -> None:
+        """Deforming interpolates across the slices, so it must halve a moderate disagreement."""
+        shifts = find_deformation(Comparison.of(self.stack, first))
+        tried = replace(self, stack=deformed(self.stack, shifts))
+        tried.compare(first)
+        if tried.disagreement < self.disagreement / (1 if self.disagreement > _SEVERE else 2):
+            self.stack, self.match, self.similarity = tried.stack, tried.match, tried.similarity
+            lengths = np.linalg.norm(shifts.T * self.stack.cells.spacing, axis=-1)
+            self.deformation = float(lengths.max())
 
     def check(self, fused: Array, grid: Grid) -> None:
         """Find the RMS of y - Ax over the pixels that are trusted."""
@@ -96,7 +119,8 @@ class Member:
             "gain": stack.gain,
             "noise": facts["noise"] * stack.gain,
             "residual": None if self.residual is None else self.residual * data_range,
-            "disagreement": float(np.mean(self.agreement < 0.5)),
+            "disagreement": self.disagreement,
+            "deformation": self.deformation,
             "slice_shifts": _slice_shifts(stack).round(3).tolist(),
             "rejected_slices": list(self.rejected),
             "left_out": self.left_out,

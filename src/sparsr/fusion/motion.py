@@ -25,8 +25,10 @@ from sparsr.pipeline.options import Options
 _GROUPS = 3  # stacks take turns in so many groups, so that time grows only with their number
 _BLURS = (2.0, 1.5, 1.2, 1.0, 0.7, 0.7, 0.6, 0.6)  # pixels, in each round
 _EARLY_ROUNDS = 2  # until then every slice fits badly, and the spread of the poses is unknown
-_ITERATIONS, _LAST_ITERATIONS = 3, 8
-_LEAST_PROMISE, _LEAST_GAIN = 0.1, 0.2
+_ITERATIONS, _LAST_ITERATIONS = 3, 8  # few, as each volume starts from the one before
+# Shares of the squared residual. Poses also absorb distortion: for a head, a knee and a prostate
+# one step promised up to 0.25, and all gained up to 0.16. For a fetus it was 0.44 and 0.31.
+_LEAST_PROMISE, _LEAST_GAIN = 0.28, 0.2
 
 
 class SliceMotion:
@@ -41,12 +43,12 @@ class SliceMotion:
     def is_promising(self) -> bool:
         """Whether one step for each slice would explain much of some stack's residual."""
         pairs = zip(self.moving, self.fits, strict=True)
-        self.promises = [fit.promise(own.steps(fit, is_early=True)) for own, fit in pairs]
-        return max(self.promises) > _LEAST_PROMISE
+        promises = [fit.promise(own.steps(fit, is_early=True)) for own, fit in pairs]
+        return max(promises) > _LEAST_PROMISE
 
     def estimate(self) -> bool:
         """Register the slices. Return whether other stacks then predict them clearly better."""
-        before = self._variances()
+        before = self._variance()
         for turn, blur in enumerate(track(_BLURS, "Registering slices")):
             for group, reference in enumerate(self._updated_references()):
                 step = partial(
@@ -54,8 +56,7 @@ class SliceMotion:
                 )
                 found = parallel_map(step, self.moving[group::_GROUPS])
                 self.moving[group::_GROUPS], self.fits[group::_GROUPS] = zip(*found, strict=True)
-        self.gained = 1 - self._variances().sum() / before.sum()
-        return self.gained > _LEAST_GAIN
+        return 1 - self._variance() / before > _LEAST_GAIN
 
     def correlation(self, index: int) -> float:
         """Of a stack, with what the other groups predict of it."""
@@ -82,7 +83,7 @@ class SliceMotion:
             data = np.where(then.inside(), then.forward(volume) + rest, still.data)
             return stack.restoring(np.where(still.trust > 0, data, np.float32(np.nan)), options)
 
-        return parallel_stream(correct, self.indices)
+        return map(correct, self.indices)
 
     def _anchor(self) -> Array:
         """What brings the first stack's slices back on average, since all may have drifted."""
@@ -99,11 +100,11 @@ class SliceMotion:
             self.indices,
         )
 
-    def _variances(self) -> Array:
-        """Of each stack's residual, as the other groups predict it."""
+    def _variance(self) -> float:
+        """Summed over the stacks' residuals, each as the other groups predict it."""
         list(self._updated_references())
         self.fits = self._all_fits(_BLURS[-1])
-        return np.array([fit.variance for fit in self.fits])
+        return sum(fit.variance for fit in self.fits)
 
     def _updated_references(self) -> Iterator[View]:
         """Each group's in turn, from the other stacks as they then lie."""

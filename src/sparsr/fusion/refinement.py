@@ -16,11 +16,12 @@ from sparsr.methods.cascade.storage import unpack
 from sparsr.model import Model
 from sparsr.models.registry import FOLDER
 from sparsr.physics import Axis, Observation, Problem, Separable
+from sparsr.physics.problem import ROUGH_ERROR
 
 MODEL = "fusion/cascade-1x1x1"
-STAGES = {"fast": 2, "balanced": 5, "best": None}
-USUAL_DENOISING = 1.0
-_ERROR = 0.1
+STAGES = {"fast": 2, "balanced": 4, "best": None}
+USUAL_DENOISING = 0.8
+_ERROR = 0.022  # of an estimate, as stages assume it; five times as much cost them 0.2 dB
 
 
 @cache
@@ -52,16 +53,19 @@ class Evidence:
         """sum A'W(y - Ax): the gradient of the log-likelihood."""
         return summed(lambda seen: seen.back_projected(seen.residual(estimate)), self.observations)
 
-    def around(self, estimate: Array) -> Observation[Separable]:
-        """The estimate after one step of data consistency, as a noisy view of the volume itself.
+    def correction(self, estimate: Array, error: float) -> Array:
+        """sum A'W(y - Ax) / (sum A'W1 + 1 / error^2): one step of data consistency, as in SIRT.
 
-        The step is x + sum A'W(y - Ax) / (sum A'W1 + 1 / error^2), as in SIRT. It is local, so
-        tiles need only a halo, and it means the same whatever the stacks' number and poses.
+        It is local, so tiles need only a halo, and it means the same for any stacks and poses.
         """
         step = self.pull(estimate)
-        step /= self.precision + np.float32(_ERROR**-2)
+        step /= self.precision + np.float32(error**-2)
+        return step
+
+    def around(self, estimate: Array) -> Observation[Separable]:
+        """The corrected estimate, as the noisy observation of the volume that a stage reads."""
         identity = Separable(tuple(Axis(n, n, 1) for n in estimate.shape))
-        return Observation(estimate + step, identity, self.noise)
+        return Observation(estimate + self.correction(estimate, _ERROR), identity, self.noise)
 
     @cached_property
     def noise(self) -> float:
@@ -70,7 +74,10 @@ class Evidence:
 
 @dataclass(frozen=True, eq=False)
 class Refinement:
-    """Solves a problem of several `Weighted` observations, from the estimate `start`."""
+    """Solves a problem of several `Weighted` observations, from the estimate `start`.
+
+    What is left of the residual is mostly noise, and all but the share to `denoise` is put back.
+    """
 
     stages: tuple[Stage, ...]
     start: Array
@@ -80,6 +87,8 @@ class Refinement:
         evidence, estimate = Evidence(cast(Sequence[Weighted], problem.observations)), self.start
         for stage in self.stages:
             estimate = advanced(evidence.around(estimate), estimate, stage)
+        if self.denoise < 1:
+            estimate = estimate + (1 - self.denoise) * evidence.correction(estimate, ROUGH_ERROR)
         return estimate
 
 

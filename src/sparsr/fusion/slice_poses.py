@@ -117,14 +117,17 @@ class Moving:
         own = self
         for _ in range(2):
             fit = own.fit(view, blur)
-            own = replace(own, parameters=own.parameters + own.steps(fit, is_early=is_early))
+            parameters = own.parameters + own.steps(fit, is_early=is_early)
+            if fit.is_judged.any():  # or all gains would drift together, and the volume with them
+                parameters[fit.is_judged, 6] -= np.median(parameters[fit.is_judged, 6])
+            own = replace(own, parameters=parameters)
         return replace(own, kept=own._sound(fit, is_early=is_early)), fit
 
     def _sound(self, fit: Fit, *, is_early: bool) -> Array:
         """Slices that have not lost their signal, and that fit about as well as most."""
         if not (judged := fit.is_judged).any():
             return ~judged
-        kept = self.gains > _DARKEST * np.median(self.gains[judged])
+        kept = self.gains > _DARKEST
         if not is_early:
             relative = fit.errors / (fit.contrasts + 1e-6)
             usual, usual_relative = (np.median(x[judged]) for x in (fit.errors, relative))

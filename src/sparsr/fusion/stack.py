@@ -81,6 +81,7 @@ class Stack:
         restored: The stack restored alone, over the same field of view. NaN marks its holes.
         is_calibrated: Its values mean the same in any scan, as Hounsfield units do.
         gain: By how much its values were multiplied, shading aside.
+        least_cell: The spacing of the first stack's slices, which may be wider than its own.
     """
 
     data: Array
@@ -92,14 +93,15 @@ class Stack:
     restored: Array
     is_calibrated: bool = False
     gain: float = 1.0
+    least_cell: float = 0.0
 
     @classmethod
     def of(cls, plan: Plan, data_range: float) -> Self:
-        """The slices as the plan sees them, and its result."""
+        """The slices as the plan sees them, and its result. The first stack has `data_range`."""
         image, across = plan.image, plan.across
         assert across is not None
         survey, facts = Survey(plan, [image.pixels[..., None]]), plan.channels[0].facts
-        scale = np.float32(1 / data_range)
+        scale = np.float32(1 / (data_range if survey.is_ct else survey.data_range))
         data = plan.slices_first(survey.planes[0]) * (scale * np.float32(survey.data_range))
         with reporting_to(unheard):
             restored = plan.slices_first(survey.holes.hide(plan.run().pixels)) * scale
@@ -118,6 +120,7 @@ class Stack:
             max(facts["noise"] * float(scale), LEAST_NOISE),
             restored,
             survey.is_ct,
+            data_range * float(scale),
         )
 
     @property
@@ -127,7 +130,7 @@ class Stack:
     @cached_property
     def cells(self) -> Grid:
         """Cubes as wide as the slices are apart: the finest scale that any two stacks share."""
-        return self.grid.at_spacing(self.grid.spacing.max())
+        return self.grid.at_spacing(max(*self.grid.spacing, self.least_cell))
 
     @cached_property
     def trust_in_cells(self) -> Array:

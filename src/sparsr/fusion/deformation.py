@@ -1,0 +1,79 @@
+"""The smooth deformation that is left between two stacks once they are registered rigidly.
+
+Organs shift between acquisitions, and each direction of readout distorts in its own way. A
+millimetre of that turns the detail of one stack into ghosts beside the other's.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from sparsr._core.jit import kernel
+from sparsr._core.types import Array
+from sparsr.fusion.matching import Comparison, local_mean
+from sparsr.fusion.stack import Stack, regridded
+from sparsr.physics.banded import blurred
+
+_WINDOW = 1.3  # cells; at 2, a planted bend of 3 mm still left ghosts
+_SMOOTHING = 0.7  # cells, so that the anatomy does not fold
+_STEPS = 6
+_FAINT_EDGE = 0.01  # of the data range, from cell to cell; fainter ones move nothing
+_OUTLIER = 0.08  # of the data range; a larger difference is less likely a shift than a change
+_FARTHEST = 1.5  # cells, which is as far as a gradient can point
+_ALL = range(3)
+
+
+def find_deformation(seen: Comparison) -> Array:
+    """u (3, *cells), in cells, for which measured(x + u) is nearest to predicted(x).
+
+    It is Lucas and Kanade's: each cell's u is fitted to a Gaussian window around it.
+    """
+    shifts = np.zeros((3, *seen.shared.shape), np.float32)
+    # Beside a cell that is not shared, a gradient would show the edge of the overlap.
+    inner = seen.shared * (blurred(seen.shared > 0, 0.6, _ALL) > 0.95)
+    for _ in range(_STEPS):
+        moved = _warped(seen.measured, shifts)
+        difference = seen.predicted - moved
+        difference -= local_mean(difference, inner, _WINDOW)
+        slopes = np.array(np.gradient((seen.predicted + moved) / 2))
+        weighted = slopes * (inner / (1 + np.square(difference / _OUTLIER)))
+        wanted = difference + (slopes * shifts).sum(axis=0)
+        normal = blurred(
+            weighted[:, None] * slopes, _WINDOW, (2, 3, 4)
+        ).T + _FAINT_EDGE**2 * np.eye(3)
+        found = np.linalg.solve(normal, blurred(weighted * wanted, _WINDOW, (1, 2, 3)).T[..., None])
+        shifts = blurred(np.clip(found[..., 0].T, -_FARTHEST, _FARTHEST), _SMOOTHING, (1, 2, 3))
+    return shifts
+
+
+def deformed(stack: Stack, shifts: Array) -> Stack:
+    """As if acquired from the deformed anatomy: y + A(warp(r) - r), for its restoration r."""
+    restored = _warped(stack.restored, shifts)
+    change = np.nan_to_num(restored - stack.restored, copy=False)
+    data = stack.data + stack.operator(stack.grid.divided(change.shape)).forward(change)
+    return replace(stack, data=data, restored=restored)
+
+
+def _warped(volume: Array, shifts: Array) -> Array:
+    """volume(x + u), one axis at a time, which comes to the same where u is smooth."""
+    for axis, own in enumerate(shifts):
+        samples = regridded(own * np.float32(volume.shape[axis] / own.shape[axis]), volume.shape)
+        lines = math.prod(volume.shape[:axis]), volume.shape[axis], -1
+        source = np.ascontiguousarray(volume, np.float32).reshape(lines)
+        _shift_lines(source, samples.reshape(lines))
+        volume = samples
+    return volume
+
+
+@kernel
+def _shift_lines(source: Array, shifts: Array) -> None:
+    """Replace each shift along axis 1 by the value found there, by cubic convolution."""
+    last = source.shape[1] - 1
+    for i, j, k in np.ndindex(source.shape):
+        place = min(max(0.0, j + shifts[i, j, k]), last)
+        n = int(place)
+        t, a, b = place - n, source[i, max(n - 1, 0), k], source[i, n, k]
+        c, d = source[i, min(n + 1, last), k], source[i, min(n + 2, last), k]
+        bend = 2 * a - 5 * b + 4 * c - d + t * (3 * (b - c) + d - a)
+        shifts[i, j, k] = b + t / 2 * (c - a + t * bend)
