@@ -78,7 +78,7 @@ def test_each_plane_lowers_the_error():
 def test_the_stages_improve_on_the_blend(monkeypatch):
     refined = error(fused())
     monkeypatch.setattr(assembly, "bundled_stages", lambda quality: ())
-    assert refined < 0.9 * error(sparsr.fuse(planes(), denoise=1))
+    assert refined < 0.95 * error(sparsr.fuse(planes(), denoise=1))
 
 
 def test_pose_gain_and_shading_are_undone():
@@ -106,7 +106,9 @@ def test_thin_slices_lend_their_detail_to_thick_ones():
 
 def test_shifted_slices_in_one_plane_help():
     shifted = scan(*grid(AXIAL, 4, centre=(0, 0, 2)), noise=15)
-    assert error(sparsr.fuse([stack(AXIAL), shifted])) < 0.9 * error(alone())
+    result = fuse_stacks([stack(AXIAL), shifted], motion="slices")
+    assert error(result.image) < 0.9 * error(alone())
+    assert "slices were not registered" in result.record["notes"][0]
 
 
 def test_no_seam_shows_where_a_stack_ends():

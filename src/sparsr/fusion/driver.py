@@ -12,7 +12,7 @@ from sparsr._core.types import Array
 from sparsr.fusion.assembly import assembled
 from sparsr.fusion.matching import tapered
 from sparsr.fusion.members import OTHER_ANATOMY, Member
-from sparsr.fusion.motion import SliceMotion
+from sparsr.fusion.motion import SliceMotion, cross
 from sparsr.fusion.refinement import USUAL_DENOISING
 from sparsr.fusion.scene import Scene, View
 from sparsr.fusion.stack import Grid, Stack, regridded
@@ -42,6 +42,7 @@ class Fusion:
         self, named: Sequence[tuple[str, Image]], target: Grid, mask: Image | None, options: Options
     ) -> None:
         self.target, self.mask, self.motion = target, mask, "none"
+        self.notes: list[str] = []
         self.options = replace(options, spacing=None, like=None, align=False, keep_tilt=True)
         if options.denoise is None:
             self.options = replace(self.options, denoise=USUAL_DENOISING)
@@ -103,7 +104,10 @@ class Fusion:
     def _slice_motion(self, is_asked: bool) -> SliceMotion | None:
         """The slices' poses, if they help. A doubtful stack stays only if they make it match."""
         while len(used := self.used) > 1:
-            motion = SliceMotion([member.stack for member in used], self.scene)
+            if not cross(stacks := [member.stack for member in used]):
+                self.notes += ["slices were not registered, as the stacks are parallel"] * is_asked
+                break
+            motion = SliceMotion(stacks, self.scene)
             doubtful = [index for index, member in enumerate(used) if member.is_doubtful]
             if not (is_asked or doubtful or motion.is_promising()):
                 break

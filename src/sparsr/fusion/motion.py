@@ -22,6 +22,7 @@ from sparsr.geometry.rigid import centre_of, rigid
 from sparsr.physics.banded import blurred
 from sparsr.pipeline.options import Options
 
+_LEAST_ANGLE = np.radians(30)  # the slices of two real stacks 17 degrees apart drifted
 _GROUPS = 3  # stacks take turns in so many groups, so that time grows only with their number
 _BLURS = (2.0, 1.5, 1.2, 1.0, 0.7, 0.7, 0.6, 0.6)  # pixels, in each round
 _EARLY_ROUNDS = 2  # until then every slice fits badly, and the spread of the poses is unknown
@@ -29,6 +30,13 @@ _ITERATIONS, _LAST_ITERATIONS = 3, 8  # few, as each volume starts from the one 
 # Shares of the squared residual. Poses also absorb distortion: for a head, a knee and a prostate
 # one step promised up to 0.25, and all gained up to 0.16. For a fetus it was 0.44 and 0.31.
 _LEAST_PROMISE, _LEAST_GAIN = 0.28, 0.2
+
+
+def cross(stacks: Sequence[Stack]) -> bool:
+    """Whether any cuts through the first. Parallel slices cannot hold one another in place."""
+    normals = np.array([np.cross(*own.affine[:3, 1:3].T) for own in stacks])
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    return bool(np.abs(normals @ normals[0]).min() < np.cos(_LEAST_ANGLE))
 
 
 class SliceMotion:

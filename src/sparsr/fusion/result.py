@@ -72,5 +72,5 @@ def fused_record(
         "motion": fusion.motion,
         "stacks": stacks,
         "channels": [],
-        "notes": notes,
+        "notes": fusion.notes + notes,
     }
