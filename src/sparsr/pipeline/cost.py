@@ -8,6 +8,7 @@ from sparsr._core.memory import available_bytes
 from sparsr._core.threads import thread_count
 from sparsr._core.types import Shape
 from sparsr.io import check_output_size
+from sparsr.models.registry import MOST_RESTORED
 from sparsr.models.selection import whole
 from sparsr.pipeline.options import QUALITIES
 
@@ -64,4 +65,6 @@ def _seconds_per_million(plan: "Plan") -> float:
         return _INTERPOLATING_SECONDS
     gains, method = plan.grid.gains, plan.method
     in_two_planes = len(gains) not in method.dimensions and sum(gain > 1 for gain in gains) != 2
-    return method.seconds[QUALITIES.index(plan.options.quality)] * (1 + in_two_planes)
+    seconds = method.seconds[QUALITIES.index(plan.options.quality)] * (1 + in_two_planes)
+    is_shrunk = method.resamples and len(gains) == 3 and max(gains) > MOST_RESTORED
+    return seconds * (MOST_RESTORED / max(gains)) ** 2 if is_shrunk else seconds

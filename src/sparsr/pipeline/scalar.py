@@ -76,13 +76,20 @@ class Scalar(Step):
         return Footprint(tuple(map(max, halo, whole)), memory, inner.alignment, longest)
 
     def residuals(self, pixels: Array, result: Array, block: Block) -> Iterator[Array]:
-        return self.compare(self.levels.normalised(pixels), self.levels.normalised(result), block)
+        given = self.levels.normalised(pixels)
+        if result.dtype != np.float32:
+            return self.compare(given, self.levels.normalised(result), block)
+        # A scan's result is large, so it is measured as it is, and not copied to be normalised.
+        return self.compare(given, list(np.moveaxis(result, -1, 0)), block, self.levels.data_range)
 
-    def compare(self, given: list[Array], made: list[Array], block: Block) -> Iterator[Array]:
+    def compare(
+        self, given: list[Array], made: list[Array], block: Block, scale: float = 1
+    ) -> Iterator[Array]:
+        """y - Ax / scale, for each sample."""
         operator = block.operator(self.profiles)
         for plane, fine in zip(given, made, strict=True):
             with np.errstate(invalid="ignore"):
-                yield block.shrunk(plane) - operator.forward(fine)
+                yield block.shrunk(plane) - operator.forward(fine) / np.float32(scale)
 
     def admitting(self, pixels: Array) -> Self:
         return replace(self, levels=self.levels.admitting(pixels))
