@@ -253,3 +253,22 @@ def test_fluorescence_keeps_its_signal():
 def test_a_scan_that_cannot_be_restored_is_interpolated_with_a_note(stack, word):
     record = restore(scan(stack, 4), Options()).record
     assert record["model"] is None and word in record["notes"][0]
+
+
+def test_a_large_offset_does_not_hide_the_contrast():
+    stack = noisy(excited(anatomy(), 4))
+    plain = gain(sparsr.upscale(scan(stack, 4)), spline(stack, 4), anatomy())
+    raised = sparsr.upscale(scan(stack + 30_000, 4)).pixels - 30_000
+    assert gain(raised, spline(stack, 4), anatomy()) > plain - 0.5
+
+
+def test_zero_filling_that_the_scan_contradicts_is_not_believed():
+    stack = noisy(excited(anatomy(3), 3))
+    result = restore(scan(stack, 3, encoding="3D", thickness=6), Options())
+    assert result.record["blur"] == "band:1"
+    assert gain(result.image, spline(stack, 3), anatomy(3)) > 0
+
+
+def test_oblong_pixels_are_restored_before_the_slices():
+    image = Image(noisy(anatomy()[:20, :20, ::8]), "XYZ", np.diag([0.5, 1, 4, 1]), "mm")
+    assert " then brain/cascade-4x1x1" in restore(image, Options(quality="fast")).record["model"]

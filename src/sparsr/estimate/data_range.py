@@ -7,6 +7,7 @@ import numpy as np
 from sparsr._core.types import Array
 
 _SUBSAMPLE = 2**17  # enough for a hundred values above the 99.9th percentile
+_LEAST_SPAN = 1e-3  # of the offset; float32 would leave a smaller span too few digits
 _OUTLIERS, _HOT = 1e-4, 10  # so rare a share of the values is ignored if so many times the rest
 
 
@@ -31,6 +32,13 @@ def find_data_range(pixels: Array, kind: str) -> float:
     if usual := np.quantile(values, 1 - _OUTLIERS, method="lower"):
         values = values[values <= _HOT * usual]
     return float(np.percentile(values[values >= min(values.mean(), values.max())], 99.9))
+
+
+def without_offset(data_range: float, pixels: Array) -> float:
+    """At most twice the span of the values, since an instrument may add any constant to them."""
+    values = subsample(pixels)
+    span = data_range - float(np.abs(values).min(initial=data_range))
+    return min(data_range, 2 * span) if span > _LEAST_SPAN * data_range else data_range
 
 
 def grey_level(pixels: Array) -> float | None:

@@ -87,11 +87,18 @@ class Selector:
             return self._given(self.model)
         if self.method.keeps_means and self.families and (flaw := self._flaw()):
             return self._unlearned(f"the scan is {flaw}: interpolated, with data consistency")
+        if self.method.resamples and enlarged == 2 and self._is_mostly_through_plane():
+            return self._in_passes()
         if self.method.train and (found := self._bundled()):
             return found
         if enlarged == 3:
             return self._in_passes()
         return self._self_supervised() if self.method.train else self._running(None, None)
+
+    def _is_mostly_through_plane(self) -> bool:
+        """As with oblong pixels: one model for both axes would fall far short across the slices."""
+        *_, within, most = sorted(self.wanted)
+        return self.across is not None and self.wanted[self.across] == most >= 2 * within
 
     def _flaw(self) -> str | None:
         """Why no model can be trusted with a stack of slices."""

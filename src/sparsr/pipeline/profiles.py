@@ -68,8 +68,10 @@ def estimated_profiles(plan: "Plan", slices: Array, *, is_excited: bool) -> Prof
     image, across, options = plan.image, plan.across, plan.options
     is_stated = options.blur or options.thickness or plan.model or image.uneven_slices is not None
     band = None
-    if across is not None and plan.profiles[across] == Profile("band", 1) and not is_stated:
-        band = share if (share := find_zero_filling(slices)) < 1 else None
+    if across is not None and plan.profiles[across].is_band and not is_stated:
+        share, said = find_zero_filling(slices), plan.profiles[across].width
+        # A header knows the band best, unless it is silent or the scan holds all frequencies.
+        band = share if (share < 1) != (said < 1) else None
     elif across is not None and not (is_stated or is_excited or image.encoding):
         pixel = max(image.spacing[axis] for axis in plan.in_plane)
         anisotropy = image.spacing[across] / pixel if pixel else 0

@@ -8,7 +8,7 @@ import numpy as np
 
 from sparsr._core.types import Array, Shape
 from sparsr.estimate import values
-from sparsr.estimate.data_range import find_data_range, subsample
+from sparsr.estimate.data_range import find_data_range, subsample, without_offset
 from sparsr.estimate.interleave import Interleave, find_interleave
 from sparsr.geometry.grid import Line, whole_grid
 from sparsr.physics import Observation, Separable
@@ -60,9 +60,11 @@ class Survey:
         )
         self.holes = Holes(image.padding or (values.CT_PADDING if self.is_ct else None))
         shown = without_alpha(self.holes.hide(sample), image.colour)
-        self.data_range = plan.options.data_range or find_data_range(shown, image.kind)
+        found = find_data_range(shown, image.kind)
+        found = without_offset(found, shown) if self.is_instrument else found
+        self.data_range = plan.options.data_range or found
         if self.is_instrument:
-            self.holes = replace(self.holes, data_range=self.data_range)
+            self.holes = replace(self.holes, data_range=found)
         self.sample = self.holes.hide(sample)
         self.grid = whole_grid(list(map(Line.scaled, sample.shape, plan.grid.factors)))
 
