@@ -86,7 +86,7 @@ class Fusion:
         stacks = [tapered(first) if ends_in_view else first, *map(tapered, others)]
         fused = assembled(stacks, self.grid, self.options, self.memory)
         for member in self.used:
-            member.check(fused, self.grid)
+            member.check(fused, self.grid, self.scene)
         fused = self.scene.confine(fused, self.grid, self.still)
         if self.grid.shape == self.target.shape:
             return fused

@@ -9,7 +9,7 @@ from sparsr._core.types import Array
 from sparsr.estimate.registration import NO_OVERLAP, register
 from sparsr.fusion.deformation import deformed, find_deformation
 from sparsr.fusion.matching import Comparison, Match
-from sparsr.fusion.scene import View
+from sparsr.fusion.scene import Scene, View
 from sparsr.fusion.stack import Grid, Stack
 from sparsr.geometry.rigid import centre_of, degrees, moved
 from sparsr.image import Image
@@ -101,9 +101,9 @@ class Member:
             lengths = np.linalg.norm(shifts.T * self.stack.cells.spacing, axis=-1)
             self.deformation = float(lengths.max())
 
-    def check(self, fused: Array, grid: Grid) -> None:
+    def check(self, fused: Array, grid: Grid, scene: Scene) -> None:
         """Find the RMS of y - Ax over the pixels that are trusted."""
-        if seen := self.stack.observation(grid):
+        if seen := scene.restrict(self.stack).observation(grid):
             residual = seen.residual(fused)[seen.operator.inside() & (seen.trust > 0.5)]
             residual = residual[np.isfinite(residual)]
             self.residual = float(np.sqrt(np.mean(residual**2))) if residual.size else None

@@ -1,6 +1,6 @@
 """Where stacks are compared: around the first one, or the part of it that a mask names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,6 +49,13 @@ class Scene:
         values = stack.restored_on(self.grid)
         known = np.isfinite(values)
         return View(np.where(known, values, 0), self.within(known), self.grid)
+
+    def restrict(self, stack: Stack) -> Stack:
+        """With no trust outside the region."""
+        if self.region is None:
+            return stack
+        inside = stack.operator(self.grid).forward(self.region) > 0.5
+        return replace(stack, trust=stack.trust * inside)
 
     def confine(self, fused: Array, grid: Grid, first: Stack) -> Array:
         """Outside the region, where poses do not hold, the first stack stands alone."""
