@@ -76,7 +76,7 @@ class Fusion:
             for member in self.used:
                 member.left_out = OTHER_ANATOMY if member.is_doubtful else None
         for member in self.used[1:]:
-            member.yield_to(view, moves=moves)
+            member.yield_to(view, deforms=moves and cross([self.still, member.stack]))
 
     def run(self) -> Array:
         """The volume on the target, with NaN where no stack reaches."""

@@ -18,8 +18,8 @@ from sparsr.pipeline.plan import Plan
 OTHER_ANATOMY = "it shows other anatomy than the first stack, or its slices moved too much"
 _APART = "it does not overlap the first stack, or shows too little of it"
 _FEWEST_CELLS = 100  # fewer can be matched by chance
-# Shares of the overlap in disagreement. Rigid simulations have about 0.01, a real head 0.1, which
-# lost 0.2 dB by being deformed, and a prostate over 0.3.
+# Shares of the overlap in disagreement. Rigid simulations have about 0.01, a real knee 0.08, and a
+# prostate over 0.3.
 _SLIGHT, _SEVERE = 0.04, 0.25
 _LEAST_AT_STATED_POSE = 0.5  # a correlation; real stacks that were registered reached 0.57
 
@@ -80,9 +80,9 @@ class Member:
             self.match = Match.of(seen, is_calibrated=self.stack.is_calibrated)
             self.stack = self.match.shaded(self.stack)
 
-    def yield_to(self, first: View, *, moves: bool) -> None:
+    def yield_to(self, first: View, *, deforms: bool) -> None:
         """Take the first stack's shape and broad contrast, and lose trust where it disagrees."""
-        if moves and self.disagreement > _SLIGHT:
+        if deforms and self.disagreement > _SLIGHT:
             self._deform(first)
         if self.match:
             self.stack = self.match.yielding(self.stack)
