@@ -173,6 +173,9 @@ def test_models_are_trained_once_for_each_setting(run, tmp_path, monkeypatch):
 def test_every_protocol_names_real_variants_and_rows_without_learning(protocol):
     texts = protocol.references + protocol.methods + protocol.ablations
     unlearned = {text for text in texts if not parse_variant(text)}
+    if "fuse" in texts:
+        assert {"mean-b-spline", "tikhonov"} <= unlearned
+        return
     assert "bicubic-step" in unlearned
     assert ("denoised-bicubic" in unlearned) == protocol.simulates
 

@@ -18,6 +18,7 @@ _CORRELATED = 30  # pixels whose errors are alike, and so count as one
 _FEWEST_PIXELS = 100
 _FIRST_TURN, _FIRST_GAIN = 0.09, 0.3  # the deviations assumed at first: 5 degrees, and 30%
 _DARKEST = 0.6  # beside the usual slice; a darker one has lost its signal to motion
+_WIDEST_GAIN = 2.3  # a logarithm; the fit of a slice that holds only noise would run off to 0
 _WORST = 2.0  # times the usual slice's residual
 _IN_PLANE = (1, 2)
 
@@ -120,6 +121,7 @@ class Moving:
             parameters = own.parameters + own.steps(fit, is_early=is_early)
             if fit.is_judged.any():  # or all gains would drift together, and the volume with them
                 parameters[fit.is_judged, 6] -= np.median(parameters[fit.is_judged, 6])
+            parameters[:, 6] = np.clip(parameters[:, 6], -_WIDEST_GAIN, _WIDEST_GAIN)
             own = replace(own, parameters=parameters)
         return replace(own, kept=own._sound(fit, is_early=is_early)), fit
 
