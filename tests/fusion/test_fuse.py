@@ -183,6 +183,13 @@ def test_a_stack_that_does_not_belong_is_named_and_changes_nothing(odd, reason):
     assert np.array_equal(result.pixels, alone().pixels)
 
 
+def test_a_stranger_among_good_stacks_is_not_fitted_in_slice_by_slice():
+    stacks = [stack(AXIAL), stack(CORONAL), stack(SAGITTAL, person=1)]
+    with pytest.warns(UserWarning, match="stack 3 was left out: .*anatomy"):
+        result = sparsr.fuse(stacks, quality="fast")
+    assert np.array_equal(result.pixels, sparsr.fuse(stacks[:2], quality="fast").pixels)
+
+
 def test_with_no_motion_allowed_a_stack_that_moved_is_left_out():
     moved = scan(*grid(CORONAL, 4), pose(shift=(9, 0, 7)))
     record = fuse_stacks([stack(AXIAL), moved, stack(SAGITTAL)], motion="none").record

@@ -26,6 +26,7 @@ from sparsr.pipeline.plan import Plan
 
 _ALIKE = 1.25  # spacings within this ratio serve as one, since the models saw anatomy so stretched
 _LEAST_AFTER_MOTION = 0.8  # a correlation: two people reached 0.66, and one restless person 0.9
+_WORSE_THAN_THE_BEST = 3  # in 1 - correlation; a restless fetus's stacks differed by 1.8
 _COPIES = 5  # of the largest volume: the result, and the most that any one step makes
 
 
@@ -112,7 +113,7 @@ class Fusion:
             if not (is_asked or doubtful or motion.is_promising()):
                 break
             helps = motion.estimate()
-            strangers = [i for i in doubtful if motion.correlation(i) < _LEAST_AFTER_MOTION]
+            strangers = _strangers(motion, doubtful)
             if not strangers:
                 return motion if helps or is_asked or doubtful else None
             for index in strangers:
@@ -128,6 +129,13 @@ class Fusion:
         for member in self.used[1:]:
             member.compare(view)
         return view
+
+
+def _strangers(motion: SliceMotion, doubtful: list[int]) -> list[int]:
+    """Free slices fit another person passably too, but far less well than the best stack fits."""
+    found = [motion.correlation(index) for index in motion.indices] if doubtful else [1.0]
+    least = max(_LEAST_AFTER_MOTION, 1 - _WORSE_THAN_THE_BEST * (1 - max(found)))
+    return [index for index in doubtful if found[index] < least]
 
 
 def _near(spacings: Array, wanted: float) -> Array:
