@@ -43,7 +43,7 @@ def run(
     tasks = list(itertools.product(frames, tiling))
     room = memory // (tiling.block_size * needs.bytes_per_cell)
     # With too few blocks or too little room for one on each thread, the threads share each block.
-    side_by_side = min(room, len(tasks) // 3) >= thread_count()
+    side_by_side = min(room, len(tasks) // 2) >= thread_count()
     results = parallel_stream(fill, tasks) if side_by_side else map(fill, tasks)
     if len(tasks) > 1:
         results = track(results, "Restoring blocks", len(tasks))
