@@ -196,6 +196,11 @@ def test_with_no_motion_allowed_a_stack_that_moved_is_left_out():
     assert [bool(own["left_out"]) for own in record["stacks"]] == [False, True, False]
 
 
+def test_a_saved_fusion_says_what_it_is(tmp_path):
+    sparsr.save(sparsr.fuse([stack(AXIAL), stack(CORONAL)], quality="fast"), tmp_path / "t1.nii")
+    assert '"stack 2"' in (tmp_path / "t1.json").read_text()
+
+
 def test_one_stack_gives_what_upscale_gives():
     assert np.array_equal(sparsr.fuse([stack(AXIAL)]).pixels, alone().pixels)
 

@@ -100,6 +100,7 @@ def fuse_stacks(
         else:
             image, record = alone.run_and_check()
     record = fused_record(fusion, alone, named[0][0], record)
+    image = replace(image, metadata=image.metadata | {"record": record})
     return Result(inputs.like(stacks[0], image), record | {"seconds": time.perf_counter() - start})
 
 
