@@ -36,7 +36,7 @@ def pyramid(slices: Array, spacing: Array) -> list[Level]:
     sides = np.array(slices.shape[1:])
     # A small field of view, such as a mouse's, still gets some 50 cells a side.
     steps = np.clip(np.rint(_CELL / spacing), -(-sides // 128), np.maximum(sides // 48, 1))
-    binned = _bin(slices, *steps.astype(int))
+    binned = cell_sums(slices, *steps.astype(int))
     sample = np.abs(binned[:, ::3, ::3])
     sample = sample[np.isfinite(sample) & (sample > 0)]
     if not len(sample):
@@ -47,7 +47,7 @@ def pyramid(slices: Array, spacing: Array) -> list[Level]:
     fine = _blur(binned)
     # A coarse level needs room for its own blur; small slices make do with the fine one.
     step = 2 if min(fine.shape[1:]) >= 32 else 1
-    coarse = _blur(_bin(fine, step, step)) if step > 1 else fine
+    coarse = _blur(cell_sums(fine, step, step)) if step > 1 else fine
     slopes = np.abs(np.diff(fine[::2], axis=1)[..., 1:]) + np.abs(np.diff(fine[::2], axis=2)[:, 1:])
     detail = np.fmax(slopes, 0).sum(axis=0)
     corners = np.argwhere(detail > detail.mean() / 2)
@@ -68,9 +68,11 @@ def pyramid(slices: Array, spacing: Array) -> list[Level]:
     ]
 
 
-def _bin(slices: Array, height: int, width: int) -> Array:
-    rows, columns = slices.shape[1] // height * height, slices.shape[2] // width * width
-    tall = sum((slices[:, i:rows:height] for i in range(1, height)), slices[:, :rows:height])
+def cell_sums(slices: Array, height: int, width: int) -> Array:
+    """(..., rows, columns), summed over each whole cell of so many pixels."""
+    rows, columns = slices.shape[-2] // height * height, slices.shape[-1] // width * width
+    strips = [slices[..., i:rows:height, :] for i in range(height)]
+    tall = sum(strips[1:], strips[0])
     return sum((tall[..., i:columns:width] for i in range(1, width)), tall[..., :columns:width])
 
 

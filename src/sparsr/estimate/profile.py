@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from sparsr._core.types import Array
+from sparsr.estimate.neighbours import cell_sums
 
 _FEWEST_SLICES, _MOST_SLICES = 12, 64
 _SAMPLES = 250_000  # the most cells read, which bounds the time at a few milliseconds
@@ -131,8 +132,7 @@ def _tiles(slices: Array, anisotropy: float) -> Array | None:
     picks = np.argwhere(detail > detail.mean() / 2)
     rows, columns = picks[:: math.ceil(len(picks) * len(grid) * _SIDE**2 / _SAMPLES)].T
     tiles = np.clip(grid[:, rows, columns] / scale, -3, 3)  # tames hot voxels
-    tall = sum((tiles[:, :, i::cell] for i in range(1, cell)), tiles[:, :, ::cell])
-    return sum((tall[..., i::cell] for i in range(1, cell)), tall[..., ::cell])
+    return cell_sums(tiles, cell, cell)
 
 
 def _waves(length: int, frequencies: Array) -> Array:
