@@ -36,9 +36,14 @@ def smooth_fit(observations: Sequence[Weighted], start: Array, iterations: int) 
 
 def _roughness(volume: Array) -> Array:
     """The prior's gradient: grad' grad x / step^2."""
+    return negative_laplacian(volume) * np.float32(_USUAL_STEP**-2)
+
+
+def negative_laplacian(volume: Array) -> Array:
+    """D'D x, where D takes the differences between neighbours along each of three axes."""
     found = np.zeros_like(volume)
     for axis in range(3):
         steps, along = np.diff(volume.swapaxes(0, axis), axis=0), found.swapaxes(0, axis)
         along[1:] += steps
         along[:-1] -= steps
-    return found * np.float32(_USUAL_STEP**-2)
+    return found

@@ -14,6 +14,7 @@ from sparsr._core.types import Array
 from sparsr.evaluation.bench.cases import Case
 from sparsr.evaluation.bench.conditions import Condition, Trial, generator_for
 from sparsr.evaluation.bench.references import b_spline
+from sparsr.fusion.least_squares import negative_laplacian
 from sparsr.geometry.resampling import translation
 from sparsr.geometry.rigid import centre_of, rigid
 from sparsr.image import Image
@@ -101,11 +102,7 @@ def least_squares(observations: list[Observation[Separable]], weight: float, sta
     def normal(flat: Array) -> Array:
         x = flat.reshape(start.shape)
         total = back_projected(seen.operator.forward(x) for seen in observations)
-        for axis in range(3):
-            steps, lines = weight * np.diff(x.swapaxes(0, axis), axis=0), total.swapaxes(0, axis)
-            lines[1:] += steps
-            lines[:-1] -= steps
-        return total.ravel()
+        return (total + weight * negative_laplacian(x)).ravel()
 
     # The step from the start is solved for, so that the tolerance is not that of the mean.
     wanted = back_projected(seen.data for seen in observations).ravel()
