@@ -1,4 +1,4 @@
-"""Simulating an operator."""
+"""Simulating an acquisition."""
 
 import math
 from dataclasses import replace

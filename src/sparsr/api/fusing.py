@@ -4,7 +4,7 @@ import time
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from sparsr._core.checks import check_choice
 from sparsr._core.errors import NothingToRestore
@@ -20,7 +20,7 @@ from sparsr.pipeline.options import OPTION_NAMES, Options, PerAxis
 from sparsr.pipeline.plan import Plan
 
 Motion = Literal["auto", "none", "stacks", "slices"]
-MOTIONS = ("auto", "none", "stacks", "slices")
+MOTIONS = get_args(Motion)
 
 
 def fuse(

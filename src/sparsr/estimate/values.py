@@ -10,6 +10,7 @@ from sparsr.estimate.data_range import subsample
 
 # Air is -1000 HU, and its noise stays above this. Scanners pad with -1500, -2000, -2048 or -3024.
 CT_PADDING = (-math.inf, -1300.0)
+CT_AIR = -1000.0
 _AIR, _LEAST_AIR = (-1050, -950), 0.02  # in HU, and the share of any CT that lies there
 _PILED_UP = 5  # times as many samples as at the neighbouring values, which chance never gives
 _FEWEST = 8

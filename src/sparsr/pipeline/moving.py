@@ -5,12 +5,11 @@ import math
 import numpy as np
 
 from sparsr._core.types import Array
-from sparsr.estimate.values import CT_PADDING, is_in_hounsfield_units
+from sparsr.estimate.values import CT_AIR, CT_PADDING, is_in_hounsfield_units
 from sparsr.geometry.resampling import resample, resample_labels, within
 from sparsr.image import Image
 from sparsr.pipeline.missing import Holes
 
-_AIR = -1000.0  # in Hounsfield units
 _MASKED = 0.01  # with more zeros than this share, they are a background and must stay clean
 
 
@@ -40,7 +39,7 @@ def move(image: Image, pixels: Array, mapping: Array, out: Array) -> None:
 
 def background(image: Image, pixels: Array) -> float:
     """The value of what lies outside the image's field of view."""
-    return image.padding[0] if image.padding else _AIR if _is_ct(image, pixels) else 0
+    return image.padding[0] if image.padding else CT_AIR if _is_ct(image, pixels) else 0
 
 
 def _is_ct(image: Image, pixels: Array) -> bool:

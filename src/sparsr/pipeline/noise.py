@@ -9,13 +9,13 @@ import numpy as np
 from sparsr._core.checks import check_amount
 from sparsr.estimate.data_range import grey_level
 from sparsr.estimate.noise import NONE_FOUND, Noise, picture_noise, scan_noise
+from sparsr.estimate.values import CT_AIR
 from sparsr.geometry.grid import Block
 from sparsr.physics.axis import sampling
 from sparsr.pipeline.colour import WITH_CHROMA, noise_in_luma
 from sparsr.pipeline.survey import Survey
 
 _LOUDEST = 1000  # data ranges; more is surely in another unit
-_AIR = -1000  # Hounsfield units
 
 
 class ChannelNoise(NamedTuple):
@@ -44,7 +44,7 @@ def _in_luma(survey: Survey) -> Noise:
     """Pictures are often clean, or compressed. An instrument's own samples are always noisy."""
     plan, slices = survey.plan, survey.plan.slices_first(survey.measured_luma)
     if survey.is_instrument:
-        return scan_noise(slices, _AIR / survey.data_range if survey.is_ct else 0)
+        return scan_noise(slices, CT_AIR / survey.data_range if survey.is_ct else 0)
     level = grey_level(survey.sample[..., 0]) if min(plan.grid.factors) >= 1 else None
     table = plan.image.metadata.get("jpeg_luma_table")
     return picture_noise(slices, level and level / survey.data_range, table)
