@@ -7,6 +7,7 @@ import numpy as np
 
 from sparsr._core.jit import kernel
 from sparsr._core.types import Array
+from sparsr.physics.profile import lanczos
 
 
 def shear(slices: Array, down: Array, across: Array, lobes: int) -> Array:
@@ -17,7 +18,7 @@ def shear(slices: Array, down: Array, across: Array, lobes: int) -> Array:
         if offsets.any() and result.size:
             starts = np.floor(offsets).astype(np.intp) - lobes + 1
             distances = (starts - offsets)[:, None] + np.arange(2 * lobes)
-            weights = np.sinc(distances) * np.sinc(distances / lobes)
+            weights = lanczos(distances, lobes)
             weights /= weights.sum(axis=1, keepdims=True)
             _shift_lines(result, starts, weights.astype(np.float32))
     return result

@@ -35,7 +35,7 @@ class CascadeParameters:
         passes: The refits among which a stage's samples are shared.
         balanced: How many stages quality `balanced` runs.
         stride: Samples between patches, along axes that are not enlarged.
-        reach: How far to look for matches, in input samples. 0 orientations collaboration off.
+        reach: How far to look for matches, in input samples. 0 turns collaboration off.
         shrink: Training images are shrunk by random factors up to this.
         skew: Above 1, small factors are drawn more often than large ones.
         noise_spread: The training noise varies by this factor, up and down.
