@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeAlias, TypeVar
 
+from sparsr._core.cancelling import stop_if_cancelled
+
 Item = TypeVar("Item")
 
 Progress: TypeAlias = Callable[[str, int, int], None]
@@ -33,5 +35,6 @@ def track(items: Iterable[Item], label: str, total: int | None = None) -> Iterat
     steps = len(items) if isinstance(items, Sized) else total or 0
     report(label, 0, steps)
     for done, item in enumerate(items, 1):
+        stop_if_cancelled()
         yield item
         report(label, done, steps)

@@ -19,6 +19,7 @@ from typing import TypeVar
 import proclimits
 from threadpoolctl import ThreadpoolController
 
+from sparsr._core.cancelling import stop_if_cancelled, stop_signal
 from sparsr._core.checks import check_count
 
 Item = TypeVar("Item")
@@ -91,16 +92,25 @@ def using_threads(threads: int | None) -> Iterator[None]:
 
 def parallel_stream(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Yield `function(item)` in order, holding few results at once. Nested calls are serial."""
-    threads = thread_count()
+    threads, signal = thread_count(), stop_signal.get()
+
+    def start_worker() -> None:
+        _threads.set(1)
+        stop_signal.set(signal)
+
+    def work(item: Item) -> Result:
+        stop_if_cancelled()
+        return function(item)
+
     if threads == 1:
-        yield from map(function, items)
+        yield from map(work, items)
         return
     # A pool lives for one call, so a forked child never inherits dead workers.
-    pool = ThreadPoolExecutor(threads, initializer=_threads.set, initargs=(1,))
+    pool = ThreadPoolExecutor(threads, initializer=start_worker)
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
-            pending.append(pool.submit(function, item))
+            pending.append(pool.submit(work, item))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
