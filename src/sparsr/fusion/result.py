@@ -59,9 +59,7 @@ def fused_record(
         stacks = [stack_record(name, own, slices), *stacks[1:]]
         return own | {"motion": "none", "stacks": stacks, "notes": own["notes"] + notes}
     assert fusion is not None
-    for member in fusion.used:  # the factors that a stack was restored at are not the result's
-        found = member.plan.channels[0].notes
-        notes += [f"{member.name}: {note}" for note in found if not note.startswith("restored at")]
+    notes += [f"{own.name}: {note}" for own in fusion.used for note in own.plan.channels[0].notes]
     residuals = [member.residual for member in fusion.used if member.residual is not None]
     residual = math.sqrt(np.mean(np.square(residuals))) if residuals else None
     return {

@@ -13,7 +13,6 @@ from sparsr.image import Image
 from sparsr.physics import Axis, Observation, Profile, Separable, Slices
 from sparsr.pipeline.options import Options
 from sparsr.pipeline.plan import Plan
-from sparsr.pipeline.survey import Survey
 
 # Of the data range. Errors of pose and profile are at least this large, however clean a scan is.
 LEAST_NOISE = 0.005
@@ -98,13 +97,13 @@ class Stack:
     @classmethod
     def of(cls, plan: Plan, data_range: float) -> Self:
         """The slices as the plan sees them, and its result. The first stack has `data_range`."""
-        image, across = plan.image, plan.across
-        assert across is not None
-        survey, facts = Survey(plan, [image.pixels[..., None]]), plan.channels[0].facts
-        scale = np.float32(1 / (data_range if survey.is_ct else survey.data_range))
-        data = plan.slices_first(survey.planes[0]) * (scale * np.float32(survey.data_range))
+        image, across, (channel,) = plan.image, plan.across, plan.channels
+        found = channel.findings
+        assert across is not None and found is not None
+        scale = np.float32(1 / (data_range if found.is_ct else found.data_range))
+        data = plan.slices_first(found.measured(plan)) * (scale * np.float32(found.data_range))
         with reporting_to(unheard):
-            restored = plan.slices_first(survey.holes.hide(plan.run().pixels)) * scale
+            restored = plan.slices_first(found.holes.hide(plan.run().pixels)) * scale
         affine = image.affine[:, [across, *plan.in_plane, 3]]
         stated = Grid(affine, plan.slices_first(image.pixels).shape).divided(data.shape)
         motions = np.tile(np.eye(4), (len(data), 1, 1))
@@ -116,10 +115,10 @@ class Stack:
             known.astype(np.float32, order="C"),
             stated.affine,
             motions,
-            survey.profiles[0][across],
-            max(facts["noise"] * float(scale), LEAST_NOISE),
+            found.profiles[across],
+            max(channel.facts["noise"] * float(scale), LEAST_NOISE),
             restored,
-            survey.is_ct,
+            found.is_ct,
             data_range * float(scale),
         )
 

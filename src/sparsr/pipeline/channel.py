@@ -17,6 +17,7 @@ from sparsr.physics.profile import profiles_text
 from sparsr.pipeline.alpha import WITH_ALPHA, Alpha, opacity_levels
 from sparsr.pipeline.bounds import projection_rounds
 from sparsr.pipeline.colour import WITH_CHROMA, Colour
+from sparsr.pipeline.findings import Findings
 from sparsr.pipeline.labels import Labels
 from sparsr.pipeline.missing import Holes, Missing
 from sparsr.pipeline.noise import ChannelNoise, channel_noise
@@ -36,11 +37,16 @@ SAFE_DENOISING = 0.55
 
 @dataclass(frozen=True)
 class Channel:
-    """The step that restores a channel, and for the record what was found and chosen."""
+    """The step that restores a channel, and for the record what was found and chosen.
+
+    `notes` hold for any result made from the input, and `grid_notes` only for the plan's own.
+    """
 
     step: Step
     facts: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    grid_notes: tuple[str, ...] = ()
+    findings: Findings | None = None
 
 
 def plan_channel(plan: "Plan", samples: list[Array]) -> Channel:
@@ -57,7 +63,7 @@ def plan_channel(plan: "Plan", samples: list[Array]) -> Channel:
     else:
         found = _restoring(plan, survey)
     facts = found.facts | {"white": survey.data_range}
-    return Channel(Missing(found.step, survey.holes), facts, found.notes)
+    return replace(found, step=Missing(found.step, survey.holes), facts=facts)
 
 
 def _restoring(plan: "Plan", survey: Survey) -> Channel:
@@ -66,7 +72,7 @@ def _restoring(plan: "Plan", survey: Survey) -> Channel:
     denoise = options.denoise
     if denoise is None:
         denoise = SAFE_DENOISING if keeps_means else 1.0
-    reconstructor, _, model, notes = _selected(plan, survey, noise)
+    (reconstructor, _, model, notes), grid_notes = _selected(plan, survey, noise)
     if noise.share and (keeps_means or denoise < 1):
         reconstructor = WithResidual(reconstructor, denoise, keeps_means)
     scalar = Scalar(reconstructor, profiles, survey.levels, noise.share)
@@ -86,7 +92,8 @@ def _restoring(plan: "Plan", survey: Survey) -> Channel:
         "denoise": denoise,
     }
     step = _in_colour(scalar, survey, denoise * noise.in_chroma)
-    return Channel(_as_scanned(step, survey) if survey.is_instrument else step, facts, notes)
+    step = _as_scanned(step, survey) if survey.is_instrument else step
+    return Channel(step, facts, notes, grid_notes, Findings.of(survey))
 
 
 def _as_scanned(step: Step, survey: Survey) -> Step:
@@ -97,8 +104,10 @@ def _as_scanned(step: Step, survey: Survey) -> Step:
     return Masked(step, plan.in_plane, survey.every_zero_is_masked)
 
 
-def _selected(plan: "Plan", survey: Survey, noise: ChannelNoise) -> Selection:
-    """The model, made to serve the plan's own grid and the slices as they are stored."""
+def _selected(
+    plan: "Plan", survey: Survey, noise: ChannelNoise
+) -> tuple[Selection, tuple[str, ...]]:
+    """The model, made to serve the plan's own grid and the slices as stored, and the grid notes."""
     options, stored = plan.options, survey.observation(noise.share)
     is_filled = not plan.model and any(p.is_band and p.width < 1 for p in stored.operator.profiles)
     seen = measured_slices(stored) if is_filled else stored
@@ -110,10 +119,8 @@ def _selected(plan: "Plan", survey: Survey, noise: ChannelNoise) -> Selection:
     choice = Selector(seen, _spacing(plan, gains), noise.found.band, plan.across, *asked).select()
     found: Reconstructor = Resampled(choice.reconstructor, choice.factors, bool(plan.method.train))
     note = f"restored at {times(choice.factors)}, and resampled to {times(gains)}"
-    return choice._replace(
-        reconstructor=WithoutZeroFilling(found) if is_filled else found,
-        notes=choice.notes + (note,) * (choice.factors != gains),
-    )
+    found = WithoutZeroFilling(found) if is_filled else found
+    return choice._replace(reconstructor=found), (note,) * (choice.factors != gains)
 
 
 def _spacing(plan: "Plan", gains: tuple[float, ...]) -> tuple[float, ...]:

@@ -41,13 +41,14 @@ def full_record(plan: "Plan", residuals: Sequence[float | None]) -> dict[str, An
     """With each channel's RMS residual. The channel that agrees least stands for all."""
     pairs = zip(plan.channels, residuals, strict=True)
     channels = [_channel(plan, channel.facts, residual) for channel, residual in pairs]
+    notes = [note for channel in plan.channels for note in channel.grid_notes + channel.notes]
     worst = max(range(len(channels)), key=lambda index: residuals[index] or 0)
     return {
         **header_record(plan),
         **channels[worst],
         **(plan.reslicing.record() if plan.reslicing else {}),
         "channels": channels if len(channels) > 1 else [],
-        "notes": list(dict.fromkeys(note for channel in plan.channels for note in channel.notes)),
+        "notes": list(dict.fromkeys(notes)),
     }
 
 
