@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sparsr
-from sparsr._core.cancelling import Cancelled, cancelled_by
+from sparsr import Cancelled, cancelled_by
 from sparsr._core.threads import parallel_map, using_threads
 
 

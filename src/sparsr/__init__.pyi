@@ -5,7 +5,10 @@ from . import io as io
 from . import learning as learning
 from . import methods as methods
 from . import physics as physics
+from ._core.cancelling import Cancelled as Cancelled
+from ._core.cancelling import cancelled_by as cancelled_by
 from ._core.errors import SparsrError as SparsrError
+from ._core.errors import describe_error as describe_error
 from .api import Plan as Plan
 from .api import degrade as degrade
 from .api import fuse as fuse

@@ -14,6 +14,7 @@ from sparsr._core.types import Array, Shape
 from sparsr.geometry.axes import slice_axis, stacked, with_spatial_shape
 from sparsr.geometry.grid import Block
 from sparsr.image import Image
+from sparsr.io.base import blank
 from sparsr.models.registry import requested
 from sparsr.pipeline import blocks
 from sparsr.pipeline.channel import Channel, plan_channel
@@ -62,6 +63,13 @@ class Plan:
     def shape(self) -> Shape:
         """The result's."""
         return with_spatial_shape(self.image, self._output.shape("output"))
+
+    @property
+    def header(self) -> Image:
+        """The result, with pixels that are zeros and take no memory."""
+        if self.reslicing:
+            return self.reslicing.header
+        return self.grid.holding(self.image, blank(self.shape, self.dtype))
 
     @cached_property
     def across(self) -> int | None:
