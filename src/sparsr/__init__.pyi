@@ -19,5 +19,6 @@ from .image import Image as Image
 from .io import load as load
 from .io import save as save
 from .model import Model as Model
+from .report.wording import describe as describe
 
 __version__: str

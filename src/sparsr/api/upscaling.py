@@ -1,6 +1,7 @@
 """Raising the resolution of an array or an image."""
 
 import time
+import warnings
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -12,6 +13,7 @@ from sparsr.methods.base import Quality
 from sparsr.model import Model
 from sparsr.models.registry import requested
 from sparsr.pipeline.cost import expected_cost
+from sparsr.pipeline.inputs import is_lazy
 from sparsr.pipeline.kernels import Blur
 from sparsr.pipeline.options import OPTION_NAMES, Options, PerAxis
 from sparsr.pipeline.plan import Plan
@@ -52,6 +54,7 @@ def upscale(
     thickness: float | str | None = None,
     noise: float | str = "auto",
     denoise: float | None = None,
+    self_check: bool = True,
     data_range: float | None = None,
     channel_axis: int | None = None,
     labels: bool | None = None,
@@ -63,7 +66,8 @@ def upscale(
     """Restore an image on a finer grid that covers the same field of view.
 
     The result is the kind of thing that `image` is, and an array keeps its dtype. A Dask array
-    gives a lazy one, and a path an `Image`.
+    gives a lazy one, and a path an `Image`. A failed self-check, or a thickness that the slices
+    contradict, gives a warning.
 
     Args:
         image: A path; an image of sparsr, nibabel or SimpleITK; or a 2-D or 3-D array, with at
@@ -86,6 +90,8 @@ def upscale(
         noise: The noise's standard deviation in the image's own units, or `auto`.
         denoise: The share of that noise to remove, from 0 to 1. By default all of it, but the
             cascade leaves scans and microscopy enough that faint spots keep their contrast.
+        self_check: Whether to test the method on the scan's own slices first, and to fall back
+            toward interpolation if it loses to that.
         data_range: The value of white, which is otherwise estimated.
         channel_axis: An array's axis of channels. In 2-D, 3 of them are RGB and 4 are RGBA.
         labels: Whether the image is a label map, whose result holds only its values. By default
@@ -101,7 +107,11 @@ def upscale(
     ((12, 15), 'uint8')
     """
     arguments = {name: value for name, value in locals().items() if name in OPTION_NAMES}
-    return Plan(image, Options(**arguments), channel_axis).run(progress=progress)
+    found = Plan(image, Options(**arguments), channel_axis)
+    result = found.run(progress=progress)
+    for warning in () if is_lazy(found.image.pixels) else found.record["warnings"]:
+        warnings.warn(warning, stacklevel=2)
+    return result
 
 
 def plan(

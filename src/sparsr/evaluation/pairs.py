@@ -1,16 +1,12 @@
-"""The paired-slices test, which needs no sharp truth.
-
-Real slices are averaged in pairs. The pairs are restored, the result is measured again with the
-real slices' profile, and that is compared with the real slices.
-"""
+"""The paired-slices test of `estimate.pairs` on whole images, to be restored as any other."""
 
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
+from sparsr.estimate import pairs
 from sparsr.estimate.data_range import find_data_range
 from sparsr.geometry.axes import slice_axis, spatial_letters, spatial_shape, stacked
 from sparsr.geometry.grid import times
@@ -19,10 +15,7 @@ from sparsr.physics import Axis, Profile, Separable
 from sparsr.pipeline.factors import THICK
 from sparsr.pipeline.missing import Holes, finite
 
-_END_SLICES = 2  # the outermost pairs have a neighbour on one side only, and are not scored
-_FEWEST_SLICES = 8  # so that at least half of them are scored
 _THICKEST = 3  # spacings; a header that states more gives the thickness of a whole slab
-_CT_AIR = -500  # HU, halfway between air and water
 
 
 class Unsuitable(SparsrError):
@@ -55,13 +48,14 @@ def real_slices(image: Image) -> Image:
 def in_pairs(slices: Image) -> Image:
     """An even number of `real_slices`, as if each two had been acquired as one."""
     assert slices.thickness
+    profile = Profile("slice", slices.thickness / slices.spacing[2])
     doubling = np.eye(4)
     doubling[2, 2:] = 2, 0.5
     return replace(
         slices,
         pixels=(slices.pixels[..., 0::2] + slices.pixels[..., 1::2]) / 2,
         affine=slices.affine @ doubling,
-        thickness=slices.spacing[2] + slices.thickness,
+        thickness=2 * slices.spacing[2] * pairs.paired_profile(profile, 1).width,
     )
 
 
@@ -81,12 +75,8 @@ def measured_again(result: Image, slices: Image) -> Array:
 def tissue(slices: Image) -> Array:
     """Where the test is scored: above the air, in pairs that have data, and not at the ends."""
     pixels = slices.pixels[..., : slices.shape[2] // 2 * 2]
-    air = _CT_AIR if slices.modality == "CT" else 0.1 * find_data_range(pixels, "scan")
-    has_data = np.isfinite(pixels[..., 0::2] + pixels[..., 1::2]).repeat(2, axis=2)
-    # Smoothed in plane, so that noise does not choose which voxels count.
-    inside = has_data & (ndimage.gaussian_filter(np.nan_to_num(pixels, nan=air), (3, 3, 0)) > air)
-    inside[..., :_END_SLICES] = inside[..., -_END_SLICES:] = False
-    return inside
+    data_range = find_data_range(pixels, "scan")
+    return pairs.tissue(pixels, pairs.air_level(data_range, is_ct=slices.modality == "CT"))
 
 
 def _why_unsuitable(image: Image) -> str | None:
@@ -95,8 +85,8 @@ def _why_unsuitable(image: Image) -> str | None:
         return f"it holds {image.meaning}, not intensities"
     if across is None or image.colour:
         return "it is not a grey volume"
-    if (count := spatial_shape(image)[across]) < _FEWEST_SLICES:
-        return f"the test needs {_FEWEST_SLICES} slices, and it has {count}"
+    if (count := spatial_shape(image)[across]) < pairs.FEWEST_SLICES:
+        return f"the test needs {pairs.FEWEST_SLICES} slices, and it has {count}"
     if image.uneven_slices is not None or image.unstated_spacing:
         return "the spacing of its slices is uneven, or not stated"
     if not 0 < THICK * min(image.spacing) <= image.spacing[across] * 1.0001:  # headers round

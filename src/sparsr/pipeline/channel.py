@@ -24,6 +24,7 @@ from sparsr.pipeline.noise import ChannelNoise, channel_noise
 from sparsr.pipeline.phase import Phase
 from sparsr.pipeline.scalar import Scalar
 from sparsr.pipeline.scans import Deinterleaved, Masked
+from sparsr.pipeline.self_check import SelfCheck, self_check
 from sparsr.pipeline.step import Step
 from sparsr.pipeline.survey import Survey, middle
 
@@ -47,6 +48,7 @@ class Channel:
     notes: tuple[str, ...] = ()
     grid_notes: tuple[str, ...] = ()
     findings: Findings | None = None
+    check: SelfCheck = field(default_factory=SelfCheck)
 
 
 def plan_channel(plan: "Plan", samples: list[Array]) -> Channel:
@@ -72,7 +74,7 @@ def _restoring(plan: "Plan", survey: Survey) -> Channel:
     denoise = options.denoise
     if denoise is None:
         denoise = SAFE_DENOISING if keeps_means else 1.0
-    (reconstructor, _, model, notes), grid_notes = _selected(plan, survey, noise)
+    (reconstructor, factors, model, notes), grid_notes = _selected(plan, survey, noise)
     if noise.share and (keeps_means or denoise < 1):
         reconstructor = WithResidual(reconstructor, denoise, keeps_means)
     scalar = Scalar(reconstructor, profiles, survey.levels, noise.share)
@@ -80,6 +82,7 @@ def _restoring(plan: "Plan", survey: Survey) -> Channel:
         shape = plan.grid.shape("output")
         rounds = projection_rounds(survey.sample, survey.levels, options.quality, shape)
         scalar = replace(scalar, is_exact=True, projection_rounds=rounds)
+    check = self_check(survey, scalar, factors, noise.found.band)
     if survey.interleave:
         notes += (survey.interleave.describe(plan.image.unit or "units"),)
     facts = {
@@ -91,9 +94,9 @@ def _restoring(plan: "Plan", survey: Survey) -> Channel:
         "noise_reason": noise.found.reason,
         "denoise": denoise,
     }
-    step = _in_colour(scalar, survey, denoise * noise.in_chroma)
+    step = _in_colour(check.tempering(scalar), survey, denoise * noise.in_chroma)
     step = _as_scanned(step, survey) if survey.is_instrument else step
-    return Channel(step, facts, notes, grid_notes, Findings.of(survey))
+    return Channel(step, facts, notes, grid_notes, Findings.of(survey), check)
 
 
 def _as_scanned(step: Step, survey: Survey) -> Step:
@@ -116,14 +119,16 @@ def _selected(
         families = tuple(family for family in FAMILIES if family == options.model)
     asked = plan.method, plan.model, families, options.parameters, options.quality
     gains = seen.operator.factors
-    choice = Selector(seen, _spacing(plan, gains), noise.found.band, plan.across, *asked).select()
+    choice = Selector(
+        seen, coarse_spacing(plan, gains), noise.found.band, plan.across, *asked
+    ).select()
     found: Reconstructor = Resampled(choice.reconstructor, choice.factors, bool(plan.method.train))
     note = f"restored at {times(choice.factors)}, and resampled to {times(gains)}"
     found = WithoutZeroFilling(found) if is_filled else found
     return choice._replace(reconstructor=found), (note,) * (choice.factors != gains)
 
 
-def _spacing(plan: "Plan", gains: tuple[float, ...]) -> tuple[float, ...]:
+def coarse_spacing(plan: "Plan", gains: tuple[float, ...]) -> tuple[float, ...]:
     """Of the coarse samples, however they were shrunk or decimated, in any unit.
 
     If the spacing is unknown or shows no thick axis, as in a bare array, the output is isotropic.

@@ -11,13 +11,14 @@ from sparsr._core.errors import SparsrError
 from sparsr._core.progress import Progress, reporting_to
 from sparsr._core.threads import using_threads
 from sparsr._core.types import Array, Shape
-from sparsr.geometry.axes import slice_axis, stacked, with_spatial_shape
+from sparsr.geometry.axes import THICK, slice_axis, stacked, with_spatial_shape
 from sparsr.geometry.grid import Block
 from sparsr.image import Image
 from sparsr.io.base import blank
 from sparsr.models.registry import requested
+from sparsr.models.selection import whole
 from sparsr.pipeline import blocks
-from sparsr.pipeline.channel import Channel, plan_channel
+from sparsr.pipeline.channel import Channel, coarse_spacing, plan_channel
 from sparsr.pipeline.cost import room_for_blocks
 from sparsr.pipeline.factors import covering_its_slices, output_grid
 from sparsr.pipeline.inputs import as_image, is_array, is_lazy, like, result_dtype
@@ -79,6 +80,21 @@ class Plan:
     @property
     def in_plane(self) -> tuple[int, ...]:
         return tuple(axis for axis in range(len(self.grid.spans)) if axis != self.across)
+
+    @property
+    def anisotropy(self) -> float:
+        """How many of their finest pixels apart the slices are, as they are restored."""
+        spacing = coarse_spacing(self, self.grid.gains)
+        return 1.0 if self.across is None else spacing[self.across] / min(spacing)
+
+    @property
+    def restores_thick_slices(self) -> bool:
+        """Whether the run is of the kind that has a self-check and an uncertainty."""
+        image = self.image
+        if self.across is None or image.kind == "photo" or image.colour or self.method.interpolates:
+            return False
+        is_thick = round(self.anisotropy, 3) >= THICK and whole(self.grid.gains[self.across]) > 1
+        return is_thick and image.meaning == "intensity"
 
     def slices_first(self, plane: Array) -> Array:
         """An array on the spatial axes, viewed as (slices, rows, columns)."""

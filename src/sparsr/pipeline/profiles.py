@@ -7,6 +7,7 @@ import numpy as np
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
 from sparsr.estimate.profile import find_band, find_zero_filling
+from sparsr.estimate.thickness import credible_profile
 from sparsr.geometry.axes import THICK, slice_axis
 from sparsr.image import Image
 from sparsr.model import Model
@@ -61,9 +62,10 @@ def stated_profiles(
 
 
 def estimated_profiles(plan: "Plan", slices: Array, *, is_excited: bool) -> Profiles:
-    """The plan's profiles, or the band that a scan's (slices, rows, columns) themselves show.
+    """The plan's profiles, or those that a scan's (slices, rows, columns) themselves show.
 
-    Headers often leave out zero-filling, and files without one how the slices were made.
+    Headers often leave out zero-filling, and files without one how the slices were made. A stated
+    thickness may be wrong.
     """
     image, across, options = plan.image, plan.across, plan.options
     is_stated = options.blur or options.thickness or plan.model or image.uneven_slices is not None
@@ -73,12 +75,28 @@ def estimated_profiles(plan: "Plan", slices: Array, *, is_excited: bool) -> Prof
         # A header knows the band best, unless it is silent or the scan holds all frequencies.
         band = share if (share < 1) != (said < 1) else None
     elif across is not None and not (is_stated or is_excited or image.encoding):
-        pixel = max(image.spacing[axis] for axis in plan.in_plane)
-        anisotropy = image.spacing[across] / pixel if pixel else 0
-        band = find_band(slices, anisotropy if anisotropy >= THICK else plan.grid.factors[across])
+        band = find_band(slices, _pixels_per_slice(plan, across))
     if across is None or band is None:
-        return plan.profiles, plan.profile_reason
+        return _with_credible_thickness(plan, slices)
     return _across(plan.profiles, Profile("band", band), image, across, "estimated from the scan")
+
+
+def _with_credible_thickness(plan: "Plan", slices: Array) -> Profiles:
+    """A profile that was given as such, by `blur` or with a model, is never doubted."""
+    image, across, options = plan.image, plan.across, plan.options
+    is_given = options.blur or (plan.model and not options.thickness)
+    if across is not None and not is_given and image.uneven_slices is None:
+        found = credible_profile(slices, _pixels_per_slice(plan, across), plan.profiles[across])
+        if found != plan.profiles[across]:
+            return _across(plan.profiles, found, image, across, "estimated from the scan")
+    return plan.profiles, plan.profile_reason
+
+
+def _pixels_per_slice(plan: "Plan", across: int) -> float:
+    """By the header or, if that shows no thick axis, by the factor."""
+    pixel = max(plan.image.spacing[axis] for axis in plan.in_plane)
+    anisotropy = plan.image.spacing[across] / pixel if pixel else 0
+    return anisotropy if anisotropy >= THICK else plan.grid.factors[across]
 
 
 def _is_restored(image: Image, factor: float) -> bool:

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sparsr.physics.profile import profiles_text
+from sparsr.pipeline.channel import Channel
+from sparsr.pipeline.doubts import checks, worst_checks
 
 if TYPE_CHECKING:
     from sparsr.pipeline.plan import Plan
@@ -38,22 +40,24 @@ def header_record(plan: "Plan") -> dict[str, Any]:
 
 
 def full_record(plan: "Plan", residuals: Sequence[float | None]) -> dict[str, Any]:
-    """With each channel's RMS residual. The channel that agrees least stands for all."""
+    """With each channel's RMS residual. In agreement and checks, the worst stands for all."""
     pairs = zip(plan.channels, residuals, strict=True)
-    channels = [_channel(plan, channel.facts, residual) for channel, residual in pairs]
+    channels = [_channel(plan, channel, residual) for channel, residual in pairs]
     notes = [note for channel in plan.channels for note in channel.grid_notes + channel.notes]
     worst = max(range(len(channels)), key=lambda index: residuals[index] or 0)
     return {
         **header_record(plan),
         **channels[worst],
+        **worst_checks(channels),
         **(plan.reslicing.record() if plan.reslicing else {}),
         "channels": channels if len(channels) > 1 else [],
         "notes": list(dict.fromkeys(notes)),
     }
 
 
-def _channel(plan: "Plan", facts: dict[str, Any], residual: float | None) -> dict[str, Any]:
-    record = _NOTHING_FOUND | facts | agreement(residual, facts.get("white", 1))
+def _channel(plan: "Plan", channel: Channel, residual: float | None) -> dict[str, Any]:
+    record = _NOTHING_FOUND | channel.facts | agreement(residual, channel.facts.get("white", 1))
+    record |= checks(plan, channel, record)
     if plan.model and isinstance(plan.options.model, str | PathLike):
         record["model"] = Path(plan.options.model).name
     return record

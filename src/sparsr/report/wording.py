@@ -25,6 +25,11 @@ def is_fusion(record: Record) -> bool:
     return sum(not stack["left_out"] for stack in record.get("stacks", ())) > 1
 
 
+def describe(record: Record) -> Facts:
+    """A run's record in words, as the command prints it: pairs of a heading and a sentence."""
+    return assumed(record) + measured(record)
+
+
 def assumed(record: Record) -> Facts:
     """The grid, then what was chosen and taken for granted."""
     why = _RESLICED.get(record.get("resliced") or "", "")
@@ -38,7 +43,7 @@ def assumed(record: Record) -> Facts:
 
 
 def measured(record: Record) -> Facts:
-    """The noise, and beside it how far the result, degraded again, lies from the input."""
+    """The noise, how far the result lies from the input, the self-check, and any warnings."""
     facts = placed(record)
     if record.get("noise") is not None and not is_fusion(record):
         share = record.get("denoise") if record["noise"] else None
@@ -48,7 +53,22 @@ def measured(record: Record) -> Facts:
         residual, decibels = _level(record, "agreement_rms"), record["agreement_db"]
         given = "stacks" if is_fusion(record) else "input"
         facts.append(("Agreement", f"gives the {given} back to {residual}: {decibels:.1f} dB"))
-    return facts
+    if check := _self_check(record):
+        facts.append(("Self-check", check))
+    return facts + warnings(record)
+
+
+def warnings(record: Record) -> Facts:
+    return [("Warning", warning) for warning in record.get("warnings", ())]
+
+
+def _self_check(record: Record) -> str | None:
+    if (decibels := record.get("self_check_db")) is None:
+        return record.get("self_check_reason") and f"not run: {record['self_check_reason']}"
+    text = f"{decibels:+.1f} dB over a B-spline, restoring the scan's own slices from pairs"
+    text += " (the worst channel)" * bool(record.get("channels"))
+    is_passed = decibels < 0 and record["self_check_share"] == 1
+    return text + "; no clear loss in the detail between them" * is_passed
 
 
 def stack_table(record: Record) -> list[list[str]]:
@@ -100,6 +120,8 @@ def brief(record: Record) -> str:
         parts.append(f"agrees to {record['agreement_rms']:.3g} ({record['agreement_db']:.1f} dB)")
     if record.get("noise") is not None:
         parts.append(f"noise {record['noise']:.3g}")
+    if record.get("self_check_db") is not None:
+        parts.append(f"self-check {record['self_check_db']:+.1f} dB")
     return ", ".join(parts)
 
 
