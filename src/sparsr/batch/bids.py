@@ -1,9 +1,11 @@
 """A BIDS data set in, a BIDS derivative out."""
 
+import glob
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from sparsr import __version__, io
 from sparsr._core.errors import SparsrError
@@ -13,6 +15,7 @@ from sparsr.io.sidecars import DATASET_DESCRIPTION as DESCRIPTION
 from sparsr.io.sidecars import LABEL_SUFFIXES, name_parts, read_object
 
 SUFFIXES = (".nii", ".nii.gz")
+_LAST_ENTITIES = ("res", "den", "label", "desc")
 
 
 def is_dataset(path: Path) -> bool:
@@ -39,16 +42,39 @@ def find_scans(root: Path, participants: Sequence[str], *, labels: bool | None) 
     return found
 
 
+def find_derived_masks(root: Path, subjects: Collection[str]) -> list[Source]:
+    """The label maps of these subjects, such as `sub-01`, in any derivative of the data set."""
+    patterns = [f"derivatives/*/{name}/**/sub-*" for name in sorted(map(glob.escape, subjects))]
+    return [
+        Source(path, path.relative_to(root))
+        for pattern in patterns
+        for path in sorted(root.glob(pattern))
+        if io.split_name(path)[1].lower() in SUFFIXES and not _reason_to_pass(path, labels=True)
+    ]
+
+
 def job_for(source: Source, folder: Path, suffix: str | None) -> Job:
-    """The result keeps the source's entities, and gains `res-` and `desc-`."""
-    entities, kind = name_parts(source.path)
-    last = {key: entities.pop(key) for key in ("den", "label") if key in entities}
-    mark = entities.pop("desc") + "Sr" if "desc" in entities else "sr"
-    entities = entities | {"res": "high"} | last | {"desc": mark}
-    stem = "_".join([*(f"{key}-{value}" for key, value in entities.items()), kind])
+    stem = derived_stem(*name_parts(source.path))
     output = folder / source.name.with_name(stem + (suffix or io.split_name(source.path)[1]))
-    derivation = {"SkullStripped": False, "Sources": [f"bids:raw:{source.name.as_posix()}"]}
-    return Job(source, output, derivation=derivation)
+    return Job(source, output, derivation=derivation([source]))
+
+
+def derived_stem(entities: Mapping[str, str], kind: str, mark: str = "") -> str:
+    """A result keeps its source's entities, and gains `res-` and `desc-`, which ends in `mark`.
+
+    >>> derived_stem({"sub": "01", "label": "lesion", "space": "exam"}, "mask")
+    'sub-01_space-exam_res-high_label-lesion_desc-sr_mask'
+    """
+    described = entities["desc"] + "Sr" if "desc" in entities else "sr"
+    given = {**entities, "res": "high", "desc": described + mark}
+    keys = sorted(given, key=lambda key: _LAST_ENTITIES.index(key) if key in _LAST_ENTITIES else -1)
+    return "_".join([*(f"{key}-{given[key]}" for key in keys), kind])
+
+
+def derivation(sources: Sequence[Source]) -> dict[str, Any]:
+    """The fields that a derivative's sidecar must have."""
+    links = [f"bids:raw:{source.name.as_posix()}" for source in sources]
+    return {"SkullStripped": False, "Sources": links}
 
 
 def description(root: Path, folder: Path) -> str:

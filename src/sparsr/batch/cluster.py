@@ -1,8 +1,9 @@
 """Spreading jobs over an existing Dask cluster, whose workers see the same files."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.progress import track
@@ -10,13 +11,28 @@ from sparsr.batch.jobs import Job
 from sparsr.batch.receipts import model_file
 from sparsr.batch.references import references
 from sparsr.batch.task import Outcome, Task, failure
-from sparsr.io import Series
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+KILLED = "every worker that took it died; if they ran out of memory, set --max-memory"
 _SECONDS_TO_CONNECT = 10  # ample for a busy scheduler, and a mistyped address still fails soon
 
 
 def on_cluster(task: Task, jobs: list[Job], address: str) -> Generator[tuple[Job, Outcome]]:
-    """Yield each job as it ends. Dask gives the jobs of a lost worker to the others."""
+    """Yield each job as it ends."""
+    with closing(spread(_for_workers(task), [job.absolute() for job in jobs], address)) as ended:
+        for index, outcome in ended:
+            yield jobs[index], outcome or failure(jobs[index], SparsrError(KILLED))
+
+
+def spread(
+    function: Callable[[Item], Result], items: Sequence[Item], address: str
+) -> Generator[tuple[int, Result | None]]:
+    """Yield each item's index and result as it ends. The function must raise no error of its own.
+
+    Dask gives the items of a lost worker to the others. The result is None if those died too.
+    """
     try:
         import distributed
     except ImportError as error:
@@ -30,22 +46,20 @@ def on_cluster(task: Task, jobs: list[Job], address: str) -> Generator[tuple[Job
     with client:
         for wait in track([client.wait_for_workers], "Waiting for a worker"):
             wait(1)
-        futures = client.map(_for_workers(task), [*map(_absolute, jobs)], key="sparsr", pure=False)
-        pending = dict(zip(futures, jobs, strict=True))
+        futures = client.map(function, items, key="sparsr", pure=False)
+        indices = {future: index for index, future in enumerate(futures)}
         for future in distributed.as_completed(futures, loop=client.loop):
-            yield pending[future], _outcome(future, pending[future], address)
+            yield indices[future], _result(future, address)
 
 
-def _outcome(future: Any, job: Job, address: str) -> Outcome:
+def _result(future: Any, address: str) -> Any:
     from distributed import KilledWorker
 
     try:
         return future.result()
     except KilledWorker:
-        cause = "every worker that took it died; if they ran out of memory, set --max-memory"
-        return failure(job, SparsrError(cause))
+        return None
     except Exception as error:
-        # A task returns its own errors, so this one is the cluster's.
         cause = str(error).partition("\n")[0]
         raise SparsrError(f"{address}: the cluster failed; run again to resume: {cause}") from error
 
@@ -57,12 +71,3 @@ def _for_workers(task: Task) -> Task:
     if model := model_file(options):
         options = replace(options, model=model.absolute())
     return replace(task, options=options)
-
-
-def _absolute(job: Job) -> Job:
-    """Workers have working folders of their own."""
-    source = replace(job.source, path=job.source.path.absolute())
-    if isinstance(source.series, Series):
-        frames = tuple((file.absolute(), index) for file, index in source.series.frames)
-        source = replace(source, series=replace(source.series, frames=frames))
-    return replace(job, source=source, output=job.output.absolute())

@@ -1,8 +1,8 @@
 """What a run is to do."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from sparsr.batch.sources import Source
 
@@ -24,6 +24,18 @@ class Job:
     required: bool = False
     derivation: dict[str, Any] = field(default_factory=dict)
     problem: str | None = None
+
+    def absolute(self) -> Self:
+        """For a worker, which has a working folder of its own."""
+        return replace(self, source=self.source.absolute(), output=self.output.absolute())
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` says of it, beside its outcome."""
+        return {
+            "input": str(self.source.path),
+            "series": self.source.key,
+            "output": str(self.output),
+        }
 
 
 @dataclass(frozen=True)

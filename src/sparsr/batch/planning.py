@@ -30,18 +30,13 @@ class Selection:
 
 def make_batch(inputs: Sequence[str], output: str | None, selection: Selection) -> Batch:
     """`output` is a file for one input, a folder for several, or None for beside each input."""
-    if "" in (*inputs, output):  # as an unset shell variable gives; it would mean this folder
-        raise SparsrError("an input or -o is empty")
+    check_not_empty(inputs, output)
     if selection.suffix and io.split_name(selection.suffix)[1] != selection.suffix:
         raise SparsrError(
             f"sparsr writes no {selection.suffix} files; choose such as png, tif, nii.gz or dcm"
         )
-    if any(bids.is_dataset(Path(given)) for given in inputs):
-        if len(inputs) > 1:
-            raise SparsrError("a BIDS data set must be the only input of its run")
-        batch = _derivative(Path(inputs[0]), output, selection)
-    elif selection.participants:
-        raise SparsrError(f"--participant-label needs a BIDS folder, with a {bids.DESCRIPTION}")
+    if root := dataset_among(inputs, selection.participants):
+        batch = _derivative(root, output, selection)
     else:
         batch = _mirror(inputs, output, selection)
     batch = _without_own_results(batch)
@@ -49,6 +44,22 @@ def make_batch(inputs: Sequence[str], output: str | None, selection: Selection) 
     for folder in {job.output.parent for job in batch.jobs}:
         check_writable(folder)
     return batch
+
+
+def check_not_empty(inputs: Sequence[str], output: str | None) -> None:
+    if "" in (*inputs, output):  # as an unset shell variable gives; it would mean this folder
+        raise SparsrError("an input or -o is empty")
+
+
+def dataset_among(inputs: Sequence[str], participants: Sequence[str]) -> Path | None:
+    """The BIDS data set, if that is the input."""
+    if any(bids.is_dataset(Path(given)) for given in inputs):
+        if len(inputs) > 1:
+            raise SparsrError("a BIDS data set must be the only input of its run")
+        return Path(inputs[0])
+    if participants:
+        raise SparsrError(f"--participant-label needs a BIDS folder, with a {bids.DESCRIPTION}")
+    return None
 
 
 def _derivative(root: Path, output: str | None, selection: Selection) -> Batch:

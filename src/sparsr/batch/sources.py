@@ -5,7 +5,7 @@ import itertools
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sparsr import io
@@ -46,6 +46,14 @@ class Source:
     def is_folder(self) -> bool:
         """Whether it is a folder, or an archive that stands for one."""
         return os.path.isdir(self.path) or is_archive(self.path)  # noqa: PTH112 (never raises)
+
+    def absolute(self) -> "Source":
+        """For a worker, which has a working folder of its own."""
+        series = self.series
+        if isinstance(series, io.Series):
+            frames = tuple((file.absolute(), index) for file, index in series.frames)
+            series = replace(series, frames=frames)
+        return replace(self, path=self.path.absolute(), series=series)
 
     def inspect(self, *, labels: bool | None = None) -> Image:
         return io.inspect(self.path, series=self.series, labels=labels)

@@ -26,13 +26,20 @@ _STATUSES = {
 }
 
 
-def carry_out(batch: Batch, task: Task, scheduler: str | None, *, as_json: bool) -> bool:
+def carry_out(
+    batch: Batch,
+    task: Task,
+    scheduler: str | None,
+    *,
+    as_json: bool,
+    teller: "Teller | None" = None,
+) -> bool:
     """Run the batch, tell the user, and return whether every job succeeded."""
     if task.previews:
         check_report(batch, overwrite=task.overwrite)
     if not as_json:
         _say_passed_over(batch.passed_over, None if task.dry_run else _MOST_LISTED)
-    batch, outcomes = _outcomes(batch, task, scheduler, None if as_json else _Teller())
+    batch, outcomes = _outcomes(batch, task, scheduler, None if as_json else teller or Teller())
     has_report = bool(task.previews) and _is_worth_a_report(list(outcomes.values()))
     if not as_json:
         _say_totals(list(outcomes.values()))
@@ -52,7 +59,7 @@ def carry_out(batch: Batch, task: Task, scheduler: str | None, *, as_json: bool)
 
 
 def _outcomes(
-    batch: Batch, task: Task, scheduler: str | None, teller: "_Teller | None"
+    batch: Batch, task: Task, scheduler: str | None, teller: "Teller | None"
 ) -> tuple[Batch, dict[Job, Outcome]]:
     """Run the jobs. Those with nothing to restore join the files that the batch passed over."""
     outcomes, passed_over = dict.fromkeys(batch.jobs, Outcome("waiting")), dict(batch.passed_over)
@@ -66,7 +73,7 @@ def _outcomes(
     return replace(batch, passed_over=passed_over), outcomes
 
 
-class _Teller:
+class Teller:
     """Prints each outcome. In a cohort it leaves out assumptions that the last image shared."""
 
     def __init__(self) -> None:
@@ -82,7 +89,7 @@ class _Teller:
             return
         stacks = outcome.record.get("stacks", ())
         source = f"{len(stacks)} stacks" if len(stacks) > 1 else job.source
-        line = f"{source} -> {job.output}  ({_cost(outcome, is_alone)})"
+        line = f"{source} -> {job.output}  ({cost_in_words(outcome, is_alone)})"
         assumed, measured = wording.assumed(outcome.record), wording.measured(outcome.record)
         if is_alone:
             say(line)
@@ -96,7 +103,7 @@ class _Teller:
         self._last = assumed
 
 
-def _cost(outcome: Outcome, is_alone: bool) -> str:
+def cost_in_words(outcome: Outcome, is_alone: bool) -> str:
     if outcome.status == "skipped":
         return _STATUSES["skipped"]
     if outcome.memory is None:
@@ -133,9 +140,7 @@ def _say_totals(outcomes: list[Outcome]) -> None:
 def _document(batch: Batch, outcomes: dict[Job, Outcome], has_report: bool) -> dict[str, Any]:
     results = [
         {
-            "input": str(job.source.path),
-            "series": job.source.key,
-            "output": str(job.output),
+            **job.summary(),
             "status": outcome.status,
             "error": outcome.error,
             "seconds": round(outcome.seconds, 3),

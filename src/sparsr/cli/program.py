@@ -18,6 +18,7 @@ from sparsr import __version__
 from sparsr._core.errors import describe_error
 from sparsr.cli.bench import bench
 from sparsr.cli.degrade import degrade
+from sparsr.cli.exam import exam
 from sparsr.cli.fuse import fuse
 from sparsr.cli.info import info
 from sparsr.cli.score import score
@@ -35,7 +36,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (upscale, fuse, train, degrade, score, segment, bench, info):
+for command in (upscale, fuse, exam, train, degrade, score, segment, bench, info):
     app.command()(command)
 
 
@@ -50,6 +51,7 @@ def sparsr(
       sparsr upscale scan.nii.gz            make thick slices isotropic
       sparsr upscale photo.jpg --scale 3    enlarge a photograph
       sparsr fuse ax.nii cor.nii -o t2.nii  make one sharp volume from several planes
+      sparsr exam study -o out              one volume for each contrast, on one grid
       sparsr upscale study -o out --report  do a whole folder, with a page to check it by
     """
     if version:

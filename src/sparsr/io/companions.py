@@ -1,4 +1,4 @@
-"""The text files written beside a result: a sidecar with the run's record, and a gradient table."""
+"""The text files written beside a result: a sidecar with its record, gradients and transforms."""
 
 import json
 import os
@@ -14,7 +14,8 @@ from sparsr.io import gradients
 from sparsr.io.base import Refusal, is_source_file
 from sparsr.io.formats import DICOM, NIFTI, Format, other_half, split_name
 from sparsr.io.geometry import grid_change
-from sparsr.io.sidecars import read_object
+from sparsr.io.sidecars import read_object, stated_fields
+from sparsr.io.transforms import itk_text
 
 SOFTWARE = f"sparsr {__version__}"
 _RECORD = "SuperResolution"
@@ -60,7 +61,7 @@ def _is_replaceable(path: Path) -> bool:
 
 def sidecar_text(image: Image) -> str:
     """Return the sidecar: what still holds of the input's, and how the result was made."""
-    given = image.metadata.get("sidecar", {})
+    given = stated_fields(image)
     known = {"Modality": image.modality, "MRAcquisitionType": image.encoding}
     fields: dict[str, Any] = dict(image.metadata.get("derivation", {}))
     fields |= {key: value for key, value in known.items() if value}
@@ -108,3 +109,9 @@ def gradient_files(image: Image, path: Path, entry: Format) -> dict[Path, str]:
         for file, text in files.items()
         if not (is_source_file(image, file) and gradients.holds(file, text))
     }
+
+
+def transform_files(image: Image, path: Path) -> dict[Path, str]:
+    """Return the text of each of `metadata["transforms"]`, which has them by their files' names."""
+    transforms = image.metadata.get("transforms", {})
+    return {path.with_name(name): itk_text(matrix) for name, matrix in transforms.items()}

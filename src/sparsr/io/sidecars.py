@@ -31,6 +31,11 @@ def name_parts(path: Path) -> tuple[dict[str, str], str]:
     return dict(pair.partition("-")[::2] for pair in pairs), suffix
 
 
+def stated_fields(image: Image) -> dict[str, Any]:
+    """Return what a scan's sidecars or its DICOM header state, under BIDS's names and units."""
+    return image.metadata.get("sidecar") or image.metadata.get("acquisition") or {}
+
+
 def beside(parsed: Parsed, path: Path) -> Parsed:
     """Complete an image's description from its name and, for a scan, from its sidecars."""
     parsed = replace(parsed, image=_with_name(parsed.image, path))

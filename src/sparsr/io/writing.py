@@ -64,6 +64,7 @@ def staged(image: Image, path: Path) -> Iterator[list[Path]]:
             kept = _without_alpha(image) if _can_drop_alpha(image, entry) else image
             _writer(entry).write(kept, partial)
             texts = companions.gradient_files(image, path, entry)
+            texts |= companions.transform_files(image, path)
             if sidecar := companions.sidecar_path(image, path, entry):
                 texts[sidecar] = companions.sidecar_text(image)
             for file, text in texts.items():

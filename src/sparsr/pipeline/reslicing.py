@@ -63,6 +63,8 @@ class Reslicing:
     def registration(self) -> Registration | None:
         if (scan := self.options.align) is False:
             return None
+        if isinstance(scan, Registration):  # found beforehand, as an exam does for all its scans
+            return scan
         return alignment(self.options.like, self.image if scan is True else scan, self.image.unit)
 
     @property

@@ -36,6 +36,8 @@ class Series:
         traits: What tells it from the others of its number, such as `TE 10 ms`.
         copies: The files that repeat its own, and are left out.
         notes: What gathering it passed over, a sentence each.
+        image_type: The words of its `ImageType`, such as `ORIGINAL` or `LOCALIZER`.
+        is_grey: False for colour, which is listed but not read.
     """
 
     key: str
@@ -50,6 +52,8 @@ class Series:
     traits: str = ""
     copies: tuple[Path, ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = field(default=(), repr=False)
+    image_type: tuple[str, ...] = field(default=(), repr=False)
+    is_grey: bool = field(default=True, repr=False)
 
     @property
     def files(self) -> tuple[Path, ...]:

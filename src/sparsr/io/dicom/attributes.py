@@ -22,6 +22,7 @@ _GROUPS = """
     MRTimingAndRelatedParametersSequence MRImagingModifierSequence MRAveragesSequence
     MRDiffusionSequence MRArterialSpinLabelingSequence MRReceiveCoilSequence MRFOVGeometrySequence
     CTImageFrameTypeSequence CTXRayDetailsSequence CTReconstructionSequence FrameAnatomySequence
+    ContrastBolusUsageSequence
 """.split()  # noqa: SIM905
 # Sequences whose first item holds attributes that other kinds of object state directly.
 _NESTED = ("DiffusionGradientDirectionSequence", "DetectorInformationSequence")

@@ -13,6 +13,7 @@ from sparsr.image import Image
 from sparsr.io.archives import is_archive
 from sparsr.io.base import Parsed, Request, blank, noted, reported, scan_values
 from sparsr.io.dicom import Series, mosaics
+from sparsr.io.dicom.acquisition import acquisition_of
 from sparsr.io.dicom.attributes import Attributes, read_file
 from sparsr.io.dicom.diffusion import gradients_of
 from sparsr.io.dicom.frames import grouped
@@ -67,8 +68,10 @@ def _parse_files(request: Request) -> Parsed:
 
 def _on_grid(stack: Stack, own: Attributes, notes: tuple[str, ...], labels: bool | None) -> Image:
     shape, affine = geometry_of(stack)
+    origin = origin_of(stack)
     metadata = {
-        "dicom": origin_of(stack),
+        "dicom": origin,
+        "acquisition": acquisition_of(own, origin.templates[0]),
         "notes": [*notes, *stack.notes],
         "slice_axis": "Z",
         "thickness_source": "DICOM",

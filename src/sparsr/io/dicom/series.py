@@ -79,6 +79,8 @@ def _described(frames: list[Frame], copies: tuple[Path, ...]) -> Series:
         description=header.description,
         copies=copies,
         notes=(note_on(copies, [frame.file for frame in frames]),) if copies else (),
+        image_type=frames[0].kind.image_type,
+        is_grey=frames[0].is_grey,
     )
     try:
         stack = stack_of(frames)
@@ -128,6 +130,8 @@ def _spoiled(series: Series, damaged: list[Path]) -> Series:
         description=series.description,
         problem=f"{damaged[0].name} is truncated or damaged{others}",
         copies=series.copies,
+        image_type=series.image_type,
+        is_grey=series.is_grey,
     )
 
 

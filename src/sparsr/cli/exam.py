@@ -1,0 +1,79 @@
+"""`sparsr exam`."""
+
+from typing import Annotated, Any, cast
+
+import typer
+
+from sparsr.cli import arguments
+
+
+def exam(
+    inputs: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="INPUT",
+            help="DICOM folders or archives, NIfTI files or their folders, or one BIDS data set.",
+        ),
+    ],
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="FOLDER", help="Where the results go.")
+    ],
+    spacing: Annotated[
+        str | None,
+        typer.Option(metavar="MM", help="The grid's spacing. By default the sharp scan's, or 1."),
+    ] = None,
+    guide: Annotated[
+        bool, typer.Option("--guide/--no-guide", help="Let the sharp scan guide the thick ones.")
+    ] = True,
+    quality: arguments.Quality = "balanced",
+    denoise: arguments.Denoise = None,
+    series: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEYS", help="Take these DICOM series only, as in 3,5,6."),
+    ] = None,
+    participant_label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="Take these BIDS subjects only, as in 01,02."),
+    ] = None,
+    overwrite: arguments.Overwrite = False,
+    report: arguments.Report = False,
+    as_json: arguments.Json = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the plan, its time and its memory, and stop.")
+    ] = False,
+    threads: arguments.Threads = None,
+    max_memory: arguments.MaxMemory = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Spread the work over the Dask cluster there."),
+    ] = None,
+) -> None:
+    """Make one volume for each contrast of an exam, all registered on one grid.
+
+    Running the same command again does only what is unfinished.
+    """
+    from sparsr import api
+    from sparsr.cli.cohort import carry_out
+    from sparsr.cli.exam_plan import ExamTeller
+    from sparsr.cli.progress import showing_progress
+    from sparsr.exams.planning import exam_batch
+    from sparsr.exams.task import ExamTask
+
+    options = api.Options(
+        spacing=spacing,
+        quality=cast(Any, quality),
+        denoise=denoise,
+        max_memory=max_memory,
+        threads=threads,
+    )
+    task = ExamTask(options, overwrite, dry_run, int(report and not dry_run), guides=guide)
+    with showing_progress():
+        batch = exam_batch(
+            inputs, output, task, _listed(series), _listed(participant_label), scheduler
+        )
+    if not carry_out(batch, task, scheduler, as_json=as_json, teller=ExamTeller()):
+        raise typer.Exit(1)
+
+
+def _listed(given: list[str] | None) -> list[str]:
+    return [item for own in given or [] for item in own.split(",")]

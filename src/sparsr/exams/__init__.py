@@ -1,0 +1,1 @@
+"""Whole exams: one volume for each contrast, all on one grid."""

@@ -1,0 +1,103 @@
+"""What headers show of how an exam's scans belong together, and which is best to build on."""
+
+import math
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from statistics import median
+
+from sparsr.exams import words
+from sparsr.exams.scans import Scan
+
+_LEAST_FIELD = 0.5  # of the usual one; a slab as the reference would crop every other scan
+_RESOLUTION_STEP = 1.25  # scans within about this ratio count as equally sharp
+_ONE_PASS_SECONDS = 10  # a CT's phases of enhancement are farther apart
+_PARTS = (None, *words.DIXON, "real", "imag", "phase")
+
+
+def ranked(scans: Sequence[Scan]) -> list[Scan]:
+    """The best reference first: a sharp scan of all the anatomy, or else the widest stack."""
+    usual = median(scan.field_of_view for scan in [s for s in scans if s.is_anatomical] or scans)
+
+    def rank(scan: Scan) -> tuple[object, ...]:
+        contrast = scan.contrast
+        return (
+            not scan.is_anatomical,
+            scan.is_reformat,
+            scan.field_of_view < _LEAST_FIELD * usual,
+            round(math.log(scan.resolution, _RESOLUTION_STEP)) if scan.is_sharp else math.inf,
+            bool(contrast.after_agent),
+            scan.is_sharp and contrast.name != "T1w",
+            -round(math.log(scan.field_of_view, 1.1)),
+            scan.number or 0,
+            _order_within_acquisition(scan),
+            scan.name,
+        )
+
+    return sorted(scans, key=rank)
+
+
+def leaders(scans: Sequence[Scan]) -> dict[Scan, Scan]:
+    """For each later echo, phase image or map, the scan that was acquired with it.
+
+    They lie exactly as that one does, and many could not be registered by their own values.
+    """
+    found: dict[Scan, Scan] = {}
+    free: list[Scan] = []
+    for scan in sorted(scans, key=_order_within_acquisition):
+        if sisters := [other for other in free if _came_with(scan, other)]:
+            found[scan] = min(sisters, key=lambda other: _distance(scan, other))
+        else:
+            free.append(scan)
+    return found
+
+
+def are_echoes(first: Scan, second: Scan) -> bool:
+    ours, theirs = first.contrast, second.contrast
+    is_one_series = first.number == second.number and ours.after_agent == theirs.after_agent
+    is_timed_alike = ours.is_stated and theirs.is_stated and ours.repetition == theirs.repetition
+    return (
+        is_one_series and is_timed_alike and ours.echo != theirs.echo and first.has_grid_of(second)
+    )
+
+
+def may_be_one_contrast(first: Scan, second: Scan, *, is_echo: bool) -> bool:
+    """By their headers. `is_echo` says that either has sister echoes."""
+    if not first.contrast.may_equal(second.contrast, is_echo=is_echo):
+        return False
+    if first.contrast.name == "CT" and first.time is not None and second.time is not None:
+        return abs(first.time - second.time) < _ONE_PASS_SECONDS
+    # Enhancement changes by the minute, which is why a scan with the agent is repeated.
+    return not (first.contrast.after_agent and first.has_grid_of(second))
+
+
+def are_opposite_sides(first: Scan, second: Scan) -> bool:
+    return {first.site[1], second.site[1]} == {"l", "r"}
+
+
+def _order_within_acquisition(scan: Scan) -> tuple[bool, int, float]:
+    contrast = scan.contrast
+    return contrast.is_map, _PARTS.index(contrast.part), contrast.echo or 0
+
+
+def _came_with(scan: Scan, other: Scan) -> bool:
+    ours, theirs = scan.contrast, other.contrast
+    if not scan.has_grid_of(other) or theirs.is_map or theirs.part == "phase":
+        return False
+    if ours.name in ("ADC", "FA"):
+        return theirs.name in ("dwi", "EPI")
+    is_timed_alike = ours.repetition == theirs.repetition or not (
+        ours.is_stated and theirs.is_stated
+    )
+    is_other_image = ours.is_map or ours.part not in (None, theirs.part)
+    return (is_other_image and is_timed_alike) or are_echoes(scan, other)
+
+
+def _distance(scan: Scan, other: Scan) -> tuple[float, ...]:
+    """Scanners number what they compute just after its source, and converters name it alike."""
+    seconds = abs((scan.time or 0) - (other.time or 0))
+    later = (scan.number or 0) - (other.number or 0)
+    return (
+        round(seconds / 5),
+        abs(later - 0.25),
+        -SequenceMatcher(None, scan.name, other.name).ratio(),
+    )

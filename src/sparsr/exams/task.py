@@ -1,0 +1,119 @@
+"""Making one of an exam's volumes or masks, in this process or on a worker."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from sparsr import api, io
+from sparsr._core.errors import SparsrError
+from sparsr._core.files import claimed
+from sparsr.batch.costs import job_cost
+from sparsr.batch.jobs import Job
+from sparsr.batch.outputs import Output
+from sparsr.batch.receipts import Receipt, request_for
+from sparsr.batch.task import Outcome, Task, as_result
+from sparsr.exams.grid import common_grid, registration
+from sparsr.exams.jobs import VolumeJob
+from sparsr.geometry.axes import THICK
+from sparsr.image import Image
+from sparsr.io import transforms
+
+_FUSION_OPTIONS = ("like", "align", "quality", "denoise", "max_memory", "threads")
+_FUSING = 2.0  # a fusion takes about this many times as long as restoring its stacks
+_LEAST_KEPT = 0.5  # of a scan's field of view, below which the user is told that it is cropped
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExamTask(Task):
+    """`guides` says whether a sharp reference guides the thick scans."""
+
+    guides: bool = True
+
+    def _perform(self, job: Job) -> Outcome:
+        if not isinstance(job, VolumeJob):
+            raise SparsrError(job.problem)
+        header = job.source.inspect(labels=job.scans[0].is_mask)
+        estimate = self._estimate(job, header)
+        planned = as_result(header, job, estimate.record)
+        lost = io.check_output(planned, job.output, shape=estimate.shape, overwrite=True)
+        cost = job_cost(header, estimate, job.output, self.options.memory_limit)
+        request = request_for(job, header, self.options) | job.digests
+        request["guide"] = self._is_guided(job)
+        with nullcontext() if self.dry_run else claimed(job.output):
+            output = Output(job.output, request, overwrite=self.overwrite)
+            if record := output.finished_record():
+                return Outcome("skipped", record)
+            for name in (job.output.name, *job.transform_names):
+                output.check_free(job.output.with_name(name))
+            if self.dry_run:
+                record = self._completed(job, estimate.record | {"notes": [*header.notes, *lost]})
+                return Outcome("planned", record, seconds=cost.seconds, memory=cost.memory)
+            earlier = Receipt.read(job.output)
+            outcome = self._restore(job, output, lost)
+            _remove_stale_transforms(job, earlier)
+            return outcome
+
+    def _is_guided(self, job: VolumeJob) -> bool:
+        guide = job.reference
+        can_guide = self.guides and guide.is_sharp and guide.is_anatomical
+        is_thicker = all(own.spacing.max() > THICK * guide.resolution for own in job.scans)
+        return can_guide and is_thicker and job.scans[0].is_stack and not job.scans[0].is_mask
+
+    def _options(self, job: VolumeJob, header: Image) -> api.Options:
+        """What brings the first scan onto the exam's grid, in one step."""
+        align = False if job.is_unmoved else registration(job.placements[0], header)
+        grid = common_grid(job.reference, self.options.spacing)
+        return replace(self.options, spacing=None, like=grid, align=align)
+
+    def _estimate(self, job: VolumeJob, header: Image) -> api.Estimate:
+        alone = api.estimate(header, self._options(job, header))
+        if (count := len(job.scans)) == 1:
+            return alone
+        return replace(alone, seconds=_FUSING * count * alone.seconds)
+
+    def _result(self, job: Job) -> tuple[Image, api.Result]:
+        assert isinstance(job, VolumeJob)
+        images = [scan.source.load(labels=scan.is_mask) for scan in job.scans]
+        options, names = self._options(job, images[0]), [scan.name for scan in job.scans]
+        if len(images) == 1:
+            first, found = images[0], api.restore(images[0], options)
+        else:
+            given: dict[str, Any] = {name: getattr(options, name) for name in _FUSION_OPTIONS}
+            found = api.fuse_stacks(images, names=names, **given)
+            notes = [
+                f"{name}: {n}" for name, own in zip(names, images, strict=True) for n in own.notes
+            ]
+            first = replace(images[0], metadata=images[0].metadata | {"notes": notes})
+        matrices = [np.array(own.transform) for own in job.placements]
+        added = {
+            "notes": first.notes,
+            "transforms": dict(zip(job.transform_names, matrices, strict=False)),
+        }
+        image = replace(found.image, metadata=found.image.metadata | added)
+        return first, replace(found, image=image, record=self._completed(job, found.record))
+
+    def _completed(self, job: VolumeJob, record: dict[str, Any]) -> dict[str, Any]:
+        """With the exam's own facts. They number the scans, as files are named after patients."""
+        scans = [
+            {"series": scan.source.key or scan.number, "transform": file}
+            for scan, file in zip_longest(job.scans, job.transform_names)
+        ]
+        facts = job.facts | {"is_guided": self._is_guided(job), "scans": scans}
+        notes = list(record["notes"])
+        if (
+            not job.scans[0].is_mask
+            and job.reference.field_of_view < _LEAST_KEPT * job.scans[0].field_of_view
+        ):
+            notes.append("the reference's field of view crops more than half of this scan's")
+        return record | {"exam": facts, "notes": notes}
+
+
+def _remove_stale_transforms(job: VolumeJob, earlier: Receipt | None) -> None:
+    """A volume that is made again may have fewer stacks than it had."""
+    for name in earlier.digests if earlier else ():
+        is_stale = name.endswith(transforms.SUFFIX) and name not in job.transform_names
+        if earlier and is_stale and earlier.vouches_for(job.output.with_name(name)):
+            job.output.with_name(name).unlink()
