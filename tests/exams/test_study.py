@@ -139,6 +139,7 @@ def test_other_options_replace_nothing_unasked(copy):
 
 def test_a_changed_exam_redoes_only_what_depends_on_the_change(copy):
     shutil.rmtree("in/4")
+    Path("in/Doe_Jane_lesion.nii.gz").unlink()
     run = exam("in", "-o", "out", "--json", "--overwrite")
     assert run.statuses == ["skipped", "done", "skipped"]
     assert "an earlier run's result" in passed_over(run)["T2w_stack-2_lesion.nii.gz"]

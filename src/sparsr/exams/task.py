@@ -98,7 +98,7 @@ class ExamTask(Task):
     def _completed(self, job: VolumeJob, record: dict[str, Any]) -> dict[str, Any]:
         """With the exam's own facts. They number the scans, as files are named after patients."""
         scans = [
-            {"series": scan.source.key or scan.number, "transform": file}
+            {"series": scan.source.key or (scan.number and f"{scan.number:.0f}"), "transform": file}
             for scan, file in zip_longest(job.scans, job.transform_names)
         ]
         facts = job.facts | {"is_guided": self._is_guided(job), "scans": scans}
