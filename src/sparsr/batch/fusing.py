@@ -12,6 +12,7 @@ from sparsr.batch.jobs import Batch, Job
 from sparsr.batch.outputs import Output
 from sparsr.batch.planning import single
 from sparsr.batch.references import files_of, references
+from sparsr.batch.showing import OTHER_STACKS
 from sparsr.batch.sources import Found, Source, find_sources
 from sparsr.batch.task import Outcome, Task, as_result
 from sparsr.image import Image
@@ -51,7 +52,8 @@ class FusionTask(Task):
         lost = io.check_output(header, job.output, shape=header.shape, overwrite=True)
         with claimed(job.output):
             output = Output(job.output, None, overwrite=self.overwrite)
-            output.check_free(job.output)
+            if not self._only_reports(job):
+                output.check_free(job.output)
             return self._restore(job, output, lost)
 
     def _failure(self, job: Job, error: Exception) -> Outcome:
@@ -67,6 +69,7 @@ class FusionTask(Task):
             replace(own, metadata=own.metadata | {"notes": notes})
             for own in (images[0], self._guarding(found.image))
         )
+        first = replace(first, metadata=first.metadata | {OTHER_STACKS: images[1:]})
         return first, replace(found, image=fused)
 
     def _guarding(self, image: Image) -> Image:

@@ -13,6 +13,7 @@ from sparsr.batch.jobs import Batch, Job
 from sparsr.batch.receipts import receipt_path
 from sparsr.batch.sources import Source, find_sources, is_pattern
 from sparsr.io.dicom import choices
+from sparsr.report.store import Store
 
 MARK = "_sr"
 REPORT = "sparsr-report.html"
@@ -70,7 +71,7 @@ def _derivative(root: Path, output: str | None, selection: Selection) -> Batch:
     jobs = [bids.job_for(source, folder, selection.suffix) for source in found.sources]
     documents = {
         folder / bids.DESCRIPTION: bids.description(root, folder),
-        folder / ".bidsignore": REPORT + "\n",
+        folder / ".bidsignore": f"{REPORT}\n{Store(folder / REPORT).folder.name}/\n",
     }
     return Batch(jobs, folder / REPORT, found.passed_over, documents)
 

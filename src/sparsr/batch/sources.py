@@ -13,6 +13,7 @@ from sparsr._core.errors import SparsrError
 from sparsr.image import Image
 from sparsr.io.archives import archive_stem, is_archive
 from sparsr.io.dicom import choices, gather_series, is_index
+from sparsr.report.store import is_store
 
 # Sidecars, and the other halves of pairs.
 _COMPANIONS = (".json", ".bval", ".bvec", ".bvals", ".bvecs", ".mat", ".img", ".raw", ".zraw")
@@ -158,7 +159,7 @@ class _Search:
         self._folder_names[folder] = name
         self.take({path: name / path.name for path in entries if path not in folders})
         for inner in sorted(folders):
-            if inner.resolve() != self._outside:
+            if inner.resolve() != self._outside and not is_store(inner):
                 self.walk(inner, name / inner.name)
 
     def take(self, names: dict[Path, Path], *, by_name: bool = False) -> None:

@@ -4,20 +4,20 @@ import errno
 import time
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal
+from pathlib import Path
+from typing import Any, Literal
 
 from sparsr import api, io
 from sparsr._core.errors import NothingToRestore, SparsrError, describe_error
 from sparsr._core.files import claimed
+from sparsr._core.threads import using_threads
+from sparsr.batch import showing
 from sparsr.batch.costs import job_cost
 from sparsr.batch.jobs import Job
 from sparsr.batch.outputs import Output
 from sparsr.batch.receipts import request_for
 from sparsr.image import Image
 from sparsr.io.dicom import DICOM_SUFFIXES
-
-if TYPE_CHECKING:
-    from sparsr.report.preview import Preview
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
@@ -38,18 +38,23 @@ class Outcome:
     error: str | None = None
     seconds: float = 0.0
     memory: int | None = None
-    preview: "Preview | None" = None
     is_fatal: bool = False
 
 
 @dataclass(frozen=True)
 class Task:
-    """What to do with each job. `previews` is the number of inputs in the report, or 0 for none."""
+    """What to do with each job.
+
+    Attributes:
+        previews: Whether the user asked for a report.
+        report: The page that each job gets a row in, as `with_report` settles it.
+    """
 
     options: api.Options
     overwrite: bool = False
     dry_run: bool = False
-    previews: int = 0
+    previews: bool = False
+    report: Path | None = None
 
     def __call__(self, job: Job) -> Outcome:
         """No input, however bad, raises: it must not stop the rest."""
@@ -83,9 +88,10 @@ class Task:
         with nullcontext() if self.dry_run else claimed(job.output):
             output = Output(job.output, request, overwrite=self.overwrite)
             if record := output.finished_record():
-                pictures = self._preview_from_files(job, record) if self.previews else None
-                return Outcome("skipped", record, preview=pictures)
-            output.check_free(job.output)
+                self._preview_from_files(job, record)
+                return Outcome("skipped", record)
+            if not self._only_reports(job):
+                output.check_free(job.output)
             if self.dry_run:
                 record = estimate.record | {"notes": [*header.notes, *lost]}
                 return Outcome("planned", record, seconds=cost.seconds, memory=cost.memory)
@@ -100,23 +106,39 @@ class Task:
         image, result = self._result(job)
         record = {name: value for name, value in result.record.items() if name != "seconds"}
         record["notes"] = [*image.notes, *record["notes"], *lost]
-        output.write(as_result(result.image, job, record), record)
-        pictures = self._preview(image, result.image, record) if self.previews else None
-        return Outcome("done", record, preview=pictures)
+        made = as_result(result.image, job, record)
+        is_there = self._only_reports(job) and showing.is_written(made, job.output)
+        if not is_there:
+            output.write(made, record)
+        self._preview(job, image, result.image, record)
+        return Outcome("skipped" if is_there else "done", record)
 
-    def _preview_from_files(self, job: Job, record: dict[str, Any]) -> "Preview":
+    def _only_reports(self, job: Job) -> bool:
+        """A single result has no receipt, so for a later report it is made again and compared."""
+        return self.previews and not (job.resumable or self.overwrite) and job.output.exists()
+
+    def _preview_from_files(self, job: Job, record: dict[str, Any]) -> None:
+        """Give a result of an earlier run its row in the report, if there is to be one."""
+        if self.report is None or showing.is_shown(self.report, job, record):
+            return
         before = job.source.load(labels=self.options.labels)
-        after = io.load(job.output, labels=self.options.labels or before.meaning == "labels")
-        if (after.axes, [*after.shape]) != (before.axes, record["output_shape"]):
-            after = api.restore(before, self.options).image  # its format has laid it out anew
-        return self._preview(before, after, record)
+        saved = io.load(job.output, labels=self.options.labels or before.meaning == "labels")
+        after = showing.as_restored(saved, before, record)
+        self._preview(job, before, after or api.restore(before, self.options).image, record)
 
-    def _preview(self, before: Image, after: Image, record: dict[str, Any]) -> "Preview":
-        from sparsr.report.preview import preview, preview_on_its_grid
-
-        if record.get("resliced"):
-            return preview_on_its_grid(before, after, record, self.previews)
-        return preview(before, after.pixels, record["factors"], self.previews)
+    def _preview(
+        self,
+        job: Job,
+        before: Image,
+        after: Image,
+        record: dict[str, Any],
+        uncertainty: Image | None = None,
+        reference: Image | None = None,
+    ) -> None:
+        """Give a result its row in the report, if there is to be one."""
+        if self.report is not None:
+            with using_threads(self.options.threads):
+                showing.show(self.report, job, before, after, record, uncertainty, reference)
 
 
 def as_result(image: Image, job: Job, record: dict[str, Any]) -> Image:

@@ -9,7 +9,7 @@ from typing import Any
 
 from sparsr.batch.costs import START_SECONDS
 from sparsr.batch.jobs import Batch, Job
-from sparsr.batch.reporting import check_report, write_report
+from sparsr.batch.reporting import with_report, write_report
 from sparsr.batch.running import run
 from sparsr.batch.task import Outcome, Task
 from sparsr.cli.progress import showing_progress
@@ -35,12 +35,10 @@ def carry_out(
     teller: "Teller | None" = None,
 ) -> bool:
     """Run the batch, tell the user, and return whether every job succeeded."""
-    if task.previews:
-        check_report(batch, overwrite=task.overwrite)
+    task = with_report(task, batch)
     if not as_json:
         _say_passed_over(batch.passed_over, None if task.dry_run else _MOST_LISTED)
     batch, outcomes = _outcomes(batch, task, scheduler, None if as_json else teller or Teller())
-    has_report = bool(task.previews) and _is_worth_a_report(list(outcomes.values()))
     if not as_json:
         _say_totals(list(outcomes.values()))
     errors = [outcome.error for outcome in outcomes.values() if outcome.error]
@@ -49,8 +47,7 @@ def carry_out(
     for stack in (own for outcome in outcomes.values() for own in outcome.record.get("stacks", ())):
         if stack["left_out"]:
             warn(f"sparsr: {stack['name']} was left out: {stack['left_out']}")
-    if has_report:
-        write_report(batch, outcomes)
+    has_report = task.report is not None and write_report(batch, outcomes)
     if as_json:
         print(json.dumps(_document(batch, outcomes, has_report), indent=2))
     elif has_report:
@@ -110,10 +107,6 @@ def cost_in_words(outcome: Outcome, is_alone: bool) -> str:
         return wording.duration(outcome.seconds)
     seconds = outcome.seconds + START_SECONDS * is_alone
     return f"about {wording.duration(seconds)} and {wording.size(outcome.memory)}"
-
-
-def _is_worth_a_report(outcomes: list[Outcome]) -> bool:
-    return any(o.preview for o in outcomes) and not any(o.is_fatal for o in outcomes)
 
 
 def _say_passed_over(reasons: dict[Path, str], most: int | None) -> None:

@@ -72,7 +72,7 @@ def fuse(
     )
     stacks = find_stacks(inputs, [key for given in series or [] for key in given.split(",")])
     task = FusionTask(
-        options, overwrite, previews=int(report), stacks=stacks.sources, mask=mask, motion=motion
+        options, overwrite, previews=report, stacks=stacks.sources, mask=mask, motion=motion
     )
     if not carry_out(fusion_batch(stacks, output), task, None, as_json=as_json):
         raise typer.Exit(1)

@@ -122,6 +122,6 @@ def upscale(
     suffix = suffix and "." + suffix.lower().lstrip(".")
     batch = make_batch(inputs, output, Selection(series, participants, labels, suffix))
     check_references(batch, options)
-    task = Task(options, overwrite, dry_run, previews=len(batch.jobs) * (report and not dry_run))
+    task = Task(options, overwrite, dry_run, previews=report and not dry_run)
     if not carry_out(batch, task, scheduler, as_json=as_json):
         raise typer.Exit(1)

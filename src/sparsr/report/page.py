@@ -2,6 +2,7 @@
 
 import base64
 import io
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,10 @@ from sparsr._core.files import atomic_path
 from sparsr._core.types import Array
 
 
-def embed(pixels: Array, quality: int | None = None) -> str:
-    """A data URI of a grey or RGB uint8 picture: lossless, or lossy at a `quality` up to 100."""
+def embed(pixels: Array) -> str:
+    """A lossless data URI of a grey or RGB uint8 picture."""
     file = io.BytesIO()
-    PIL.Image.fromarray(pixels).save(
-        file, "WEBP", lossless=quality is None, quality=quality or 25, method=2
-    )
+    PIL.Image.fromarray(pixels).save(file, "WEBP", lossless=True, quality=25, method=2)
     return "data:image/webp;base64," + base64.b64encode(file.getvalue()).decode()
 
 
@@ -31,6 +30,12 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals["verbatim"] = _verbatim
     page = environment.get_template(template).stream(version=__version__, **values)
     with atomic_path(path) as partial:
         page.dump(str(partial), encoding="utf-8", errors="replace")
+
+
+def _verbatim(name: str) -> str:
+    """A script or a style sheet, whose braces are not a template's."""
+    return (resources.files("sparsr.report") / "templates" / name).read_text("utf-8")

@@ -1,0 +1,64 @@
+// The viewer of one result. It is `aria-busy` until all that was asked for is on the screen.
+
+class Viewer {
+  #frame = 0;
+
+  // `host` has the folder and the stamp of the scene's parts as data.
+  static async open(host) {
+    const parts = new Parts(host.dataset.folder, host.dataset.stamp);
+    try {
+      const scene = new Scene(await parts.json("scene"), parts);
+      if (host.isConnected) host.viewer = new Viewer(host, scene);
+    } catch (failure) {
+      host.replaceChildren(element("p", { className: "trouble" }, troubleText(failure)));
+      host.setAttribute("aria-busy", false);
+    }
+  }
+
+  constructor(host, scene) {
+    this.host = host;
+    host.replaceChildren(cloned("viewer"));
+    const redraw = () => this.#redraw();
+    this.view = new View(scene, redraw);
+    this.pictures = new Pictures(this.view, redraw);
+    this.stage = new Stage(this.#find(".stage"), this.view, this.pictures);
+    this.controls = new Controls(host, this.view, this.stage);
+    this.#find(".reduced").hidden = !scene.losses.length;
+    this.resizes = new ResizeObserver(redraw);
+    this.resizes.observe(this.stage.element);
+    this.#draw();
+  }
+
+  close() {
+    this.resizes.disconnect();
+  }
+
+  #find(selector) {
+    return this.host.querySelector(selector);
+  }
+
+  #redraw() {
+    this.host.setAttribute("aria-busy", true);
+    this.#frame ||= requestAnimationFrame(() => this.host.isConnected && this.#draw());
+  }
+
+  #draw() {
+    const { view, pictures, stage } = this;
+    this.#frame = 0;
+    pictures.failure = null;
+    stage.draw();
+    this.controls.refresh();
+    const shown = stage.panes.flatMap(({ displays }) => displays);
+    const { failure } = pictures; // a reading that is missing needs no notice over the picture
+    this.#find(".readout").replaceChildren(...readout(view, pictures, shown), ...legends(view, shown));
+    this.#find(".shortfalls").textContent = shortfalls(view);
+    Object.assign(this.#find(".trouble"), { hidden: !failure, textContent: failure ? troubleText(failure) : "" });
+    this.host.setAttribute("aria-busy", pictures.pending > 0);
+  }
+}
+
+function troubleText(failure) {
+  if (!(failure instanceof MissingPart)) return `The pictures cannot be shown: ${failure.message}`;
+  const folder = document.querySelector("[data-folder-name]").dataset.folderName;
+  return `These pictures are in the folder ${folder}, which must stay beside this page. If it is there, reload the page.`;
+}
