@@ -48,10 +48,12 @@ def test_a_dual_echo_is_fused_echo_by_echo():
     assert plan("in") == {"PDw": ["3-1", "4-1"], "T2w": ["3-2", "4-2"]}
 
 
-def test_close_echoes_of_one_series_stay_apart():
+@pytest.mark.parametrize("repetition", [4500, None])
+def test_close_echoes_of_one_series_stay_apart(repetition):
     for echo in (1, 2):
         volume = replace(stack(), pixels=stack().pixels / echo)
-        series("in", 3, volume, **SE_T2 | {"EchoTime": 80 + 10 * echo}, EchoNumbers=echo)
+        timing = {"EchoTime": 80 + 10 * echo, "RepetitionTime": repetition}
+        series("in", 3, volume, "t2", **SE_T2 | timing, EchoNumbers=echo)
     assert plan("in") == {"T2w_echo-1": ["3-1"], "T2w_echo-2": ["3-2"]}
 
 

@@ -58,8 +58,8 @@ class Contrast:
     def is_stated(self) -> bool:
         return self.name == "CT" or bool(self.echo and self.repetition)
 
-    def may_equal(self, other: "Contrast", *, is_echo: bool = False) -> bool:
-        """Whether nothing that both state tells them apart. `is_echo`: one has sister echoes."""
+    def may_equal(self, other: "Contrast", *, same_echo: bool = False) -> bool:
+        """Whether nothing that both state tells them apart."""
         theirs = dict(other.traits)
         return (
             (self.name == other.name or UNKNOWN in (self.name, other.name))
@@ -67,7 +67,7 @@ class Contrast:
             and {self.is_fat_suppressed, other.is_fat_suppressed} != {True, False}
             and all(theirs.get(key, value) == value for key, value in self.traits)
             and self._is_timed_like(other)
-            and (not is_echo or _ratio(self.echo, other.echo) < _SAME_ECHO)
+            and (not same_echo or _ratio(self.echo, other.echo) < _SAME_ECHO)
         )
 
     def _is_timed_like(self, other: "Contrast") -> bool:

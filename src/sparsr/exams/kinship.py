@@ -11,6 +11,7 @@ from sparsr.exams.scans import Scan
 _LEAST_FIELD = 0.5  # of the usual one; a slab as the reference would crop every other scan
 _RESOLUTION_STEP = 1.25  # scans within about this ratio count as equally sharp
 _ONE_PASS_SECONDS = 10  # a CT's phases of enhancement are farther apart
+_MOST_OTHER_HOLDS = 3
 _PARTS = (None, *words.DIXON, "real", "imag", "phase")
 
 
@@ -52,22 +53,35 @@ def leaders(scans: Sequence[Scan]) -> dict[Scan, Scan]:
 
 
 def are_echoes(first: Scan, second: Scan) -> bool:
-    ours, theirs = first.contrast, second.contrast
-    is_one_series = first.number == second.number and ours.after_agent == theirs.after_agent
-    is_timed_alike = ours.is_stated and theirs.is_stated and ours.repetition == theirs.repetition
-    return (
-        is_one_series and is_timed_alike and ours.echo != theirs.echo and first.has_grid_of(second)
+    """Whether they are of one series and one grid, and differ only in their echo times."""
+    ours, theirs = (
+        (s.number, s.contrast.repetition, s.contrast.after_agent) for s in (first, second)
     )
+    times = {first.contrast.echo, second.contrast.echo} - {None}
+    return ours == theirs and len(times) == 2 and first.has_grid_of(second)
 
 
 def may_be_one_contrast(first: Scan, second: Scan, *, is_echo: bool) -> bool:
-    """By their headers. `is_echo` says that either has sister echoes."""
-    if not first.contrast.may_equal(second.contrast, is_echo=is_echo):
+    """By their headers. `is_echo` says that either has sister echoes.
+
+    Planes differ a little in their echo times by chance, but echoes and repeats only by design.
+    """
+    is_repeat = first.has_grid_of(second)
+    if not first.contrast.may_equal(second.contrast, same_echo=is_echo or is_repeat):
         return False
     if first.contrast.name == "CT" and first.time is not None and second.time is not None:
         return abs(first.time - second.time) < _ONE_PASS_SECONDS
     # Enhancement changes by the minute, which is why a scan with the agent is repeated.
-    return not (first.contrast.after_agent and first.has_grid_of(second))
+    return not (first.contrast.after_agent and is_repeat)
+
+
+def holds_for(scan: Scan, placed: Sequence[Scan]) -> list[Scan]:
+    """What to register a scan to: the reference, or failing that the few that are most like it."""
+
+    def unlikeness(other: Scan) -> tuple[bool, bool]:
+        return other.contrast.name != scan.contrast.name, not other.has_grid_of(scan)
+
+    return [placed[0], *sorted(placed[1:], key=unlikeness)[:_MOST_OTHER_HOLDS]]
 
 
 def are_opposite_sides(first: Scan, second: Scan) -> bool:

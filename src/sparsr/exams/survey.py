@@ -18,7 +18,6 @@ from sparsr.exams.scans import Scan
 from sparsr.fusion.inputs import MOST_STACKS
 from sparsr.geometry.rigid import moved
 
-_MOST_TRIES = 4  # scans that one is registered to before it is given up
 _MOST_OF_A_FIELD = 0.7
 
 
@@ -102,7 +101,7 @@ class _Survey:
         first = next((other for other in part if self._joins(scan, other, part)), scan)
         if leader:
             return self._beside(leader, scan, first)
-        holds = [other for other in part if other not in self.leaders][:_MOST_TRIES]
+        holds = kinship.holds_for(scan, [other for other in part if other not in self.leaders])
         for other in holds if first is scan else [first]:
             if not (match := self.voxels.match(other, scan)).failure:
                 transform = match.transform @ self.placed[other].transform
