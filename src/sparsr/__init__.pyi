@@ -15,6 +15,7 @@ from .api import fuse as fuse
 from .api import plan as plan
 from .api import train as train
 from .api import upscale as upscale
+from .exams.running import exam as exam
 from .image import Image as Image
 from .io import load as load
 from .io import save as save

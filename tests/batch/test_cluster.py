@@ -4,8 +4,10 @@ from pathlib import Path
 
 import psutil
 import pytest
+from anatomies import T1
 from commands import contents, upscale, write_picture
 from distributed import Client, LocalCluster
+from exam_builders import NOD, SE_T1, SE_T2, exam, series, stack
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +36,15 @@ def test_a_cluster_gives_the_same_files(client, expected):
     run = upscale("in", "-o", "out", "--scheduler", client.scheduler.address)
     assert run.refuses("bad.png")
     assert contents(Path("out")) == expected
+
+
+def test_a_cluster_gives_the_same_exams(client, tree):
+    series("study", 3, stack(), **SE_T2)
+    series("study", 4, stack(contrast=T1, motion=NOD), **SE_T1)
+    series("study", 3, stack(), **SE_T2, patient=2)
+    assert exam("study", "-o", "local", "--spacing", "2").status == 0
+    run = exam("study", "-o", "out", "--spacing", "2", "--scheduler", client.scheduler.address)
+    assert run.status == 0 and contents(Path("out")) == contents(Path("local"))
 
 
 # The second rename puts the receipt in place, so the worker dies with its job half done.

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from anatomies import AXIAL, CORONAL, T1, T2, pose
-from commands import visible
+from commands import contents, visible
 from exam_builders import (
     EPI,
     MPRAGE,
@@ -23,7 +23,9 @@ from exam_builders import (
     stack,
 )
 
+import sparsr
 from sparsr import load
+from sparsr.report.store import Store
 
 
 def test_diffusion_is_turned_and_its_map_and_phase_move_with_their_scans():
@@ -105,3 +107,31 @@ def test_every_session_of_a_bids_data_set_is_an_exam():
     assert (
         "dataset_description.json" in visible(out) and "*.tfm" in (out / ".bidsignore").read_text()
     )
+
+
+def test_python_gives_what_the_command_gives_and_warns_of_failures():
+    nifti("in/t2.nii", stack())
+    Path("in/t1.nii").write_text("cut off")
+    with pytest.warns(UserWarning, match="t1.nii"):
+        found = sparsr.exam(Path("in"), "api", spacing=2, quality="fast")
+    assert [own["output"] for own in found["results"]] == ["api/T2w.nii.gz", None]
+    assert exam("in", "-o", "out", "--spacing", "2").refuses("t1.nii")
+    assert contents(Path("api")) == contents(Path("out"))
+    with pytest.raises(sparsr.SparsrError, match="paths"):
+        sparsr.exam([stack()], "api")
+
+
+def test_the_report_has_a_row_for_each_result_even_afterwards():
+    nifti("in/t1.nii", sharp())
+    nifti("in/t2.nii", stack(motion=NOD))
+    nifti("in/t2_mask.nii", ball(stack(), NOD))
+    arguments = "in", "-o", "out", "--spacing", "2", "--no-guide", "--json"
+    assert exam(*arguments).status == 0
+    Path("out/T1w.nii.gz").unlink()
+    assert exam(*arguments, "--report").statuses == ["done", "skipped", "skipped"]
+    rows = Store(Path("out/sparsr-report.html")).entries()
+    assert {row.name for row in rows if row.digest} == {
+        "T1w.nii.gz",
+        "T2w.nii.gz",
+        "T2w_mask.nii.gz",
+    }

@@ -1,16 +1,13 @@
-"""What `upscale` and `fuse` print as their jobs end, and after the last."""
+"""What `upscale`, `fuse` and `exam` print as their jobs end, and after the last."""
 
 import json
 from collections import Counter
-from contextlib import closing
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from sparsr.batch.costs import START_SECONDS
 from sparsr.batch.jobs import Batch, Job
-from sparsr.batch.reporting import with_report, write_report
-from sparsr.batch.running import run
+from sparsr.batch.summary import complete
 from sparsr.batch.task import Outcome, Task
 from sparsr.cli.progress import showing_progress
 from sparsr.cli.terminal import say, say_table, warn
@@ -35,39 +32,22 @@ def carry_out(
     teller: "Teller | None" = None,
 ) -> bool:
     """Run the batch, tell the user, and return whether every job succeeded."""
-    task = with_report(task, batch)
+    with showing_progress():
+        if as_json:
+            summary = complete(batch, task, scheduler)
+        else:
+            _say_passed_over(batch.passed_over, None if task.dry_run else _MOST_LISTED)
+            tell = partial((teller or Teller()).tell, is_alone=len(batch.jobs) == 1)
+            summary = complete(batch, task, scheduler, tell)
     if not as_json:
-        _say_passed_over(batch.passed_over, None if task.dry_run else _MOST_LISTED)
-    batch, outcomes = _outcomes(batch, task, scheduler, None if as_json else teller or Teller())
-    if not as_json:
-        _say_totals(list(outcomes.values()))
-    errors = [outcome.error for outcome in outcomes.values() if outcome.error]
-    for error in errors:
-        warn(f"sparsr: {error}")
-    for stack in (own for outcome in outcomes.values() for own in outcome.record.get("stacks", ())):
-        if stack["left_out"]:
-            warn(f"sparsr: {stack['name']} was left out: {stack['left_out']}")
-    has_report = task.report is not None and write_report(batch, outcomes)
+        _say_totals(list(summary.outcomes.values()))
+    for complaint in summary.complaints:
+        warn(f"sparsr: {complaint}")
     if as_json:
-        print(json.dumps(_document(batch, outcomes, has_report), indent=2))
-    elif has_report:
-        say(f"Report: {batch.report}")
-    return not errors
-
-
-def _outcomes(
-    batch: Batch, task: Task, scheduler: str | None, teller: "Teller | None"
-) -> tuple[Batch, dict[Job, Outcome]]:
-    """Run the jobs. Those with nothing to restore join the files that the batch passed over."""
-    outcomes, passed_over = dict.fromkeys(batch.jobs, Outcome("waiting")), dict(batch.passed_over)
-    with showing_progress(), closing(run(batch, task, scheduler)) as ended:
-        for job, outcome in ended:
-            outcomes[job] = outcome
-            if outcome.status == "passed over":
-                passed_over[Path(str(job.source))] = str(outcomes.pop(job).error)
-            if teller:
-                teller.tell(job, outcome, is_alone=len(batch.jobs) == 1)
-    return replace(batch, passed_over=passed_over), outcomes
+        print(json.dumps(summary.document(), indent=2))
+    elif summary.report:
+        say(f"Report: {summary.report}")
+    return not summary.errors
 
 
 class Teller:
@@ -128,22 +108,3 @@ def _say_totals(outcomes: list[Outcome]) -> None:
         memory = wording.size(max(outcome.memory or 0 for outcome in outcomes))
         line += f" About {seconds} on this machine, and {memory} of memory at the peak."
     say(line)
-
-
-def _document(batch: Batch, outcomes: dict[Job, Outcome], has_report: bool) -> dict[str, Any]:
-    results = [
-        {
-            **job.summary(),
-            "status": outcome.status,
-            "error": outcome.error,
-            "seconds": round(outcome.seconds, 3),
-            "memory": outcome.memory,
-            **outcome.record,
-        }
-        for job, outcome in outcomes.items()
-    ]
-    return {
-        "results": results,
-        "passed_over": {str(path): reason for path, reason in batch.passed_over.items()},
-        "report": str(batch.report) if has_report else None,
-    }

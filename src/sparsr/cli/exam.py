@@ -66,14 +66,8 @@ def exam(
         max_memory=max_memory,
         threads=threads,
     )
-    task = ExamTask(options, overwrite, dry_run, int(report and not dry_run), guides=guide)
+    task = ExamTask(options, overwrite, dry_run, report and not dry_run, guides=guide)
     with showing_progress():
-        batch = exam_batch(
-            inputs, output, task, _listed(series), _listed(participant_label), scheduler
-        )
+        batch = exam_batch(inputs, output, task, series or (), participant_label or (), scheduler)
     if not carry_out(batch, task, scheduler, as_json=as_json, teller=ExamTeller()):
         raise typer.Exit(1)
-
-
-def _listed(given: list[str] | None) -> list[str]:
-    return [item for own in given or [] for item in own.split(",")]

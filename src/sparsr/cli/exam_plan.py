@@ -8,8 +8,13 @@ from sparsr.cli.cohort import Teller, cost_in_words
 from sparsr.cli.terminal import say, say_table
 from sparsr.exams.jobs import VolumeJob
 from sparsr.exams.scans import Scan
+from sparsr.exams.survey import Placement
 from sparsr.geometry.rigid import degrees, moved
 from sparsr.report import wording
+
+_LEAST_SHOWN = 0.05  # degrees or mm; less would be printed as 0.0
+# Nobody asks an exam for a factor, so notes on how one was reached are only in the record.
+_OF_FACTORS = ("restored at", "no axis is enlarged")
 
 
 class ExamTeller(Teller):
@@ -21,14 +26,19 @@ class ExamTeller(Teller):
         if outcome.status == "skipped":
             return
         rows = [
-            [scan.name, f"{wording.by(scan.spacing)} mm", _timing(scan), motion]
-            for scan, motion in zip(job.scans, _motions(job), strict=True)
+            [
+                scan.name,
+                f"{wording.by(scan.spacing)} mm",
+                _timing(scan),
+                _motion(own, job.reference),
+            ]
+            for scan, own in zip(job.scans, job.placements, strict=True)
         ]
         say_table(rows, indent=2)
         record = outcome.record
         facts = [("Grid", wording.grid(record, "output"))] * record["exam"]["is_reference"]
-        facts += [("Note", note) for note in record["notes"]]
-        say_table(facts + [("Warning", own) for own in record.get("warnings", ())], indent=2)
+        facts += [("Note", note) for note in record["notes"] if not note.startswith(_OF_FACTORS)]
+        say_table(facts + wording.warnings(record), indent=2)
 
 
 def _role(job: VolumeJob, record: wording.Record) -> str:
@@ -52,9 +62,9 @@ def _timing(scan: Scan) -> str:
     return " ".join([*stated, "ms"]) if stated else ""
 
 
-def _motions(job: VolumeJob) -> list[str]:
-    """How far each scan lay from the reference, beyond what their headers say."""
-    centre, matrices = job.reference.centre, [np.array(own.transform) for own in job.placements]
-    shifts = [np.linalg.norm(moved(matrix, centre) - centre) for matrix in matrices]
-    poses = [{"degrees": degrees(own), "shift": s} for own, s in zip(matrices, shifts, strict=True)]
-    return [wording.motion(pose, "mm") if any(pose.values()) else "" for pose in poses]
+def _motion(placement: Placement, reference: Scan) -> str:
+    """How far a scan lay from the reference, beyond what their headers say."""
+    transform, centre = np.array(placement.transform), reference.centre
+    shift = float(np.linalg.norm(moved(transform, centre) - centre))
+    pose = {"degrees": degrees(transform), "shift": shift}
+    return wording.motion(pose, "mm") if max(pose.values()) >= _LEAST_SHOWN else ""

@@ -144,7 +144,7 @@ def _name(header: Image, timing: Contrast, texts: tuple[str, ...], is_echo_plana
         return special
     if header.gradients is not None and header.gradients[0, 3] > 0:
         return "dwi"
-    said = words.first_match(words.WEIGHTINGS, *texts[1:])
+    said = words.first_match(words.WEIGHTINGS, *texts[1:], texts[0])
     if is_echo_planar and not said:  # GE's single-shot spin echoes are marked so too
         return "EPI"
     if timing.is_gradient_echo:

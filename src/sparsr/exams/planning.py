@@ -20,7 +20,7 @@ from sparsr.exams.scans import Scan
 from sparsr.exams.sifting import OWN_RESULT, Sifted, sift
 from sparsr.exams.studies import Exam, exams_among
 from sparsr.exams.surveying import Surveyor, surveys_of
-from sparsr.io import transforms
+from sparsr.io import split_name, transforms
 from sparsr.io.dicom import Series, choices
 
 LEFT_OVER = "an earlier run's result, which this run does not make; it may lie on another grid"
@@ -30,17 +30,20 @@ def exam_batch(
     inputs: Sequence[str],
     output: str,
     task: Task,
-    series: Sequence[str] = (),
-    participants: Sequence[str] = (),
-    scheduler: str | None = None,
+    series: Sequence[str | int] | str,
+    participants: Sequence[str] | str,
+    scheduler: str | None,
 ) -> Batch:
     """Every exam is registered here, as that settles which volumes it has."""
     check_not_empty(inputs, output)
+    if split_name(output)[1]:
+        raise SparsrError(f"{output}: -o names a folder, as an exam has several results")
+    keys, participants = _listed(series), _listed(participants)
     folder, root = Path(output), dataset_among(inputs, participants)
     surveyor = Surveyor(folder, task.dry_run, task.options.threads)
     documents = _documents(root, folder) if root else {}
     check_writable(folder)
-    found, named = _find(inputs, root, folder, series, participants), {*map(Path, inputs)}
+    found, named = _find(inputs, root, folder, keys, participants), {*map(Path, inputs)}
     sifted = sift(found.sources, named)
     exams = exams_among([s for s in sifted.scans if not s.is_mask], named, is_bids=bool(root))
     _check_any(exams, sifted, inputs)
@@ -58,6 +61,15 @@ def exam_batch(
     passed_over = {p: why for p, why in passed_over.items() if os.path.realpath(p) not in outputs}
     left_over = _left_over(jobs)
     return Batch(jobs, folder / REPORT, left_over | passed_over | found.passed_over, documents)
+
+
+def _listed(given: Sequence[str | int] | str) -> list[str]:
+    """
+    >>> _listed([3, "5,6"]), _listed("01,02")
+    (['3', '5', '6'], ['01', '02'])
+    """
+    items = [given] if isinstance(given, str | int) else given
+    return [part for item in items for part in str(item).split(",")]
 
 
 def _documents(root: Path, folder: Path) -> dict[Path, str]:

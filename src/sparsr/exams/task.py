@@ -1,5 +1,6 @@
 """Making one of an exam's volumes or masks, in this process or on a worker."""
 
+import math
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -14,6 +15,7 @@ from sparsr.batch.costs import job_cost
 from sparsr.batch.jobs import Job
 from sparsr.batch.outputs import Output
 from sparsr.batch.receipts import Receipt, request_for
+from sparsr.batch.showing import OTHER_STACKS
 from sparsr.batch.task import Outcome, Task, as_result
 from sparsr.exams.grid import common_grid, registration
 from sparsr.exams.jobs import VolumeJob
@@ -23,6 +25,7 @@ from sparsr.io import transforms
 
 _FUSION_OPTIONS = ("like", "align", "quality", "denoise", "max_memory", "threads")
 _FUSING = 2.0  # a fusion takes about this many times as long as restoring its stacks
+_FUSION_COPIES = 4  # of the result, beside a restoration of each stack
 _LEAST_KEPT = 0.5  # of a scan's field of view, below which the user is told that it is cropped
 
 
@@ -45,6 +48,7 @@ class ExamTask(Task):
         with nullcontext() if self.dry_run else claimed(job.output):
             output = Output(job.output, request, overwrite=self.overwrite)
             if record := output.finished_record():
+                self._preview_from_files(job, record)
                 return Outcome("skipped", record)
             for name in (job.output.name, *job.transform_names):
                 output.check_free(job.output.with_name(name))
@@ -72,7 +76,8 @@ class ExamTask(Task):
         alone = api.estimate(header, self._options(job, header))
         if (count := len(job.scans)) == 1:
             return alone
-        return replace(alone, seconds=_FUSING * count * alone.seconds)
+        held = 4 * math.prod(alone.shape) * (count + _FUSION_COPIES)
+        return replace(alone, seconds=_FUSING * count * alone.seconds, memory=alone.memory + held)
 
     def _result(self, job: Job) -> tuple[Image, api.Result]:
         assert isinstance(job, VolumeJob)
@@ -86,7 +91,9 @@ class ExamTask(Task):
             notes = [
                 f"{name}: {n}" for name, own in zip(names, images, strict=True) for n in own.notes
             ]
-            first = replace(images[0], metadata=images[0].metadata | {"notes": notes})
+            first = replace(
+                images[0], metadata=images[0].metadata | {"notes": notes, OTHER_STACKS: images[1:]}
+            )
         matrices = [np.array(own.transform) for own in job.placements]
         added = {
             "notes": first.notes,
@@ -94,6 +101,20 @@ class ExamTask(Task):
         }
         image = replace(found.image, metadata=found.image.metadata | added)
         return first, replace(found, image=image, record=self._completed(job, found.record))
+
+    def _preview(
+        self,
+        job: Job,
+        before: Image,
+        after: Image,
+        record: dict[str, Any],
+        uncertainty: Image | None = None,
+        reference: Image | None = None,
+    ) -> None:
+        """Each row has the reference as a layer, by which the eye can check the alignment."""
+        if self.report and isinstance(job, VolumeJob) and not job.facts["is_reference"]:
+            reference = job.reference.source.load(labels=False)
+        super()._preview(job, before, after, record, uncertainty, reference)
 
     def _completed(self, job: VolumeJob, record: dict[str, Any]) -> dict[str, Any]:
         """With the exam's own facts. They number the scans, as files are named after patients."""

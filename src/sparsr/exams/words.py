@@ -54,7 +54,7 @@ AFTER_AGENT = _any_of(
     r"\+ ?c",
     r"c ?\+",
     "t1w?(?:c|ce|gd)",
-    "ce|gd|km|mdc|gad(?:o|olinium|ovist|avist)?|dotarem|contrast[eo]?|enhanced",
+    "ce|gd|km|mdc|gad(?:o|olinium|ovist|avist)?|dotarem|contrast[eo]?",
 )
 LOCALISER = _any_of(
     "loc(?:ali[sz]er|ator)?",
