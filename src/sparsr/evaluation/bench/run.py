@@ -17,6 +17,7 @@ from sparsr.evaluation.bench.models import Trainer
 from sparsr.evaluation.bench.protocols import Protocol
 from sparsr.evaluation.bench.references import ORIGINAL
 from sparsr.evaluation.bench.results import Record, Results
+from sparsr.evaluation.bench.timing import prepare_operators
 from sparsr.evaluation.bench.variants import parse_variant, run_variant
 from sparsr.evaluation.pairs import Unsuitable
 
@@ -111,6 +112,7 @@ def _compare(
     window = detail(case) if is_shown else None
     if window:
         results.crops[condition, case.name] = {ORIGINAL: as_picture(case, case.truth, window)}
+    prepare_operators(trial)
     for name, options in track(variants.items(), case.name):
         try:
             if trainer and options and options.model is None:

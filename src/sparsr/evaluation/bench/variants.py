@@ -1,7 +1,6 @@
 """A row of a table: a method with some of its parameters set, written `METHOD[:NAME=VALUE]...`."""
 
 import re
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +12,10 @@ from sparsr.evaluation.bench.conditions import Trial
 from sparsr.evaluation.bench.crops import middle
 from sparsr.evaluation.bench.references import ORIGINAL, REFERENCES
 from sparsr.evaluation.bench.stacks import FUSIONS, run_fusion
+from sparsr.evaluation.bench.timing import timed, timed_as_a_method
+from sparsr.image import Image
 from sparsr.methods import METHOD_NAMES
+from sparsr.physics import Observation, Separable
 
 _OPTIONS = ("model", "quality")
 _WARM_UP_SIDE = 8  # a block this small costs little but the loading and compiling
@@ -48,15 +50,26 @@ def run_variant(
     if name == ORIGINAL:
         return trial.case.truth, "", {}
     if options:
-        options, pixels = trial.told(options), trial.image.pixels
-        restore(replace(trial.image, pixels=pixels[middle(pixels.shape, _WARM_UP_SIDE)]), options)
-    start, cpu_start = time.perf_counter(), time.process_time()
-    if options:
-        restored = restore(trial.image, options)
+        options = trial.told(options)
+        restore(_small(trial.image), options)
+        restored, times = timed(lambda: restore(trial.image, options))
         result, model = trial.on_truths_grid(restored.image), restored.record["model"] or ""
-    elif name in FUSIONS:
-        result, model = run_fusion(name, trial), ""
+    elif name == "fuse":
+        (result, times), model = timed(lambda: run_fusion(name, trial)), ""
     else:
-        result, model = REFERENCES[name](trial.observation), ""
-    times = {"seconds": time.perf_counter() - start, "cpu_seconds": time.process_time() - cpu_start}
+        (result, times), model = _run_baseline(name, trial), ""
     return np.clip(result, *trial.bounds), "trained" if model == "given" else model, times
+
+
+def _run_baseline(name: str, trial: Trial) -> tuple[Array, dict[str, float]]:
+    if name in FUSIONS:
+        return timed_as_a_method(lambda: run_fusion(name, trial), trial)
+    seen = trial.observation
+    data = seen.data[middle(seen.data.shape, _WARM_UP_SIDE)]
+    operator = Separable.enlarging(data.shape, seen.operator.factors, seen.operator.profiles)
+    REFERENCES[name](Observation(data, operator, seen.noise))
+    return timed_as_a_method(lambda: REFERENCES[name](seen), trial)
+
+
+def _small(image: Image) -> Image:
+    return replace(image, pixels=image.pixels[middle(image.shape, _WARM_UP_SIDE)])
