@@ -1,18 +1,20 @@
 """Which scans make one volume, and which one exam."""
 
+import json
 import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from anatomies import AXIAL, CORONAL, SAGITTAL, T1, T2, pose
+from anatomies import AXIAL, CORONAL, SAGITTAL, T1, T2, distance, pose
 from exam_builders import (
     MPRAGE,
     NOD,
     PD,
     SE_T1,
     SE_T2,
+    TURN,
     ball,
     enhanced,
     exam,
@@ -24,6 +26,8 @@ from exam_builders import (
     sharp,
     stack,
 )
+
+from sparsr.estimate import registration
 
 
 def test_without_sidecars_the_voxels_decide():
@@ -181,3 +185,26 @@ def test_what_is_no_anatomy_is_passed_over_and_alone_is_refused():
     run = exam("in", "-o", "out")
     assert all(map(run.refuses, ("20 volumes in time", "only 3 slices", "a projection")))
     assert not Path("out").exists()
+
+
+def test_a_reformat_is_used_if_its_source_is_missing():
+    derived = {"ImageType": ["DERIVED", "SECONDARY", "REFORMATTED"]}
+    series("in", 2, sharp())
+    series("in", 300, stack(CORONAL, T1), **derived)
+    series("in", 400, stack(SAGITTAL, T2), **derived)
+    assert plan("in") == {"scan": ["2"], "scan_2": ["400"]}
+
+
+def test_a_scan_that_misses_the_reference_is_placed_by_way_of_another(monkeypatch):
+    def register(fixed, moving):
+        if fixed.shape == sharp().shape and moving.shape == stack(CORONAL).shape:
+            raise FloatingPointError
+        return registration.register(fixed, moving)
+
+    monkeypatch.setattr("sparsr.exams.comparing.register", register)
+    nifti("in/t1.nii", sharp())
+    nifti("in/pd.nii", stack(CORONAL, PD, TURN))
+    nifti("in/t2.nii", stack(AXIAL, T2, NOD))
+    assert exam("in", "-o", "out", "--spacing", "3", "--no-guide").status == 0
+    found = json.loads(Path("out/PDw.json").read_text())["SuperResolution"]["alignment"]
+    assert distance(np.array(found["transform"]), pose(*TURN)) < 0.7

@@ -42,7 +42,8 @@ class ExamTeller(Teller):
 
 
 def _role(job: VolumeJob, record: wording.Record) -> str:
-    facts, count = record["exam"], len(job.scans)
+    facts = record["exam"]
+    count = len(job.scans) - sum(bool(own["left_out"]) for own in record.get("stacks", ()))
     if job.scans[0].is_mask:
         return f"a mask, moved with {facts['of']}"
     guide = record.get("guide") or {"used": True}

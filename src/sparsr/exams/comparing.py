@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from sparsr._core.errors import SparsrError
+from sparsr._core.errors import SparsrError, describe_error
 from sparsr.estimate.registration import Registration, register
 from sparsr.exams import kinship
 from sparsr.exams.contrast import UNKNOWN
@@ -55,7 +55,10 @@ class Comparer:
         return repeats | {own for own in scans if any(own.follows(other) for other in repeats)}
 
     def _match(self, fixed: Scan, moving: Scan) -> Registration:
-        return register(self.image(fixed), self.image(moving))
+        try:
+            return register(self.image(fixed), self.image(moving))
+        except Exception as error:  # one odd scan must not cost the exam its others
+            return Registration(np.eye(4), 0.0, 0.0, 0.0, 0.0, describe_error(error))
 
     def _likeness(self, first: Scan, second: Scan) -> Likeness | None:
         match = self.match(first, second)

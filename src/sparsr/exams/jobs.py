@@ -7,6 +7,9 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
+from sparsr._core.types import Array
 from sparsr.batch import bids
 from sparsr.batch.jobs import Job
 from sparsr.batch.sources import Source
@@ -39,20 +42,21 @@ class VolumeJob(Job):
     facts: dict[str, Any]
 
     @property
-    def transform_names(self) -> list[str]:
-        """Each scan's file. A mask has none, as it moves by its scan's."""
-        if self.scans[0].is_mask:
-            return []
-        stem, count = self.output.name.removesuffix(SUFFIX), len(self.scans)
-        marks = [f"_stack-{number}" * (count > 1) for number in range(1, count + 1)]
-        return [stem + mark + transforms.SUFFIX for mark in marks]
+    def transforms(self) -> dict[str, Array]:
+        """Each scan's, by the name of its file. A mask has none, as it moves by its scan's."""
+        stem, is_fused = self.output.name.removesuffix(SUFFIX), len(self.scans) > 1
+        return {
+            stem + f"_stack-{number}" * is_fused + transforms.SUFFIX: np.array(own.transform)
+            for number, own in enumerate(self.placements, 1)
+            if not self.scans[0].is_mask
+        }
 
     def absolute(self) -> Self:
         scans = tuple(scan.absolute() for scan in self.scans)
         return replace(super().absolute(), scans=scans, reference=self.reference.absolute())
 
     def summary(self) -> dict[str, Any]:
-        files = [str(self.output.with_name(name)) for name in self.transform_names]
+        files = [str(self.output.with_name(name)) for name in self.transforms]
         inputs = [
             {"input": str(scan.source.path), "series": scan.source.key, "transform": file}
             for scan, file in zip_longest(self.scans, files)
@@ -62,11 +66,11 @@ class VolumeJob(Job):
 
 @dataclass(frozen=True, eq=False)
 class FailedJob(Job):
-    """A scan of which nothing can be made, so that it has no result to name."""
+    """A scan of which nothing can be made. Its `output` only sets its row in a report apart."""
 
     @classmethod
     def of(cls, source: Source, folder: Path, problem: str) -> "FailedJob":
-        return cls(source, folder / source.name.name, problem=problem)
+        return cls(source, folder / "failed" / source.name, problem=problem)
 
     def summary(self) -> dict[str, Any]:
         return super().summary() | {"output": None, "inputs": []}

@@ -54,11 +54,10 @@ def leaders(scans: Sequence[Scan]) -> dict[Scan, Scan]:
 
 def are_echoes(first: Scan, second: Scan) -> bool:
     """Whether they are of one series and one grid, and differ only in their echo times."""
-    ours, theirs = (
-        (s.number, s.contrast.repetition, s.contrast.after_agent) for s in (first, second)
-    )
     times = {first.contrast.echo, second.contrast.echo} - {None}
-    return ours == theirs and len(times) == 2 and first.has_grid_of(second)
+    is_one_series = any(_series(first)) and _series(first) == _series(second)
+    is_same_phase = first.contrast.after_agent == second.contrast.after_agent
+    return len(times) == 2 and is_one_series and is_same_phase and first.has_grid_of(second)
 
 
 def may_be_one_contrast(first: Scan, second: Scan, *, is_echo: bool) -> bool:
@@ -88,6 +87,10 @@ def are_opposite_sides(first: Scan, second: Scan) -> bool:
     return {first.site[1], second.site[1]} == {"l", "r"}
 
 
+def _series(scan: Scan) -> tuple[float | None, float | None]:
+    return scan.number, scan.contrast.repetition
+
+
 def _order_within_acquisition(scan: Scan) -> tuple[bool, int, float]:
     contrast = scan.contrast
     return contrast.is_map, _PARTS.index(contrast.part), contrast.echo or 0
@@ -99,9 +102,7 @@ def _came_with(scan: Scan, other: Scan) -> bool:
         return False
     if ours.name in ("ADC", "FA"):
         return theirs.name in ("dwi", "EPI")
-    is_timed_alike = ours.repetition == theirs.repetition or not (
-        ours.is_stated and theirs.is_stated
-    )
+    is_timed_alike = len({ours.repetition, theirs.repetition} - {None}) < 2
     is_other_image = ours.is_map or ours.part not in (None, theirs.part)
     return (is_other_image and is_timed_alike) or are_echoes(scan, other)
 

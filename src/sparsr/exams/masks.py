@@ -28,7 +28,9 @@ def owner_of(mask: Scan, exams: Sequence[Exam]) -> Scan | str:
 
 
 def _may_be_of(mask: Scan, exam: Exam) -> bool:
-    return all(agree(mask.identity, scan.identity) for scan in exam.scans)
+    """A date in a mask's name may be the day that it was drawn."""
+    stated = {key: value for key, value in mask.identity.items() if key != "day"}
+    return all(agree(stated, scan.identity) for scan in exam.scans)
 
 
 def _nearest(mask: Scan, exams: list[Exam]) -> list[Exam]:

@@ -30,7 +30,7 @@ _BIDS_SUFFIX = re.compile(
 )
 _IDENTIFIERS = ("PatientID", "PatientName", "StudyInstanceUID")
 _NAMED_IDENTIFIERS = {
-    "subject": r"(?<![a-z])(?:sub-([a-z\d]+)|(?:subj?|subject|patient|case|^[ps])[_ -]?(\d+))",
+    "subject": r"(?<![a-z])(?:sub-([a-z\d]+)|(?:subj?|subject|patient|case|^p)[_ -]?(\d+))",
     "session": r"(?<![a-z])(?:ses-([a-z\d]+)|(?:ses|session|visit|timepoint|tp|study)[_ -]?(\d+))",
     "day": r"(?<![\d.])((?:19|20)\d\d)-?([01]\d)-?([0-3]\d)(?:\d{6})?(?!\d)",
 }

@@ -95,20 +95,27 @@ class _Survey:
         leader, reference = self.leaders.get(scan), part[0]
         if (leader and leader not in part) or kinship.are_opposite_sides(scan, reference):
             return None
-        for original in part if scan.is_reformat else ():
-            if original.is_sharp and original.contrast.may_equal(scan.contrast):
-                return self._beside(original, scan, original)
-        first = next((other for other in part if self._joins(scan, other, part)), scan)
+        firsts = (o for o in part if self._is_reformat_of(scan, o) or self._joins(scan, o, part))
+        first = next(firsts, scan)
         if leader:
             return self._beside(leader, scan, first)
         holds = kinship.holds_for(scan, [other for other in part if other not in self.leaders])
         for other in holds if first is scan else [first]:
-            if not (match := self.voxels.match(other, scan)).failure:
-                transform = match.transform @ self.placed[other].transform
-                if _share_a_centre(reference, scan, transform):
-                    found = self._beside(other, scan, first)
-                    return replace(found, transform=transform.tolist(), similarity=match.similarity)
-        return None
+            match = self.voxels.match(other, scan)
+            transform = match.transform @ self.placed[other].transform
+            if not match.failure and _share_a_centre(reference, scan, transform):
+                found = self._beside(other, scan, first)
+                return replace(found, transform=transform.tolist(), similarity=match.similarity)
+        # A few reformatted slices may be too little to register, but they lie as their source does.
+        return self._beside(first, scan, first) if scan.is_reformat and first is not scan else None
+
+    def _is_reformat_of(self, scan: Scan, original: Scan) -> bool:
+        if not (scan.is_reformat and original.is_sharp and not self.placed[original].is_spare):
+            return False
+        if not (original.contrast.may_equal(scan.contrast) and _share_a_centre(original, scan)):
+            return False
+        match = self.voxels.match(original, scan)
+        return bool(match.failure) or match.same_contrast
 
     def _beside(self, other: Scan, scan: Scan, first: Scan) -> Placement:
         """The placement of a scan that lies as the other does."""

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
 
-import numpy as np
-
 from sparsr import api, io
 from sparsr._core.errors import SparsrError
 from sparsr._core.files import claimed
@@ -50,14 +48,15 @@ class ExamTask(Task):
             if record := output.finished_record():
                 self._preview_from_files(job, record)
                 return Outcome("skipped", record)
-            for name in (job.output.name, *job.transform_names):
+            for name in (job.output.name, *job.transforms):
                 output.check_free(job.output.with_name(name))
             if self.dry_run:
                 record = self._completed(job, estimate.record | {"notes": [*header.notes, *lost]})
                 return Outcome("planned", record, seconds=cost.seconds, memory=cost.memory)
             earlier = Receipt.read(job.output)
             outcome = self._restore(job, output, lost)
-            _remove_stale_transforms(job, earlier)
+            if earlier:
+                _remove_stale_transforms(job, earlier)
             return outcome
 
     def _is_guided(self, job: VolumeJob) -> bool:
@@ -82,23 +81,12 @@ class ExamTask(Task):
     def _result(self, job: Job) -> tuple[Image, api.Result]:
         assert isinstance(job, VolumeJob)
         images = [scan.source.load(labels=scan.is_mask) for scan in job.scans]
-        options, names = self._options(job, images[0]), [scan.name for scan in job.scans]
+        options = self._options(job, images[0])
         if len(images) == 1:
             first, found = images[0], api.restore(images[0], options)
         else:
-            given: dict[str, Any] = {name: getattr(options, name) for name in _FUSION_OPTIONS}
-            found = api.fuse_stacks(images, names=names, **given)
-            notes = [
-                f"{name}: {n}" for name, own in zip(names, images, strict=True) for n in own.notes
-            ]
-            first = replace(
-                images[0], metadata=images[0].metadata | {"notes": notes, OTHER_STACKS: images[1:]}
-            )
-        matrices = [np.array(own.transform) for own in job.placements]
-        added = {
-            "notes": first.notes,
-            "transforms": dict(zip(job.transform_names, matrices, strict=False)),
-        }
+            first, found = _fused(images, [scan.name for scan in job.scans], options)
+        added = {"notes": first.notes, "transforms": job.transforms}
         image = replace(found.image, metadata=found.image.metadata | added)
         return first, replace(found, image=image, record=self._completed(job, found.record))
 
@@ -120,21 +108,26 @@ class ExamTask(Task):
         """With the exam's own facts. They number the scans, as files are named after patients."""
         scans = [
             {"series": scan.source.key or (scan.number and f"{scan.number:.0f}"), "transform": file}
-            for scan, file in zip_longest(job.scans, job.transform_names)
+            for scan, file in zip_longest(job.scans, job.transforms)
         ]
         facts = job.facts | {"is_guided": self._is_guided(job), "scans": scans}
-        notes = list(record["notes"])
-        if (
-            not job.scans[0].is_mask
-            and job.reference.field_of_view < _LEAST_KEPT * job.scans[0].field_of_view
-        ):
-            notes.append("the reference's field of view crops more than half of this scan's")
-        return record | {"exam": facts, "notes": notes}
+        is_cropped = job.reference.field_of_view < _LEAST_KEPT * job.scans[0].field_of_view
+        notes = ["the reference's field of view crops over half of this one's"] * is_cropped
+        return record | {"exam": facts, "notes": [*record["notes"], *notes]}
 
 
-def _remove_stale_transforms(job: VolumeJob, earlier: Receipt | None) -> None:
+def _fused(stacks: list[Image], names: list[str], options: api.Options) -> tuple[Image, api.Result]:
+    """The first stack, which stands for all in the record and the report, and the result."""
+    given: dict[str, Any] = {name: getattr(options, name) for name in _FUSION_OPTIONS}
+    notes = [f"{name}: {n}" for name, own in zip(names, stacks, strict=True) for n in own.notes]
+    first = replace(
+        stacks[0], metadata=stacks[0].metadata | {"notes": notes, OTHER_STACKS: stacks[1:]}
+    )
+    return first, api.fuse_stacks(stacks, names=names, **given)
+
+
+def _remove_stale_transforms(job: VolumeJob, earlier: Receipt) -> None:
     """A volume that is made again may have fewer stacks than it had."""
-    for name in earlier.digests if earlier else ():
-        is_stale = name.endswith(transforms.SUFFIX) and name not in job.transform_names
-        if earlier and is_stale and earlier.vouches_for(job.output.with_name(name)):
-            job.output.with_name(name).unlink()
+    for file in map(job.output.with_name, earlier.digests.keys() - job.transforms.keys()):
+        if file.suffix == transforms.SUFFIX and earlier.vouches_for(file):
+            file.unlink()
