@@ -47,6 +47,7 @@ def upscale(
     like: Any = None,
     align: Any = False,
     keep_tilt: bool = False,
+    guide: Any = None,
     method: str | None = None,
     model: str | PathLike[str] | Model | None = None,
     quality: Quality = "balanced",
@@ -80,6 +81,8 @@ def upscale(
         align: Whether to register the image to `like` first, and not trust the headers. For
             labels and phase, the scan that they belong to, which is registered in their place.
         keep_tilt: Leave a tilted gantry's slices stacked at a slant, which ITK refuses in NIfTI.
+        guide: A sharp volume of the same anatomy, in any contrast, as a path or an image. It is
+            registered to the scan, and shows where the edges lie between the slices.
         method: One of `sparsr.methods.METHOD_NAMES`; by default the model's, or `cascade`.
         model: `photo`, `brain`, `ct`, `self` to learn from the input, a `Model`, or its file.
         quality: `fast`, `balanced` or `best`.

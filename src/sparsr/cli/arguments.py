@@ -49,6 +49,13 @@ Like = Annotated[
         help="Give the result this volume's grid or, with --spacing, its orientation and field.",
     ),
 ]
+Guide = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SHARP",
+        help="Take detail between the slices from this sharp scan, of any contrast.",
+    ),
+]
 Align = Annotated[
     bool, typer.Option("--align", help="Register to REF first, and do not trust the headers.")
 ]

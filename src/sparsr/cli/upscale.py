@@ -42,6 +42,7 @@ def upscale(
     align_by: Annotated[
         str | None, _text("SCAN", "Move the inputs as --align would move SCAN, as its masks must.")
     ] = None,
+    guide: arguments.Guide = None,
     method: Annotated[
         str | None, _text("NAME", f"One of {', '.join(METHOD_NAMES)}. The first is the default.")
     ] = None,
@@ -104,6 +105,7 @@ def upscale(
         spacing=spacing,
         like=like,
         align=align if align_by is None else align_by,
+        guide=guide,
         method=method,
         model=model,
         quality=cast(Any, quality),

@@ -39,11 +39,10 @@ class Observation(Generic[Measuring]):
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Observations of one image of the shape `grid`, and perhaps a sharp `guide` on that grid."""
+    """Observations of one image of the shape `grid`."""
 
     observations: tuple[Observation[Any], ...]
     grid: Shape
-    guide: Array | None = None
 
     @classmethod
     def of(cls, data: Array, operator: Operator, noise: float = 0.0) -> "Problem":
@@ -53,6 +52,6 @@ class Problem:
     def single(self) -> Observation[Separable]:
         """The observation, for methods that can use only one, taken along the grid's own axes."""
         first, *others = self.observations
-        if others or self.guide is not None or not isinstance(first.operator, Separable):
-            raise SparsrError("this method restores one image on its own axes, with no guide")
+        if others or not isinstance(first.operator, Separable):
+            raise SparsrError("this method restores one image on its own axes")
         return first

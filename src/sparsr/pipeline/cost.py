@@ -28,8 +28,9 @@ def room_for_blocks(plan: "Plan", shape: Shape) -> float:
 
 
 def _bytes(plan: "Plan", shape: Shape) -> int:
-    """Of a result, and of what is held while it moves to its grid."""
-    return math.prod(shape) * plan.dtype.itemsize + (plan.reslicing.bytes if plan.reslicing else 0)
+    """Of a result, and of what is held while it is guided or moves to its grid."""
+    beside = sum(part.bytes for part in (plan.reslicing, plan.guide) if part)
+    return math.prod(shape) * plan.dtype.itemsize + beside
 
 
 def working_bytes(limit: int | None, input_bytes: int = 0, output_bytes: int = 0) -> float:
@@ -56,8 +57,9 @@ def expected_cost(plan: "Plan") -> tuple[float, int]:
     samples = math.prod(grid.shape("coarse")) * math.prod(map(whole, grid.gains))
     held = plan.image.pixels.nbytes + _bytes(plan, plan.shape)
     working = min(samples * _WORKING_BYTES_PER_SAMPLE, threads * USUAL_BLOCK_BYTES, room)
-    seconds = frames * samples / 1e6 * _seconds_per_million(plan) / threads**0.8
-    return seconds, int(PROCESS_BYTES + held + working)
+    seconds = frames * samples / 1e6 * _seconds_per_million(plan)
+    seconds += plan.guide.seconds if plan.guide else 0
+    return seconds / threads**0.8, int(PROCESS_BYTES + held + working)
 
 
 def _seconds_per_million(plan: "Plan") -> float:

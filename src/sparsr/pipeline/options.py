@@ -45,6 +45,7 @@ class Options:
     like: Any = None
     align: Any = False
     keep_tilt: bool = False
+    guide: Any = None
     self_check: bool = True
 
     def __post_init__(self) -> None:

@@ -21,6 +21,7 @@ from sparsr.pipeline import blocks
 from sparsr.pipeline.channel import Channel, coarse_spacing, plan_channel
 from sparsr.pipeline.cost import room_for_blocks
 from sparsr.pipeline.factors import covering_its_slices, output_grid
+from sparsr.pipeline.guide import Guide
 from sparsr.pipeline.inputs import as_image, is_array, is_lazy, like, result_dtype
 from sparsr.pipeline.options import Options
 from sparsr.pipeline.profiles import stated_profiles
@@ -40,6 +41,7 @@ class Plan:
         reslicing: How the result moves from there to a grid along other axes, if it does.
         profiles: The point-spread function along each spatial axis, as far as the header tells.
         dtype: The result's type.
+        guide: The sharp scan that guides it, if there is one.
     """
 
     def __init__(self, given: Any, options: Options, channel_axis: int | None = None) -> None:
@@ -59,6 +61,7 @@ class Plan:
         self._output = moves.output if moves else self.grid
         found = stated_profiles(self.image, self.grid.factors, options, self.model)
         self.profiles, self.profile_reason = found
+        self.guide = None if options.guide is None else Guide(self)
 
     @property
     def shape(self) -> Shape:
@@ -105,7 +108,12 @@ class Plan:
         """What was estimated and chosen for each channel."""
         samples = (samples_of(own, len(self.grid.spans)) for own in stacked(self.image))
         with using_threads(self.options.threads):
-            return [plan_channel(self, list(map(np.asarray, own))) for own in samples]
+            found = [plan_channel(self, list(map(np.asarray, own))) for own in samples]
+            if self.guide is None:
+                return found
+            from sparsr.pipeline.guiding import guided_channels
+
+            return guided_channels(self.guide, found)
 
     @property
     def record(self) -> dict[str, Any]:

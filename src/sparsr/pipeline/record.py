@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sparsr.pipeline.plan import Plan
 
 _BEST_DECIBELS = 150.0  # float32 holds no more, and JSON has no infinity
-_NOTHING_FOUND = dict.fromkeys(("model", "white", "noise", "noise_reason", "denoise")) | {
+_NOTHING_FOUND = dict.fromkeys(("model", "white", "noise", "noise_reason", "denoise", "guide")) | {
     "noise_estimated": False
 }
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Generic, Protocol, Self, TypeVar, cast
 
 from sparsr._core.types import Array
 from sparsr.geometry.grid import Block
@@ -44,6 +44,19 @@ class Wrapper(Step, Generic[Inner]):
 
     def admitting(self, pixels: Array) -> Self:
         return replace(self, inner=self.inner.admitting(pixels))
+
+
+def find(step: Step, kind: type[Inner]) -> Inner:
+    """The first step of this kind, among a step and those that it wraps."""
+    return step if isinstance(step, kind) else find(cast(Wrapper[Step], step).inner, kind)
+
+
+def replaced(step: Step, kind: type[Step], new: Step) -> Step:
+    """The same steps, with `new` in place of the first of this kind."""
+    if isinstance(step, kind):
+        return new
+    wrapper = cast(Wrapper[Step], step)
+    return replace(wrapper, inner=replaced(wrapper.inner, kind, new))
 
 
 def is_constant(pixels: Array) -> bool:

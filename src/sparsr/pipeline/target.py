@@ -63,7 +63,7 @@ def straightened(image: Image) -> Image | None:
 
 def alignment(like: Any, scan: Any, unit: str | None) -> Registration:
     """From the world of `like` to that of `scan`, both in `unit`. It raises if it fails."""
-    fixed, moving = (_in_unit(_volume(own, "align", pixels=True), unit) for own in (like, scan))
+    fixed, moving = (reference_volume(own, "align", unit, pixels=True) for own in (like, scan))
     found = register(fixed, moving)
     if found.failure:
         raise SparsrError(f"it cannot be aligned to the reference: {found.failure}")
@@ -101,11 +101,13 @@ def _volume(given: Any, name: str, *, pixels: bool) -> Image:
     is_path = isinstance(given, str | PathLike)
     image = io.inspect(given) if is_path and not pixels else as_image(given)
     if len(image.spatial_axes) != 3:
-        raise SparsrError(f"{given if is_path else name}: the reference must be a volume")
+        raise SparsrError(f"{given if is_path else name}: a reference or a guide must be a volume")
     return image
 
 
-def _in_unit(image: Image, unit: str | None) -> Image:
+def reference_volume(given: Any, name: str, unit: str | None, *, pixels: bool) -> Image:
+    """The path or image that the option `name` was given, with its world in `unit`."""
+    image = _volume(given, name, pixels=pixels)
     order = [*map(SPATIAL_AXES.index, spatial_letters(image)), 3]
     return replace(image, affine=xyz_affine(image, unit)[:, order])
 

@@ -45,6 +45,8 @@ def assumed(record: Record) -> Facts:
 def measured(record: Record) -> Facts:
     """The noise, how far the result lies from the input, the self-check, and any warnings."""
     facts = placed(record)
+    if guide := record.get("guide"):
+        facts.append(("Guide", _guide(guide)))
     if record.get("noise") is not None and not is_fusion(record):
         share = record.get("denoise") if record["noise"] else None
         removed = "" if share in (None, 1) else f"; {share:.0%} of it removed"
@@ -60,6 +62,15 @@ def measured(record: Record) -> Facts:
 
 def warnings(record: Record) -> Facts:
     return [("Warning", warning) for warning in record.get("warnings", ())]
+
+
+def _guide(guide: Record) -> str:
+    if not guide["used"]:
+        return f"not used: {guide['reason']}"
+    part = f"; it covers {guide['coverage']:.0%} of the scan" * (guide["coverage"] < 0.95)
+    return (
+        f"{guide['gain_db']:+.1f} dB on the scan's own slices, thickened within their plane{part}"
+    )
 
 
 def _self_check(record: Record) -> str | None:
@@ -122,6 +133,8 @@ def brief(record: Record) -> str:
         parts.append(f"noise {record['noise']:.3g}")
     if record.get("self_check_db") is not None:
         parts.append(f"self-check {record['self_check_db']:+.1f} dB")
+    if guide := record.get("guide"):
+        parts.append("guided" if guide["used"] else "guide not used")
     return ", ".join(parts)
 
 

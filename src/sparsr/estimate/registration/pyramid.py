@@ -60,7 +60,7 @@ class Volume:
         """The side of a cube as large as the known part."""
         return float(np.cbrt(np.isfinite(self.values).sum() * self.spacing.prod()))
 
-    def at(self, spacing: float) -> "Volume":
+    def at(self, spacing: float | Array) -> "Volume":
         """Along its own axes, shrunk with antialiasing or interpolated."""
         grid = whole_grid(list(map(Line.scaled, self.values.shape, self.spacing / spacing)))
         operator = grid.operator([Profile()] * 3)

@@ -1,0 +1,108 @@
+"""Training pairs from the subject's own slices: thickened again within their plane, where the
+truth is known."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsr._core.types import Array
+from sparsr.guidance.pair import Pair
+
+_VOXELS = 3_000_000  # in all the examples; more add time, and next to no gain
+_SLAB = 36  # voxels wide, so that most of it is clear of its borders
+_LEAST_SLICES = 4
+_ALIKE = 2.0  # in the RMS of a guide's detail along two axes; isotropic heads differed by 1.3
+_VOXELS_PER_LESION = 8000
+_LESION_RADII, _LESION_CONTRASTS = (1.0, 4.0), (0.08, 0.4)
+_IN_THE_GUIDE = 2 / 3  # the share of the lesions; the rest are the scan's
+_HELD_CUBE, _HELD_EVERY = 12, 7  # voxels that are held out lie together, as neighbours are alike
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """A pair with its `truth`, and the flat indices of the voxels to learn from and to test on."""
+
+    pair: Pair
+    truth: Array
+    taught: Array
+    held_out: Array
+
+
+def teaching_axes(pair: Pair) -> list[int]:
+    """The axes within the slices along which the guide is about as sharp as it is across them.
+
+    What is learned along any other would not hold across the slices.
+    """
+    slicing, shape = pair.slicing, pair.guide.shape
+
+    def detail(axis: int) -> float:
+        guide, weight = (_turned(own, axis)[:, ::3, ::3] for own in (pair.guide, pair.weight))
+        unseen = slicing.over(len(guide)).unseen(np.ascontiguousarray(guide))
+        return math.sqrt(np.mean(weight * unseen**2) / max(weight.mean(), 1e-9))
+
+    across = detail(0)
+    long = (axis for axis in (1, 2) if shape[axis] >= _LEAST_SLICES * slicing.axis.factor)
+    return [axis for axis in long if across / _ALIKE < detail(axis) < across * _ALIKE]
+
+
+def crops(pair: Pair, axes: list[int]) -> Iterator[list[Array]]:
+    """The scan, the thick guide and the weight in slabs, turned so that one of `axes` is first."""
+    occupied = tuple(_extent(pair.weight, axis) for axis in range(3))
+    for axis in axes:
+        window = tuple(slice(None) if own == axis else occupied[own] for own in range(3))
+        volumes = pair.unguided, pair.thick_guide, pair.weight
+        turned = [_turned(own[window], axis)[:, ::SKIP] for own in volumes]
+        for slab in _slabs(turned[0].shape[2], _VOXELS / len(axes) / turned[0].size):
+            yield [np.array(own[..., slab], order="C") for own in turned]
+
+
+SKIP = 1
+
+
+def example(pair: Pair, crop: list[Array], rng: np.random.Generator) -> Example:
+    """The crop's scan and guide, each with lesions of its own, as the scan's slices see them."""
+    truth, guide, weight = crop
+    voxels = np.flatnonzero(weight > 0.5)
+    for voxel in rng.choice(voxels, len(voxels) // _VOXELS_PER_LESION):
+        _plant(guide if rng.random() < _IN_THE_GUIDE else truth, voxel, rng)
+    slicing = pair.slicing.over(len(truth))
+    slices = slicing.thickened(truth)
+    slices += np.float32(slicing.noise) * rng.standard_normal(slices.shape, np.float32)
+    cubes = np.array(np.unravel_index(voxels, truth.shape)) // _HELD_CUBE
+    is_held = np.array([1, 2, 3]) @ cubes % _HELD_EVERY == 0
+    made = Pair.of(slicing.restored(slices), guide, weight, slicing)
+    return Example(made, truth, voxels[~is_held], voxels[is_held])
+
+
+def _turned(volume: Array, axis: int) -> Array:
+    """Axes: this one, the one across the slices, and the third."""
+    return np.moveaxis(volume, axis, 0)
+
+
+def _extent(weight: Array, axis: int) -> slice:
+    found = np.flatnonzero(weight.any(axis=tuple({0, 1, 2} - {axis})))
+    return slice(found[0], found[-1] + 1)
+
+
+def _slabs(length: int, share: float) -> list[slice]:
+    """Evenly spread, and together about this share of the length."""
+    if share >= 1:
+        return [slice(None)]
+    count = max(round(share * length / _SLAB), 1)
+    width = min(max(round(share * length / count), _SLAB // 2), length)
+    starts = (round((index + 0.5) * length / count - width / 2) for index in range(count))
+    return [slice(start, start + width) for start in starts]
+
+
+def _plant(volume: Array, voxel: int, rng: np.random.Generator) -> None:
+    """Add a bright or dark ellipsoid. It teaches that one scan may show what the other does not."""
+    centre = np.unravel_index(voxel, volume.shape) + rng.uniform(-0.5, 0.5, 3)
+    radii = rng.uniform(*_LESION_RADII) * rng.uniform(0.7, 1.4, 3)
+    box = tuple(
+        map(slice, *np.clip([centre - radii - 1, centre + radii + 2], 0, volume.shape).astype(int))
+    )
+    distances = np.linalg.norm((np.mgrid[box].T - centre) / radii, axis=-1).T
+    inside = np.clip((1 - distances) * radii.min() + 0.5, 0, 1)
+    volume[box] += rng.choice([-1, 1]) * rng.uniform(*_LESION_CONTRASTS) * inside

@@ -1,0 +1,117 @@
+"""Learning the stages from the examples, testing them, and running them over a pair."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsr._core.progress import track
+from sparsr._core.threads import parallel_map, parallel_stream, spans
+from sparsr._core.types import Array
+from sparsr.geometry.tiling import Tiling, with_halo
+from sparsr.guidance.examples import Example
+from sparsr.guidance.features import HALO, OWN_CONTEXT, OWN_FEATURES, Maps
+from sparsr.guidance.ferns import Ferns
+from sparsr.guidance.pair import Pair
+
+# By quality: stages, ferns in each, and the samples that they learn from.
+_EFFORT = {"fast": (1, 16, 200_000), "balanced": (2, 32, 500_000), "best": (3, 48, 900_000)}
+_TESTED = 100_000  # samples
+_CHUNK = 2**13  # voxels whose features stay in the cache
+_TILE = 2_500_000  # voxels
+TILE_BYTES = 140 * _TILE
+
+
+@dataclass(frozen=True, eq=False)
+class Stages:
+    """Each reads the estimate that the one before it left, and adds what no slice shows.
+
+    Attributes:
+        gain_db: On held-out voxels, of the first stage over one that was taught without the guide.
+    """
+
+    ferns: tuple[Ferns, ...]
+    knots: Array
+    gain_db: float
+
+    @classmethod
+    def learn(
+        cls, examples: Sequence[Example], knots: Array, quality: str, rng: np.random.Generator
+    ) -> "Stages":
+        count, ferns, samples = _EFFORT[quality]
+        maps = parallel_map(lambda example: Maps(example.pair, knots), examples)
+        stages: list[Ferns] = []
+        for index in track(range(count), "Learning from the guide"):
+            if stages:
+                parallel_map(lambda own: own.update(_advanced(own, stages[-1])), maps)
+            taught = _sampled(examples, maps, [own.taught for own in examples], samples, rng)
+            stages.append(Ferns.fit(*taught, ferns, rng))
+            if index == 0:
+                tested = _sampled(examples, maps, [own.held_out for own in examples], _TESTED, rng)
+                control = Ferns.fit(*_without_guide(*taught), ferns // 4, rng)
+                gain = _error(control, *_without_guide(*tested)) / _error(stages[0], *tested)
+        return cls(tuple(stages), knots, float(10 * np.log10(gain)))
+
+    def correction(self, pair: Pair) -> Array:
+        """What to add to the unguided result. Every slice sees it as zero."""
+        shape, halo = pair.guide.shape, (0, HALO, HALO)
+        out = np.zeros(shape, np.float32)
+
+        def fill(core: tuple[slice, ...]) -> None:
+            sides = zip(core, halo, shape, strict=True)
+            window = tuple(with_halo(side, reach, 1, slice(0, n)) for side, reach, n in sides)
+            inner = (
+                slice(c.start - w.start, c.stop - w.start)
+                for c, w in zip(core, window, strict=True)
+            )
+            if pair.weight[window].any():
+                out[core] = self._correction(pair.part(window))[tuple(inner)]
+
+        tiles = [
+            (slice(0, shape[0]), *core)
+            for core in Tiling.within(shape[1:], halo[1:], _TILE / shape[0])
+        ]
+        for _ in track(parallel_stream(fill, tiles), "Following the guide", len(tiles)):
+            pass
+        return out
+
+    def _correction(self, pair: Pair) -> Array:
+        maps = Maps(pair, self.knots)
+        for stage in self.ferns[:-1]:
+            maps.update(_advanced(maps, stage))
+        return _advanced(maps, self.ferns[-1]) - pair.unguided
+
+
+def _advanced(maps: Maps, stage: Ferns) -> Array:
+    """x + (I - UA) w p, for the stage's prediction p and the pair's weight w."""
+    weight = maps.pair.weight
+    voxels, predicted = np.flatnonzero(weight), np.zeros(weight.shape, np.float32)
+    for chunk in spans(len(voxels), _CHUNK):
+        predicted.put(voxels[chunk], stage.predict(*maps.read(voxels[chunk])))
+    return maps.estimate + maps.pair.slicing.unseen(weight * predicted)
+
+
+def _sampled(
+    examples: Sequence[Example],
+    maps: Sequence[Maps],
+    candidates: Sequence[Array],
+    count: int,
+    rng: np.random.Generator,
+) -> tuple[Array, Array, Array]:
+    """The features, the context and the estimate's error, at about `count` of the candidates."""
+    share, parts = count / sum(map(len, candidates)), []
+    for example, own, voxels in zip(examples, maps, candidates, strict=True):
+        voxels = voxels[rng.random(len(voxels)) < share]
+        for chunk in spans(len(voxels), _CHUNK):
+            error = example.truth.take(voxels[chunk]) - own.estimate.take(voxels[chunk])
+            parts.append((*own.read(voxels[chunk]), error))
+    features, context, errors = (np.concatenate(own, axis=-1) for own in zip(*parts, strict=True))
+    return features, context, errors
+
+
+def _without_guide(features: Array, context: Array, errors: Array) -> tuple[Array, Array, Array]:
+    return features[:OWN_FEATURES], context[:OWN_CONTEXT], errors
+
+
+def _error(stage: Ferns, features: Array, context: Array, errors: Array) -> float:
+    return float(np.mean((stage.predict(features, context) - errors) ** 2)) + 1e-20
