@@ -92,7 +92,8 @@ def nifti(path, volume, timing=None, **fields):
 
 
 def exam(*arguments):
-    return sparsr("exam", "--quality", "fast", "--threads", "1", *arguments)
+    """A guide takes longer than all the rest, so a test that wants one adds `--guide`."""
+    return sparsr("exam", "--quality", "fast", "--threads", "1", "--no-guide", *arguments)
 
 
 def plan(*inputs):

@@ -125,7 +125,7 @@ def test_the_report_has_a_row_for_each_result_even_afterwards():
     nifti("in/t1.nii", sharp())
     nifti("in/t2.nii", stack(motion=NOD))
     nifti("in/t2_mask.nii", ball(stack(), NOD))
-    arguments = "in", "-o", "out", "--spacing", "2", "--no-guide", "--json"
+    arguments = "in", "-o", "out", "--spacing", "2", "--json"
     assert exam(*arguments).status == 0
     Path("out/T1w.nii.gz").unlink()
     assert exam(*arguments, "--report").statuses == ["done", "skipped", "skipped"]
@@ -135,3 +135,12 @@ def test_the_report_has_a_row_for_each_result_even_afterwards():
         "T2w.nii.gz",
         "T2w_mask.nii.gz",
     }
+
+
+def test_the_sharp_scan_guides_a_thick_one():
+    nifti("in/t1.nii", sharp())
+    nifti("in/t2.nii", stack(motion=NOD, thickness=6))
+    assert exam("in", "-o", "alone").status == 0
+    assert exam("in", "-o", "alone", "--guide", "--json").statuses == ["skipped", "failed"]
+    assert "guided by T1w.nii.gz" in exam("in", "-o", "guided", "--guide").out
+    assert error(load("guided/T2w.nii.gz"), T2) < 0.9 * error(load("alone/T2w.nii.gz"), T2)

@@ -205,6 +205,6 @@ def test_a_scan_that_misses_the_reference_is_placed_by_way_of_another(monkeypatc
     nifti("in/t1.nii", sharp())
     nifti("in/pd.nii", stack(CORONAL, PD, TURN))
     nifti("in/t2.nii", stack(AXIAL, T2, NOD))
-    assert exam("in", "-o", "out", "--spacing", "3", "--no-guide").status == 0
+    assert exam("in", "-o", "out", "--spacing", "3").status == 0
     found = json.loads(Path("out/PDw.json").read_text())["SuperResolution"]["alignment"]
     assert distance(np.array(found["transform"]), pose(*TURN)) < 0.7

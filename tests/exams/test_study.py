@@ -147,7 +147,7 @@ def test_a_changed_exam_redoes_only_what_depends_on_the_change(copy):
 
 
 def test_a_dry_run_shows_the_plan_and_writes_nothing(copy):
-    run = exam("in", "-o", "new", "--dry-run")
+    run = exam("in", "-o", "new", "--dry-run", "--guide")
     assert run.status == 0 and not Path("new").exists()
     lines = run.out.splitlines()
     at = next(n for n, line in enumerate(lines) if line.startswith("new/T2w.nii.gz"))

@@ -50,7 +50,7 @@ def _role(job: VolumeJob, record: wording.Record) -> str:
     parts = [
         "the reference" * facts["is_reference"],
         f"fused from {count} stacks" * (count > 1),
-        f"guided by {facts['reference']}" * (facts["is_guided"] and guide["used"]),
+        f"guided by {facts['reference']}" * (facts["has_guide"] and guide["used"]),
         "" if guide["used"] else f"not guided: {guide['reason']}",
     ]
     return ", ".join(filter(None, parts)) or f"on the grid of {facts['reference']}"

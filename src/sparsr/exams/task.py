@@ -65,14 +65,16 @@ class ExamTask(Task):
         is_thicker = all(own.spacing.max() > THICK * guide.resolution for own in job.scans)
         return can_guide and is_thicker and job.scans[0].is_stack and not job.scans[0].is_mask
 
-    def _options(self, job: VolumeJob, header: Image) -> api.Options:
-        """What brings the first scan onto the exam's grid, in one step."""
+    def _options(self, job: VolumeJob, header: Image, *, pixels: bool) -> api.Options:
+        """What brings the first scan onto the grid in one step. `pixels` reads the guide's too."""
+        read = job.reference.source.load if pixels else job.reference.source.inspect
+        guide = read(labels=False) if self._is_guided(job) else None
         align = False if job.is_unmoved else registration(job.placements[0], header)
         grid = common_grid(job.reference, self.options.spacing)
-        return replace(self.options, spacing=None, like=grid, align=align)
+        return replace(self.options, spacing=None, like=grid, align=align, guide=guide)
 
     def _estimate(self, job: VolumeJob, header: Image) -> api.Estimate:
-        alone = api.estimate(header, self._options(job, header))
+        alone = api.estimate(header, self._options(job, header, pixels=False))
         if (count := len(job.scans)) == 1:
             return alone
         held = 4 * math.prod(alone.shape) * (count + _FUSION_COPIES)
@@ -81,7 +83,7 @@ class ExamTask(Task):
     def _result(self, job: Job) -> tuple[Image, api.Result]:
         assert isinstance(job, VolumeJob)
         images = [scan.source.load(labels=scan.is_mask) for scan in job.scans]
-        options = self._options(job, images[0])
+        options = self._options(job, images[0], pixels=True)
         if len(images) == 1:
             first, found = images[0], api.restore(images[0], options)
         else:
@@ -110,7 +112,7 @@ class ExamTask(Task):
             {"series": scan.source.key or (scan.number and f"{scan.number:.0f}"), "transform": file}
             for scan, file in zip_longest(job.scans, job.transforms)
         ]
-        facts = job.facts | {"is_guided": self._is_guided(job), "scans": scans}
+        facts = job.facts | {"has_guide": self._is_guided(job), "scans": scans}
         is_cropped = job.reference.field_of_view < _LEAST_KEPT * job.scans[0].field_of_view
         notes = ["the reference's field of view crops over half of this one's"] * is_cropped
         return record | {"exam": facts, "notes": [*record["notes"], *notes]}
