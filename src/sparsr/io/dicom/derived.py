@@ -1,7 +1,7 @@
 """The headers of a derived series: what it is, where it lies and what it came from."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from importlib.metadata import version
 from typing import Any
@@ -34,11 +34,15 @@ REQUIRED = {
     uid.ComputedRadiographyImageStorage: "BodyPartExamined ViewPosition PatientOrientation",
     uid.SecondaryCaptureImageStorage: "",
 }
-_DECIMAL_BYTES = 16
+_DECIMAL_BYTES, _DESCRIPTION_LENGTH = 16, 64
 
 
 class Derivation:
-    """Makes the headers of an image's series. `contents` is a digest of its grid and pixels."""
+    """Makes the headers of an image's series. `contents` is a digest of its grid and pixels.
+
+    A fusion lists its other series in `metadata["fused_with"]`: each one's `Origin`, and the matrix
+    that leads to its indices from those of the first.
+    """
 
     def __init__(self, image: Image, contents: str) -> None:
         self.image = image
@@ -48,6 +52,8 @@ class Derivation:
         self._affine = LPS_TO_RAS @ xyz_affine(image)
         normal = np.cross(self._affine[:3, 0], self._affine[:3, 1])
         self._normal = normal / np.linalg.norm(normal)
+        self._others: list[tuple[Origin, Array]] = image.metadata.get("fused_with", [])
+        self._sources = [(self.origin, np.eye(4)), *self._others]
         self._to_source = grid_change(image)
         self._centre = (np.array(arranged(image, "XYZT", "DICOM").shape[:2]) - 1) / 2
 
@@ -64,21 +70,20 @@ class Derivation:
 
     def _set_identity(self, dataset: Dataset) -> None:
         own = Attributes(dataset, 0)
-        if own.get("SeriesInstanceUID") and own.get("StudyInstanceUID"):
-            source = _item(
-                StudyInstanceUID=dataset.StudyInstanceUID,
-                SeriesInstanceUID=dataset.SeriesInstanceUID,
-                PurposeOfReferenceCodeSequence=[],
-            )
-            dataset.RelatedSeriesSequence = [source]
+        sources = [dataset, *(origin.templates[0] for origin, _ in self._others)]
+        if related := _related_series(sources):
+            dataset.RelatedSeriesSequence = related
         number = int(sum(own.numbers("SeriesNumber")))
         factors = " x ".join(f"{factor:.4g}" for factor in magnification(self.image))
-        # A description has at most 64 characters.
-        dataset.SeriesDescription = f"{own.text('SeriesDescription')[:56]} sparsr".strip()
+        is_fused = "fused_with" in self.image.metadata
+        mark = " sparsr" + " fused" * is_fused
+        text = own.text("SeriesDescription")[: _DESCRIPTION_LENGTH - len(mark)]
+        dataset.SeriesDescription = (text + mark).strip()
         dataset.SeriesInstanceUID = self._series_uid
         dataset.SeriesNumber = (number + _SERIES_NUMBER_OFFSET) % 2**31
+        made = "Fused from several stacks" if is_fused else f"Resampled by {factors}"
         dataset.DerivationDescription = (
-            f"Resampled by {factors} with sparsr {version('sparsr')} (super-resolution). Detail "
+            f"{made} with sparsr {version('sparsr')} (super-resolution). Detail "
             "finer than the source's samples is estimated, not acquired."
         )
 
@@ -121,15 +126,27 @@ class Derivation:
             dataset.SliceThickness = decimal(self.image.uneven_slices[z, 1])
 
     def refer(self, dataset: Dataset, volume: int, slices: Iterable[int]) -> None:
-        """Make a header refer to the source's images that are nearest to these slices."""
-        images = dict.fromkeys(self.origin.images[self._nearest(z)][volume] for z in slices)
+        """Make a header refer to each source's images that are nearest to these slices."""
+        images = dict.fromkeys(row[volume] for z in slices for row in self._nearest(z))
         references = [_reference(*image) for image in images if all(image[:2])]
         if references:
             dataset.SourceImageSequence = references
 
-    def _nearest(self, z: int) -> int:
-        place = self._to_source[2] @ [*self._centre, self._place(z), 1]
-        return int(np.abs(self.origin.places - place).argmin())
+    def _nearest(self, z: int) -> Iterator[list[tuple[str, str, int | None]]]:
+        """For each source, the images at the place that is nearest to a slice's centre."""
+        centre = self._to_source @ [*self._centre, self._place(z), 1]
+        for origin, onward in self._sources:
+            yield origin.images[np.abs(origin.places - onward[2] @ centre).argmin()]
+
+
+def _related_series(sources: list[Dataset]) -> list[Dataset]:
+    """Each once, as one series may hold several stacks."""
+    uids = dict.fromkeys((s.get("StudyInstanceUID"), s.get("SeriesInstanceUID")) for s in sources)
+    return [
+        _item(StudyInstanceUID=study, SeriesInstanceUID=series, PurposeOfReferenceCodeSequence=[])
+        for study, series in uids
+        if study and series
+    ]
 
 
 def _is_placed(dataset: Dataset) -> bool:
