@@ -84,6 +84,11 @@ def test_series_are_chosen_in_order_and_give_a_derived_one(stacks):
     written = read(Path("fused"))
     assert len(written) == 30 and written[0].ImageType[0] == "DERIVED"
     assert error("fused") < 40
+    related = [own.SeriesInstanceUID for own in written[0].RelatedSeriesSequence]
+    assert related == ["1.2.826.2.7", "1.2.826.2.6"] and "fused" in written[0].SeriesDescription
+    sources = {own.SOPInstanceUID: own for own in read(Path("study"))}
+    nearest = [sources[own.ReferencedSOPInstanceUID] for own in written[0].SourceImageSequence]
+    assert [(own.SeriesNumber, own.InstanceNumber) for own in nearest] == [(7, 1), (6, 9)]
     assert fuse("study", "--series", "7,9", "-o", "other").refuses("no series 9")
 
 

@@ -1,61 +1,19 @@
 import json
 from dataclasses import replace
-from functools import cache
 
-import anatomies
 import nibabel as nib
 import numpy as np
 import pytest
 from anatomies import AXIAL, CORONAL, SAGITTAL, T2, distance, grid, head, pose
-from nibabel.affines import apply_affine
+from head_stacks import alone, ball, error, excited, fused, planes, points, scan, stack
+from scipy.ndimage import gaussian_filter, zoom
 
 import sparsr
 from sparsr import Image, SparsrError
 from sparsr.api import fuse_stacks
-from sparsr.fusion import assembly
+from sparsr.fusion import assembly, driver
 
 MOTION = pose((4, -3, 5), (2, -3, 1))
-
-
-def excited(pixels, affine):
-    return Image(np.abs(pixels).astype(np.float32), "XYZ", affine, "mm", encoding="2D")
-
-
-def scan(affine, *arguments, **options):
-    return excited(anatomies.scan(affine, *arguments, **options).pixels, affine)
-
-
-@cache
-def stack(plane, **anatomy):
-    return scan(*grid(plane, 4), noise=15, **anatomy)
-
-
-@cache
-def planes():
-    return stack(AXIAL), stack(CORONAL), stack(SAGITTAL)
-
-
-@cache
-def fused():
-    return sparsr.fuse(planes())
-
-
-@cache
-def alone():
-    return sparsr.upscale(stack(AXIAL))
-
-
-def points(image):
-    return apply_affine(image.affine, np.moveaxis(np.indices(image.shape), 0, -1))
-
-
-def error(image, where=True):
-    truth = head(points(image))
-    return np.sqrt(np.mean((image.pixels - truth)[(truth > 0) & where] ** 2))
-
-
-def ball(image, centre, radius):
-    return np.linalg.norm(points(image) - centre, axis=-1) < radius
 
 
 def restless(plane, seed):
@@ -151,6 +109,35 @@ def test_a_deformed_stack_is_brought_to_the_first():
     assert error(result.image) < 0.95 * error(alone())
 
 
+def test_detail_that_no_other_stack_confirms_is_not_woven_in(monkeypatch):
+    rng = np.random.default_rng(0)
+    grains = (gaussian_filter(rng.normal(0, 200, own.shape), (1.3, 1.3, 0)) for own in planes())
+    stacks = [
+        replace(a, pixels=np.abs(a.pixels + b)) for a, b in zip(planes(), grains, strict=True)
+    ]
+    result = fuse_stacks(stacks, motion="none")
+    assert 15 < result.record["mismatch"] < 45 and fused().metadata["record"]["mismatch"] < 10
+    monkeypatch.setattr(driver, "find_mismatch", lambda stacks, grid: 0.0)
+    assert error(result.image) < 0.97 * error(sparsr.fuse(stacks, motion="none"))
+
+
+def test_a_faint_spot_keeps_more_contrast_than_a_b_spline_leaves_it():
+    def spot(at):
+        return 40 * (np.linalg.norm((at + 7) % 14 - 7, axis=-1) < 1.6) * (head(at) > 0)
+
+    def seen(plane):
+        fine = spot(points(Image(np.zeros(grid(plane)[1]), "XYZ", grid(plane)[0])))
+        return fine.reshape(*stack(plane).shape, 4).mean(axis=-1, dtype="f4")
+
+    added = list(map(seen, (AXIAL, CORONAL, SAGITTAL)))
+    stacks = [replace(a, pixels=a.pixels + b) for a, b in zip(planes(), added, strict=True)]
+    inside, spline = (
+        spot(points(fused())) > 0,
+        zoom(added[0], (1, 1, 4), mode="reflect", grid_mode=True),
+    )
+    assert (sparsr.fuse(stacks).pixels - fused().pixels)[inside].mean() > spline[inside].mean()
+
+
 def test_slices_that_moved_are_registered_and_a_dark_one_is_rejected():
     stacks = [restless(plane, n) for n, plane in enumerate((AXIAL, CORONAL, SAGITTAL))]
     stacks[0].pixels[..., 6] *= 0.3
@@ -173,7 +160,7 @@ def test_only_the_masked_part_is_fused():
     [
         (lambda: stack(SAGITTAL, person=1), "anatomy"),
         (lambda: stack(SAGITTAL, contrast=T2), "contrast"),
-        (lambda: scan(*grid(SAGITTAL, 4, centre=(200, 0, 0))), "overlap|anatomy"),
+        (lambda: scan(*grid(SAGITTAL, 4, centre=(200, 0, 0))), "overlap"),
         (lambda: stack(AXIAL), "copy"),
     ],
 )
@@ -181,6 +168,11 @@ def test_a_stack_that_does_not_belong_is_named_and_changes_nothing(odd, reason):
     with pytest.warns(UserWarning, match=f"stack 2 was left out: .*({reason})"):
         result = sparsr.fuse([stack(AXIAL), odd()])
     assert np.array_equal(result.pixels, alone().pixels)
+
+
+def test_a_copy_of_a_later_stack_does_not_count_twice():
+    with pytest.warns(UserWarning, match="stack 3 was left out: it is a copy of stack 2"):
+        sparsr.fuse([stack(AXIAL), stack(CORONAL), stack(CORONAL)], quality="fast", spacing=2)
 
 
 def test_a_stranger_among_good_stacks_is_not_fitted_in_slice_by_slice():
@@ -234,6 +226,8 @@ def test_less_denoising_leaves_more_of_the_residual_in_the_result():
         (lambda own: replace(own, meaning="labels"), {}, "holds labels"),
         (lambda own: Image(np.stack([own.pixels] * 2, -1), "XYZT"), {}, "not one volume"),
         (lambda own: own, {"motion": "much"}, "motion must be"),
+        (lambda own: own, {"extent": "most"}, "extent must be"),
+        (lambda own: own, {"extent": "all", "like": "t1.nii"}, "leave one out"),
         (lambda own: own, {"mask": np.zeros((64, 72, 15))}, "marks nothing"),
         (lambda own: own, {"max_memory": "2MB"}, "memory limit"),
     ],

@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Any, Literal, get_args
 
 from sparsr._core.checks import check_choice
-from sparsr._core.errors import NothingToRestore
+from sparsr._core.errors import NothingToRestore, SparsrError
 from sparsr._core.progress import Progress, reporting_to
 from sparsr._core.threads import using_threads
 from sparsr.api.upscaling import Result
 from sparsr.fusion.driver import Fusion
 from sparsr.fusion.inputs import read_mask, read_stacks
-from sparsr.fusion.result import fused_image, fused_record, target_of
+from sparsr.fusion.result import fused_image, fused_record, target_of, widened
 from sparsr.methods.base import Quality
 from sparsr.pipeline import inputs
 from sparsr.pipeline.options import OPTION_NAMES, Options, PerAxis
@@ -21,6 +21,7 @@ from sparsr.pipeline.plan import Plan
 
 Motion = Literal["auto", "none", "stacks", "slices"]
 MOTIONS = get_args(Motion)
+Extent = Literal["first", "all"]
 
 
 def fuse(
@@ -29,6 +30,7 @@ def fuse(
     spacing: PerAxis | None = None,
     like: Any = None,
     align: bool = False,
+    extent: Extent = "first",
     mask: Any = None,
     motion: Motion = "auto",
     quality: Quality = "balanced",
@@ -40,7 +42,7 @@ def fuse(
     """Fuse stacks of one anatomy and contrast into one sharp volume.
 
     The result is the kind of thing that the first stack is, in its frame and its intensities. A
-    stack that does not overlap the first, or shows other anatomy or another contrast, is left out
+    stack that overlaps no other, or shows other anatomy or another contrast, is left out
     with a warning. One stack gives what `upscale` gives.
 
     Args:
@@ -49,6 +51,7 @@ def fuse(
         like: A volume whose grid the result takes, in place of the first stack's field of view.
             With `spacing`, it gives only the orientation and the field of view.
         align: Whether to register the first stack to `like`, and not trust the headers.
+        extent: `first` keeps that stack's field of view, and `all` widens it to hold every stack.
         mask: A volume in the first stack's world that is not 0 in the part that moves rigidly,
             such as a fetus's head. Only that part is fused, and the rest is the first stack's.
         motion: `none` trusts the headers, `stacks` registers each stack as a whole, and `slices`
@@ -72,6 +75,7 @@ def fuse_stacks(
     spacing: PerAxis | None = None,
     like: Any = None,
     align: bool = False,
+    extent: Extent = "first",
     mask: Any = None,
     motion: Motion = "auto",
     quality: Quality = "balanced",
@@ -87,6 +91,9 @@ def fuse_stacks(
     """
     options = Options(**{name: value for name, value in locals().items() if name in OPTION_NAMES})
     check_choice(motion, "motion", MOTIONS)
+    check_choice(extent, "extent", get_args(Extent))
+    if extent == "all" and like is not None:
+        raise SparsrError("like and extent all both give the field of view: leave one out")
     start = time.perf_counter()
     with using_threads(threads), reporting_to(progress):
         named, first = read_stacks(stacks, names)
@@ -94,8 +101,11 @@ def fuse_stacks(
         fusion = None
         if len(named) > 1:
             fusion = Fusion(named, target_of(alone), read_mask(mask, first), options)
-            fusion.align(motion)
+            fusion.align(motion, everywhere=extent == "all")
         if fusion and len(fusion.used) > 1:
+            if extent == "all":
+                alone = widened(alone, fusion)
+                fusion.aim_at(target_of(alone))
             image, record = fused_image(fusion, alone), None
         else:
             image, record = alone.run_and_check()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -41,14 +42,15 @@ def fusion_batch(stacks: Found, output: str) -> Batch:
 
 @dataclass(frozen=True, kw_only=True)
 class FusionTask(Task):
-    """`mask` and `motion` are as in `sparsr.fuse`."""
+    """`extent`, `mask` and `motion` are as in `sparsr.fuse`."""
 
     stacks: Sequence[Source]
+    extent: Any = "first"
     mask: str | None = None
     motion: Any = "auto"
 
     def _perform(self, job: Job) -> Outcome:
-        header = as_result(self._guarding(job.source.inspect()), job, {})
+        header = as_result(self._guarding(self._headers[0]), job, {})
         lost = io.check_output(header, job.output, shape=header.shape, overwrite=True)
         with claimed(job.output):
             output = Output(job.output, None, overwrite=self.overwrite)
@@ -63,7 +65,8 @@ class FusionTask(Task):
     def _result(self, job: Job) -> tuple[Image, api.Result]:
         images, names = [source.load() for source in self.stacks], _names(self.stacks)
         given: dict[str, Any] = {name: getattr(self.options, name) for name in _OPTIONS}
-        found = api.fuse_stacks(images, names=names, mask=self.mask, motion=self.motion, **given)
+        given |= {"extent": self.extent, "mask": self.mask, "motion": self.motion}
+        found = api.fuse_stacks(images, names=names, **given)
         notes = [f"{name}: {n}" for name, own in zip(names, images, strict=True) for n in own.notes]
         first, fused = (
             replace(own, metadata=own.metadata | {"notes": notes})
@@ -74,11 +77,18 @@ class FusionTask(Task):
 
     def _guarding(self, image: Image) -> Image:
         """The image as one that came from every file that is read, so that none is overwritten."""
-        files = [file for source in self.stacks for file in io.source_files(source.inspect())]
-        others = [*references(self.options).values(), *([Path(self.mask)] if self.mask else [])]
-        files += [file for path in others for file in files_of(path)]
-        source = replace(image.metadata["source"], files=tuple(files))
+        source = replace(image.metadata["source"], files=self._files)
         return replace(image, metadata=image.metadata | {"source": source})
+
+    @cached_property
+    def _headers(self) -> list[Image]:
+        return [source.inspect() for source in self.stacks]
+
+    @cached_property
+    def _files(self) -> tuple[Path, ...]:
+        files = [file for header in self._headers for file in io.source_files(header)]
+        others = [*references(self.options).values(), *([Path(self.mask)] if self.mask else [])]
+        return (*files, *(file for path in others for file in files_of(path)))
 
 
 def _names(stacks: Sequence[Source]) -> list[str]:

@@ -26,6 +26,13 @@ def fuse(
     spacing: arguments.Spacing = None,
     like: arguments.Like = None,
     align: arguments.Align = False,
+    extent: Annotated[
+        str,
+        typer.Option(
+            metavar="first|all",
+            help="The field of view: the first stack's, or wide enough for all, as stations need.",
+        ),
+    ] = "first",
     mask: Annotated[
         str | None,
         typer.Option(
@@ -72,7 +79,13 @@ def fuse(
     )
     stacks = find_stacks(inputs, [key for given in series or [] for key in given.split(",")])
     task = FusionTask(
-        options, overwrite, previews=report, stacks=stacks.sources, mask=mask, motion=motion
+        options,
+        overwrite,
+        previews=report,
+        stacks=stacks.sources,
+        extent=extent,
+        mask=mask,
+        motion=motion,
     )
     if not carry_out(fusion_batch(stacks, output), task, None, as_json=as_json):
         raise typer.Exit(1)

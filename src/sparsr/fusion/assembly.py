@@ -14,14 +14,15 @@ from sparsr.physics import Problem
 from sparsr.pipeline.options import Options
 
 _HALO, _HALO_SLICES = 8, 1.5  # voxels for the stages, and slices for the profile
+_BROAD = 0.25  # slices; a Gaussian of this deviation passes only what thick slices resolve too
 _CELL = 2  # the stages' cells are so many voxels wide, and lie alike in every tile
 _BYTES_PER_VOXEL, _BYTES_PER_STACK = 72, 8
 
 
 def assembled(stacks: Sequence[Stack], grid: Grid, options: Options, memory: float) -> Array:
     """The volume on `grid`, which has cubic voxels, with NaN where no stack shows anything."""
-    widest = max(stack.grid.spacing.max() for stack in stacks)
-    halo = _HALO + int(_HALO_SLICES * widest / grid.spacing.min())
+    apart = max(stack.grid.spacing.max() for stack in stacks) / grid.spacing.min()
+    halo = _HALO + int(_HALO_SLICES * apart)
     most = memory / (_BYTES_PER_VOXEL + _BYTES_PER_STACK * len(stacks))
     fused = np.empty(grid.shape, np.float32)
     for core in track(list(Tiling.within(grid.shape, (halo,) * 3, most)), "Fusing"):
@@ -29,14 +30,14 @@ def assembled(stacks: Sequence[Stack], grid: Grid, options: Options, memory: flo
         tile = tuple(with_halo(own, halo, _CELL, slice(0, n)) for own, n in sides)
         pairs = zip(core, tile, strict=True)
         inner = tuple(slice(own.start - at.start, own.stop - at.start) for own, at in pairs)
-        fused[core] = _tile(stacks, grid.part(tile), options)[inner]
+        fused[core] = _tile(stacks, grid.part(tile), options, _BROAD * apart)[inner]
     return fused
 
 
-def _tile(stacks: Sequence[Stack], grid: Grid, options: Options) -> Array:
+def _tile(stacks: Sequence[Stack], grid: Grid, options: Options, broad: float) -> Array:
     start, covered = blend(stacks, grid)
     observations = tuple(filter(None, (stack.observation(grid) for stack in stacks)))
     if covered.any() and observations:
-        method = Refinement(bundled_stages(options.quality), start, options.denoise or 0)
+        method = Refinement(bundled_stages(options.quality), start, options.denoise or 0, broad)
         start = method.reconstruct(Problem(observations, grid.shape))
     return np.where(covered, start, np.float32(np.nan))

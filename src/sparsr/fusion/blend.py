@@ -11,8 +11,8 @@ from sparsr._core.threads import parallel_stream
 from sparsr._core.types import Array, Shape
 from sparsr.fusion.stack import Grid, Stack
 
-_CUTOFF = 0.4  # cycles a slice, where a restoration's error has doubled
-_FLOOR = 0.02  # what a restoration is worth at frequencies that its stack never measured
+_CUTOFF = 0.3  # cycles a slice, where a restoration's error has doubled
+_FLOOR = 0.005  # what a restoration is worth at frequencies that its stack never measured
 _LAST_RESORT = 1e-4  # the trust in a stack that is not trusted, where no other shows anything
 _GAP = 6  # voxels between the periodic copies of a Fourier transform
 
@@ -22,9 +22,12 @@ def blend(stacks: Sequence[Stack], grid: Grid) -> tuple[Array, Array]:
 
     With r the restorations, t their trust and m their weighted mean, it is
 
-        m + F^-1 [sum w F(t (r - m)) / sum w],    w = (1 / (1 + (k / cutoff)^4) + floor) / noise^2
+        m + F^-1 [sum w F(t (r - m)) / sum w]
+        1 / w = noise^2 + usual^2 / ((cutoff / k)^4 + floor)
 
-    for the frequency k across each stack's slices. Where a stack ends, m takes its place.
+    for the frequency k across each stack's slices, and the stacks' usual noise. What a stack did
+    not measure is thus as uncertain in a clean one as in a noisy one. Where a stack ends, m takes
+    its place.
     """
     shown = partial(_shown, grid=grid)
     parts = list(parallel_stream(shown, stacks))
@@ -36,8 +39,10 @@ def blend(stacks: Sequence[Stack], grid: Grid) -> tuple[Array, Array]:
     np.divide(mean, weight, out=mean, where=covered)
     lengths = tuple(fft.next_fast_len(n + _GAP, real=True) for n in grid.shape)
 
+    usual = math.sqrt(np.mean([stack.noise**2 for stack in stacks]))
+
     def detail(index: int) -> tuple[Array, Array]:
-        (values, trust), worth = parts[index], _worth(stacks[index], grid, lengths)
+        (values, trust), worth = parts[index], _worth(stacks[index], usual, grid, lengths)
         return worth * fft.rfftn(trust * (values - mean), lengths), worth
 
     spectrum = total = np.zeros((), np.float32)
@@ -53,7 +58,7 @@ def _shown(stack: Stack, grid: Grid) -> tuple[Array, Array]:
     return np.where(known, values, 0), known * (stack.trust_on(grid) + np.float32(_LAST_RESORT))
 
 
-def _worth(stack: Stack, grid: Grid, lengths: Shape) -> Array:
+def _worth(stack: Stack, usual: float, grid: Grid, lengths: Shape) -> Array:
     """w, at the frequencies of a real Fourier transform of these lengths."""
     waves = np.meshgrid(
         *map(fft.fftfreq, lengths[:2]), fft.rfftfreq(lengths[2]), indexing="ij", sparse=True
@@ -61,4 +66,5 @@ def _worth(stack: Stack, grid: Grid, lengths: Shape) -> Array:
     width = 1 / stack.profile.width if stack.profile.is_band else max(stack.profile.width, 1)
     step = np.linalg.solve(grid.affine, stack.affine)[:3, 0] * width / _CUTOFF
     across = sum((own * wave).astype(np.float32) for own, wave in zip(step, waves, strict=True))
-    return (1 / (1 + np.square(np.square(across))) + _FLOOR) / math.pow(stack.noise, 2)
+    unmeasured = np.square(np.square(across))
+    return 1 / (math.pow(stack.noise, 2) + usual**2 * unmeasured / (1 + _FLOOR * unmeasured))

@@ -12,20 +12,36 @@ import numpy as np
 from sparsr._core.jit import kernel
 from sparsr._core.types import Array
 from sparsr.fusion.matching import Comparison, local_mean
+from sparsr.fusion.scene import View
 from sparsr.fusion.stack import Stack, regridded
 from sparsr.physics.banded import blurred
 
 _WINDOW = 1.3  # cells; at 2, a planted bend of 3 mm still left ghosts
 _SMOOTHING = 0.7  # cells, so that the anatomy does not fold
-_STEPS = 6
+_ROUNDS, _STEPS = 3, 6
+_VOXELS_PER_CELL = 3  # in the copy of a stack that the rounds warp
 _FAINT_EDGE = 0.01  # of the data range, from cell to cell; fainter ones move nothing
 _OUTLIER = 0.08  # of the data range; a larger difference is less likely a shift than a change
 _FARTHEST = 1.5  # cells, which is as far as a gradient can point
 _ALL = range(3)
 
 
-def find_deformation(seen: Comparison) -> Array:
-    """u (3, *cells), in cells, for which measured(x + u) is nearest to predicted(x).
+def find_deformation(stack: Stack, view: View) -> Array:
+    """u (3, *cells), in cells, for which the stack at x + u is nearest to the view at x.
+
+    One fit falls short where edges are faint or far apart, so each round fits what is left.
+    """
+    cell, fine = stack.cells.spacing.min(), stack.grid.divided(stack.restored.shape)
+    coarse = fine.at_spacing(np.maximum(fine.spacing, cell / _VOXELS_PER_CELL))
+    small = replace(stack.shrunk(cell / 2), restored=regridded(stack.restored, coarse.shape))
+    shifts = _fitted(Comparison.of(small, view))
+    for _ in range(_ROUNDS - 1):
+        shifts += _fitted(Comparison.of(deformed(small, shifts), view))
+    return shifts
+
+
+def _fitted(seen: Comparison) -> Array:
+    """u for which measured(x + u) is nearest to predicted(x).
 
     It is Lucas and Kanade's: each cell's u is fitted to a Gaussian window around it.
     """
@@ -33,7 +49,7 @@ def find_deformation(seen: Comparison) -> Array:
     # Beside a cell that is not shared, a gradient would show the edge of the overlap.
     inner = seen.shared * (blurred(seen.shared > 0, 0.6, _ALL) > 0.95)
     for _ in range(_STEPS):
-        moved = _warped(seen.measured, shifts)
+        moved = warped(seen.measured, shifts)
         difference = seen.predicted - moved
         difference -= local_mean(difference, inner, _WINDOW)
         slopes = np.array(np.gradient((seen.predicted + moved) / 2))
@@ -49,13 +65,13 @@ def find_deformation(seen: Comparison) -> Array:
 
 def deformed(stack: Stack, shifts: Array) -> Stack:
     """As if acquired from the deformed anatomy: y + A(warp(r) - r), for its restoration r."""
-    restored = _warped(stack.restored, shifts)
+    restored = warped(stack.restored, shifts)
     change = np.nan_to_num(restored - stack.restored, copy=False)
     data = stack.data + stack.operator(stack.grid.divided(change.shape)).forward(change)
     return replace(stack, data=data, restored=restored)
 
 
-def _warped(volume: Array, shifts: Array) -> Array:
+def warped(volume: Array, shifts: Array) -> Array:
     """volume(x + u), one axis at a time, which comes to the same where u is smooth."""
     for axis, own in enumerate(shifts):
         samples = regridded(own * np.float32(volume.shape[axis] / own.shape[axis]), volume.shape)

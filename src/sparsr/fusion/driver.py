@@ -1,7 +1,6 @@
-"""A fusion from its inputs to its result: the order of the steps, and the grid they work on."""
+"""A fusion from its inputs to its result: the order of the steps."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,13 +9,15 @@ import numpy as np
 from sparsr._core.progress import track
 from sparsr._core.types import Array
 from sparsr.fusion.assembly import assembled
+from sparsr.fusion.links import links
 from sparsr.fusion.matching import tapered
-from sparsr.fusion.members import OTHER_ANATOMY, Member
+from sparsr.fusion.members import Member
+from sparsr.fusion.mismatch import allowing, find_mismatch
 from sparsr.fusion.motion import SliceMotion, cross
+from sparsr.fusion.planning import held_bytes, plan_stack, working_grid
 from sparsr.fusion.refinement import USUAL_DENOISING
 from sparsr.fusion.scene import Scene, View
 from sparsr.fusion.stack import Grid, Stack, regridded
-from sparsr.geometry.axes import slice_axis
 from sparsr.geometry.resampling import corners
 from sparsr.geometry.rigid import centre_of
 from sparsr.image import Image
@@ -24,60 +25,75 @@ from sparsr.pipeline.cost import working_bytes
 from sparsr.pipeline.options import Options
 from sparsr.pipeline.plan import Plan
 
-_ALIKE = 1.25  # spacings within this ratio serve as one, since the models saw anatomy so stretched
 _LEAST_AFTER_MOTION = 0.8  # a correlation: two people reached 0.66, and one restless person 0.9
 _WORSE_THAN_THE_BEST = 3  # in 1 - correlation; a restless fetus's stacks differed by 1.8
-_COPIES = 5  # of the largest volume: the result, and the most that any one step makes
 
 
 class Fusion:
     """Making one restores each stack alone. Then `align` places them, and `run` fuses them.
 
     Attributes:
+        members: In the order given.
         grid: Where the result is computed: the target's field of view, in nearly cubic voxels.
         data_range: The first stack's, of which all values are shares.
         motion: What was corrected: `none`, `stacks` or `slices`.
+        mismatch: How far the stacks contradict one another beyond their noise, once they are fused.
+        coverage: The share of the result that any stack shows, likewise.
     """
 
     def __init__(
         self, named: Sequence[tuple[str, Image]], target: Grid, mask: Image | None, options: Options
     ) -> None:
-        self.target, self.mask, self.motion = target, mask, "none"
+        self.mask, self.limit = mask, options.memory_limit
+        self.motion, self.mismatch, self.coverage = "none", 0.0, 0.0
         self.notes: list[str] = []
-        self.options = replace(options, spacing=None, like=None, align=False, keep_tilt=True)
+        own_grid = replace(options, spacing=None, like=None, align=False, keep_tilt=True)
+        self.options = replace(own_grid, self_check=False)
         if options.denoise is None:
             self.options = replace(self.options, denoise=USUAL_DENOISING)
-        names, images = zip(*named, strict=True)
-        self.grid = _working_grid(images, target)
-        plans = self._plans(images)
-        held, limit = _held_bytes(plans, self.grid, target), options.memory_limit
-        self.memory = working_bytes(limit, *held)
-        if limit:  # about half of all that is held is there by the time a stack is restored
-            self.options = replace(self.options, max_memory=limit - held[1] // 2)
-            plans = self._plans(images)
+        names, self.images = zip(*named, strict=True)
+        self.aim_at(target)
+        plans = self._plans()
         self.data_range = float(plans[0].channels[0].facts["white"])
         stacks = [Stack.of(plan, self.data_range) for plan in track(plans, "Restoring stacks")]
-        self.members = list(map(Member, names, plans, stacks))
-        self.still = self.members[0].stack
+        self.members = list(map(Member, names, range(1, len(names) + 1), plans, stacks))
+        self.still, self._placed = self.members[0].stack, self.members[:1]
         self.scene = Scene.of(self.still, mask)
 
     @property
     def used(self) -> list[Member]:
-        return [member for member in self.members if not member.left_out]
+        """In the order in which they were placed. Each yields to those before it."""
+        return [member for member in self._placed if not member.left_out]
 
-    def align(self, motion: str) -> None:
-        """Bring each stack to the first one's frame and intensities, or leave it out."""
-        view, moves = self.scene.view(self.still), motion != "none"
-        for member in track(self.members[1:], "Registering stacks"):
-            member.join(self.still, view, self.mask, moves=moves)
+    def aim_at(self, target: Grid) -> None:
+        """Set the result's grid, if it fits in memory."""
+        self.target, self.grid = target, working_grid(self.images, target)
+        held = held_bytes(self._plans(), self.grid, target)
+        self.memory = working_bytes(self.limit, *held)
+        if self.limit:  # about half of all that is held is there by the time a stack is restored
+            self.options = replace(self.options, max_memory=self.limit - held[1] // 2)
+
+    def align(self, motion: str, *, everywhere: bool = False) -> None:
+        """Bring each stack to the first one's frame and intensities, or leave it out.
+
+        They are matched as far as the target reaches, or `everywhere`.
+        """
+        moves = motion != "none"
+        self._place(moves=moves)
+        grids = [member.stack.grid for member in self.used]
+        self.scene = self.scene.reaching(grids, None if everywhere else self.target)
+        first = self.scene.view(self.still)
+        for member, view in self._in_turn(first):
+            member.join(view, moves=moves)
         self.motion = "stacks" if moves else "none"
         if motion in ("auto", "slices") and (found := self._slice_motion(motion == "slices")):
-            view = self._correct(found)
+            first = self._correct(found)
         else:
             for member in self.used:
-                member.left_out = OTHER_ANATOMY if member.is_doubtful else None
-        for member in self.used[1:]:
-            member.yield_to(view, deforms=moves and cross([self.still, member.stack]))
+                if member.is_doubtful:
+                    member.leave_as_a_stranger()
+        for member, view in self._in_turn(first):
+            member.yield_to(view, moves=moves)
 
     def run(self) -> Array:
         """The volume on the target, with NaN where no stack reaches."""
@@ -85,13 +101,15 @@ class Fusion:
         ends = corners(np.linalg.solve(first.affine, self.grid.affine), self.grid.shape)
         ends_in_view = ends.min() < -1 or (ends > first.data.shape).any()
         stacks = [tapered(first) if ends_in_view else first, *map(tapered, others)]
-        fused = assembled(stacks, self.grid, self.options, self.memory)
+        self.mismatch = find_mismatch(list(map(self.scene.restrict, stacks)), self.grid)
+        fused = assembled(allowing(self.mismatch, stacks), self.grid, self.options, self.memory)
         for member in self.used:
             member.check(fused, self.grid, self.scene)
         fused = self.scene.confine(fused, self.grid, self.still)
+        known = np.isfinite(fused)
+        self.coverage = np.count_nonzero(known) / known.size
         if self.grid.shape == self.target.shape:
             return fused
-        known = np.isfinite(fused)
         share, fused = (regridded(x, self.target.shape) for x in (known, np.where(known, fused, 0)))
         return fused / np.where(share > 0.5, share, np.float32(np.nan))
 
@@ -99,8 +117,24 @@ class Fusion:
         centre = centre_of(*self.still.grid)
         return [member.record(self.data_range, centre) for member in self.members]
 
-    def _plans(self, images: Sequence[Image]) -> list[Plan]:
-        return [_plan(image, self.grid.spacing.min(), self.options) for image in images]
+    def _plans(self) -> list[Plan]:
+        return [plan_stack(image, self.grid.spacing.min(), self.options) for image in self.images]
+
+    def _place(self, *, moves: bool) -> None:
+        """A mask marks a part of the first stack, so then all are registered to that one."""
+        first, *others = self.members
+        pairs = links(self.members) if self.mask is None else ((own, first) for own in others)
+        for member, anchor in track(pairs, "Registering stacks", len(others)):
+            member.place(anchor, self._placed, self.mask, moves=moves)
+            self._placed.append(member)
+
+    def _in_turn(self, view: View) -> Iterator[tuple[Member, View]]:
+        """Each member but the first, with a view of those before it as they have become."""
+        others = self.used[1:]
+        for member in others:
+            yield member, view
+            if self.scene.is_wide and not (member.left_out or member is others[-1]):
+                view = view.extended(member.stack)
 
     def _slice_motion(self, is_asked: bool) -> SliceMotion | None:
         """The slices' poses, if they help. A doubtful stack stays only if they make it match."""
@@ -117,7 +151,7 @@ class Fusion:
             if not strangers:
                 return motion if helps or is_asked or doubtful else None
             for index in strangers:
-                used[index].left_out = OTHER_ANATOMY
+                used[index].leave_as_a_stranger()
         return None
 
     def _correct(self, motion: SliceMotion) -> View:
@@ -125,10 +159,10 @@ class Fusion:
         stacks = list(track(motion.corrected(self.options), "Restoring again", len(self.used)))
         for member, stack, own in zip(self.used, stacks, motion.moving, strict=True):
             member.stack, member.rejected = stack, tuple(np.flatnonzero(~own.kept).tolist())
-        self.motion, view = "slices", self.scene.view(stacks[0])
-        for member in self.used[1:]:
+        self.motion, first = "slices", self.scene.view(stacks[0])
+        for member, view in self._in_turn(first):
             member.compare(view)
-        return view
+        return first
 
 
 def _strangers(motion: SliceMotion, doubtful: list[int]) -> list[int]:
@@ -136,32 +170,3 @@ def _strangers(motion: SliceMotion, doubtful: list[int]) -> list[int]:
     found = [motion.correlation(index) for index in motion.indices] if doubtful else [1.0]
     least = max(_LEAST_AFTER_MOTION, 1 - _WORSE_THAN_THE_BEST * (1 - max(found)))
     return [index for index in doubtful if found[index] < least]
-
-
-def _near(spacings: Array, wanted: float) -> Array:
-    """The spacing wanted along each axis, but where the one it has will do."""
-    return np.where(np.abs(np.log(spacings / wanted)) < math.log(_ALIKE), spacings, wanted)
-
-
-def _working_grid(images: Sequence[Image], target: Grid) -> Grid:
-    """No finer than the finest pixels, and with at least two voxels to a slice."""
-    finest = min(min(image.spacing) for image in images)
-    coarsest = max(finest, min(max(image.spacing) for image in images) / 2)
-    return target.at_spacing(_near(target.spacing, np.clip(target.spacing.min(), finest, coarsest)))
-
-
-def _plan(image: Image, spacing: float, options: Options) -> Plan:
-    """To restore a stack over exactly its own field of view, no finer than is needed."""
-    own, across = Grid(image.affine, image.shape), slice_axis(image)
-    wanted = own.at_spacing(_near(own.spacing, max(own.spacing.min(), spacing)))
-    scale = np.divide(wanted.shape, own.shape)
-    scale[across] = max(scale[across], 1)
-    return Plan(image, replace(options, scale=scale.tolist(), denoise=None))
-
-
-def _held_bytes(plans: Sequence[Plan], grid: Grid, target: Grid) -> tuple[int, int]:
-    """What is never cut into tiles: the slices, and the restorations and the result."""
-    slices = sum(8 * plan.image.pixels.size for plan in plans)
-    restored = [4 * math.prod(plan.shape) for plan in plans]
-    largest = max(*restored, 4 * math.prod(grid.shape), 4 * math.prod(target.shape))
-    return slices, sum(restored) + _COPIES * largest

@@ -16,6 +16,7 @@ from sparsr.methods.cascade.storage import unpack
 from sparsr.model import Model
 from sparsr.models.registry import FOLDER
 from sparsr.physics import Axis, Observation, Problem, Separable
+from sparsr.physics.banded import blurred
 from sparsr.physics.problem import ROUGH_ERROR
 
 MODEL = "fusion/cascade-1x1x1"
@@ -76,20 +77,23 @@ class Evidence:
 class Refinement:
     """Solves a problem of several `Weighted` observations, from the estimate `start`.
 
-    What is left of the residual is mostly noise, and all but the share to `denoise` is put back.
+    Then x += (1 - d) c + d G c, for the correction c that is left and the share d to `denoise`.
+    G is a Gaussian of `broad` voxels. It passes what every plane resolves, and so gives faint
+    spots their contrast back without the streaks that finer detail would bring.
     """
 
     stages: tuple[Stage, ...]
     start: Array
-    denoise: float = 1.0
+    denoise: float
+    broad: float
 
     def reconstruct(self, problem: Problem) -> Array:
         evidence, estimate = Evidence(cast(Sequence[Weighted], problem.observations)), self.start
         for stage in self.stages:
             estimate = advanced(evidence.around(estimate), estimate, stage)
-        if self.denoise < 1:
-            estimate = estimate + (1 - self.denoise) * evidence.correction(estimate, ROUGH_ERROR)
-        return estimate
+        left = evidence.correction(estimate, ROUGH_ERROR)
+        left += self.denoise * (blurred(left, self.broad, range(3)) - left)
+        return estimate + left
 
 
 def advanced(seen: Observation[Separable], estimate: Array, stage: Stage) -> Array:

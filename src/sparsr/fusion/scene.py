@@ -1,5 +1,6 @@
 """Where stacks are compared: around the first one, or the part of it that a mask names."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,10 +21,14 @@ _FEATHER = 2.0  # voxels
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """A `grid` in the first stack's world, and the `region` of it that is rigid, if not all is."""
+    """A `grid` in the first stack's world, and the `region` of it that is rigid, if not all is.
+
+    One that `is_wide` reaches past the first stack, to where others must be matched without it.
+    """
 
     grid: Grid
     region: Array | None
+    is_wide: bool = False
 
     @classmethod
     def of(cls, first: Stack, mask: Image | None) -> "Scene":
@@ -41,6 +46,16 @@ class Scene:
         grid = grid.part(grid.window_around(indices, _ROOM * apart))
         share = resample(named, np.linalg.solve(mask.affine, grid.affine), grid.shape, fill=0)
         return cls(grid, blurred(share, apart / grid.spacing.min(), range(3)) > _ONE_DEVIATION)
+
+    def reaching(self, stacks: Sequence[Grid], target: Grid | None) -> "Scene":
+        """Widened to the stacks, as far as they lie in the target. A mask's scene stays."""
+        if self.region is not None:
+            return self
+        boxes = [self.grid.box_around(own) for own in stacks]
+        if target is not None:
+            boxes = [np.clip(box, *self.grid.box_around(target)) for box in boxes]
+        grid = self.grid.holding(boxes)
+        return self if grid.shape == self.grid.shape else Scene(grid, None, is_wide=True)
 
     def within(self, known: Array) -> Array:
         return known if self.region is None else known & self.region
@@ -74,6 +89,12 @@ class View:
     values: Array
     known: Array
     grid: Grid
+
+    def extended(self, stack: Stack) -> "View":
+        """With the stack's restoration wherever nothing was known."""
+        values = stack.restored_on(self.grid)
+        added = np.isfinite(values) & ~self.known
+        return View(np.where(added, values, self.values), self.known | added, self.grid)
 
     def predict(self, stack: Stack) -> tuple[Array, Array]:
         """The stack's slices, and which of their pixels see only what is known."""

@@ -1,5 +1,6 @@
 """One stack of slices: what it measured, where, how far it is trusted, and its own restoration."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -8,7 +9,7 @@ import numpy as np
 
 from sparsr._core.progress import reporting_to, unheard
 from sparsr._core.types import Array, Shape
-from sparsr.geometry.resampling import corners, resample, translation
+from sparsr.geometry.resampling import corners, resample, translation, within
 from sparsr.image import Image
 from sparsr.physics import Axis, Observation, Profile, Separable, Slices
 from sparsr.pipeline.options import Options
@@ -16,6 +17,7 @@ from sparsr.pipeline.plan import Plan
 
 # Of the data range. Errors of pose and profile are at least this large, however clean a scan is.
 LEAST_NOISE = 0.005
+_SAMPLES = (24, 24, 24)  # of a field of view, to measure an overlap
 
 
 class Grid(NamedTuple):
@@ -40,6 +42,23 @@ class Grid(NamedTuple):
     def at_spacing(self, spacing: float | Array) -> "Grid":
         counts = np.maximum(np.rint(self.spacing * self.shape / spacing), 1)
         return self.divided(tuple(map(int, counts)))
+
+    def share_in(self, other: "Grid") -> float:
+        """The share of its field of view that lies in the other's."""
+        mapping = np.linalg.solve(other.affine, self.divided(_SAMPLES).affine)
+        return float(within(other.shape, mapping, _SAMPLES).mean())
+
+    def box_around(self, other: "Grid") -> Array:
+        """(2, 3): the least and the greatest index in the other's field of view, as floats."""
+        to_edges = np.linalg.solve(self.affine, other.affine) @ translation([-0.5] * 3)
+        ends = corners(to_edges, tuple(n + 1 for n in other.shape))
+        return np.array([ends.min(axis=0), ends.max(axis=0)])
+
+    def holding(self, boxes: Sequence[Array]) -> "Grid":
+        """Carried on past its ends, to every sample that lies in one of these boxes."""
+        low, high = np.ceil(np.min(boxes, axis=(0, 1))), np.floor(np.max(boxes, axis=(0, 1))) + 1
+        ends = np.array([np.minimum(low, 0), np.maximum(high, self.shape)], int)
+        return self.part(tuple(map(slice, *ends.tolist())))
 
     def window_around(self, indices: Array, margin: float) -> tuple[slice, ...]:
         """The part that holds these indices (n, 3), with a margin in the world's unit."""
@@ -80,7 +99,7 @@ class Stack:
         restored: The stack restored alone, over the same field of view. NaN marks its holes.
         is_calibrated: Its values mean the same in any scan, as Hounsfield units do.
         gain: By how much its values were multiplied, shading aside.
-        least_cell: The spacing of the first stack's slices, which may be wider than its own.
+        least_cell: The width of its anchor's cells, which may be wider than its own.
     """
 
     data: Array
