@@ -20,6 +20,7 @@ _WINDOW = 1.3  # cells; at 2, a planted bend of 3 mm still left ghosts
 _SMOOTHING = 0.7  # cells, so that the anatomy does not fold
 _ROUNDS, _STEPS = 3, 6
 _VOXELS_PER_CELL = 3  # in the copy of a stack that the rounds warp
+_JITTER = 0.3  # cells; a rigid knee was found to move by 0.15
 _FAINT_EDGE = 0.01  # of the data range, from cell to cell; fainter ones move nothing
 _OUTLIER = 0.08  # of the data range; a larger difference is less likely a shift than a change
 _FARTHEST = 1.5  # cells, which is as far as a gradient can point
@@ -34,10 +35,16 @@ def find_deformation(stack: Stack, view: View) -> Array:
     cell, fine = stack.cells.spacing.min(), stack.grid.divided(stack.restored.shape)
     coarse = fine.at_spacing(np.maximum(fine.spacing, cell / _VOXELS_PER_CELL))
     small = replace(stack.shrunk(cell / 2), restored=regridded(stack.restored, coarse.shape))
-    shifts = _fitted(Comparison.of(small, view))
+    shifts = _without_jitter(_fitted(Comparison.of(small, view)))
     for _ in range(_ROUNDS - 1):
-        shifts += _fitted(Comparison.of(deformed(small, shifts), view))
+        shifts = _without_jitter(shifts + _fitted(Comparison.of(deformed(small, shifts), view)))
     return shifts
+
+
+def _without_jitter(shifts: Array) -> Array:
+    """Small shifts are the fit's own error, and would part fine detail that was in line."""
+    squares = np.square(shifts).sum(axis=0)
+    return shifts * squares / (squares + np.float32(_JITTER**2))
 
 
 def _fitted(seen: Comparison) -> Array:

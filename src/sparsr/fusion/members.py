@@ -25,7 +25,7 @@ _FEWEST_CELLS = 100  # fewer can be matched by chance
 # A share of the overlap in disagreement. Rigid simulations have about 0.01, a real knee 0.08, and a
 # prostate over 0.3.
 _SLIGHT = 0.04
-_LEFT_BY_DEFORMING = 0.85  # of 1 - similarity: rigid simulations kept 1 or more, and a knee 0.78
+_LEFT_BY_DEFORMING = 0.7  # of 1 - similarity: a knee kept 0.8, and a prostate 0.4
 _LEAST_AT_STATED_POSE = 0.5  # a correlation; real stacks that were registered reached 0.57
 
 
