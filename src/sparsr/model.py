@@ -1,22 +1,25 @@
 """What a method has learned, and the versioned file that holds it."""
 
+import io
 import json
 import math
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.files import atomic_path
 from sparsr._core.types import Array
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the first differs only in how a cascade's arrays are packed
 MOST_BYTES = 2**31
 _HEADER, _DEFLATED = "header", zipfile.ZIP_DEFLATED
 _DAMAGE = (
@@ -86,29 +89,60 @@ class Model:
     @classmethod
     def load(cls, path: str | PathLike[str], *, header_only: bool = False) -> "Model":
         """Read and check a model file. With `header_only` the arrays are left out."""
-        try:
-            with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-                members = cast(zipfile.ZipFile, archive.zip).infolist()
-                if sum(member.file_size for member in members) > MOST_BYTES:
-                    raise SparsrError(f"the model is over the limit of {MOST_BYTES >> 30} GB")
-                header = _checked_header(json.loads(str(archive[_HEADER])))
-                names = [] if header_only else [name for name in archive if name != _HEADER]
-                return cls(**header, arrays={name: _checked(archive[name]) for name in names})
-        except SparsrError as error:
-            raise SparsrError(f"{path}: {error}") from error
-        except OSError as error:
-            raise SparsrError(
-                f"{path}: cannot read the model: {error.strerror or error}"
-            ) from error
-        except _DAMAGE as error:
-            raise SparsrError(f"{path}: not a sparsr model, or a damaged one") from error
+        with _reading(path), Path(path).open("rb") as file, NpzFile(file) as archive:
+            members = cast(zipfile.ZipFile, archive.zip).infolist()
+            if sum(member.file_size for member in members) > MOST_BYTES:
+                raise SparsrError(f"the model is over the limit of {MOST_BYTES >> 30} GB")
+            header = _checked_header(json.loads(str(archive[_HEADER])))
+            names = [] if header_only else [name for name in archive if name != _HEADER]
+            return cls(**header, arrays={name: _checked(archive[name]) for name in names})
+
+
+class LazyArrays(Mapping[str, Array]):
+    """A model file's arrays, each unpacked when it is first read. `fast` reads few of them."""
+
+    def __init__(self, path: Path) -> None:
+        with _reading(path):
+            self._archive = NpzFile(io.BytesIO(path.read_bytes()))
+        self._path = path
+        self._arrays: dict[str, Array | None] = {n: None for n in self._archive if n != _HEADER}
+
+    def __getitem__(self, name: str) -> Array:
+        if (array := self._arrays[name]) is None:
+            with _reading(self._path):
+                array = self._arrays[name] = _checked(self._archive[name])
+        return array
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._arrays
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+@contextmanager
+def _reading(path: str | PathLike[str]) -> Iterator[None]:
+    """Whatever goes wrong with a file becomes one line that names it."""
+    try:
+        yield
+    except SparsrError as error:
+        raise SparsrError(f"{path}: {error}") from error
+    except OSError as error:
+        raise SparsrError(f"{path}: cannot read the model: {error.strerror or error}") from error
+    except _DAMAGE as error:
+        raise SparsrError(f"{path}: not a sparsr model, or a damaged one") from error
 
 
 def _checked_header(header: dict[str, Any]) -> dict[str, Any]:
-    if header["format"] != FORMAT_VERSION:
-        raise SparsrError(
-            f"the model has format {header['format']!r}, and this sparsr reads {FORMAT_VERSION}"
-        )
+    if header["format"] not in range(1, FORMAT_VERSION + 1):
+        known = f"this sparsr reads 1 to {FORMAT_VERSION}"
+        raise SparsrError(f"the model has format {header['format']!r}, and {known}")
     factors, noise = tuple(header["factors"]), float(header["noise"])
     if not factors or not all(isinstance(factor, int) and factor >= 1 for factor in factors):
         raise SparsrError(f"the model is damaged: its factors are {factors}")

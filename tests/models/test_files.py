@@ -1,4 +1,6 @@
 import json
+import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sparsr import Model, SparsrError, upscale
+from sparsr.methods.cascade.storage import pack, unpack
+from sparsr.model import LazyArrays
 
 ATOMS = np.arange(12, dtype=np.float32).reshape(3, 4)
 MODEL = Model("romp", (3, 3), "bicubic", 0.01, {"atoms": 3}, {"atoms": ATOMS})
@@ -72,3 +76,25 @@ def test_a_format_1_file_gives_the_result_that_it_gave_when_it_was_saved(name):
         given, expected = saved[f"{name}.input"], saved[f"{name}.result"]
     found = upscale(given, model.factors, model=model, noise=2 * (name == "cascade"))
     assert np.sqrt(np.mean((found - expected) ** 2)) < 1e-3 * given.max()
+
+
+@pytest.mark.parametrize("name", ["cascade", "cascade-volume"])
+def test_packing_a_format_1_cascade_anew_keeps_twelve_bits(name, tmp_path):
+    def arrays(stage):
+        coder, tree = stage.coder, stage.coder.tree
+        atoms = stage.atoms, tree.parents, tree.children, tree.key_symmetries
+        return stage.maps, stage.scales, coder.key_basis, *coder.bases, *atoms
+
+    old = Model.load(Path(__file__).parent / "format1" / f"{name}.npz")
+    replace(old, arrays=pack(unpack(old))).save(tmp_path / "new.npz")
+    for before, after in zip(unpack(old), unpack(Model.load(tmp_path / "new.npz")), strict=True):
+        for a, b in zip(arrays(before), arrays(after), strict=True):
+            assert np.abs(a - b).max() <= np.abs(a).max() / 2**12
+
+
+def test_lazy_arrays_are_the_files_and_can_be_pickled(saved):
+    lazy = replace(MODEL, arrays=LazyArrays(saved))
+    assert_whole(pickle.loads(pickle.dumps(lazy)))
+    assert list(lazy.arrays) == ["atoms"] and "header" not in lazy.arrays
+    with pytest.raises(SparsrError, match="missing"):
+        lazy.array("maps")

@@ -10,7 +10,7 @@ from typing import Any
 from sparsr._core.errors import SparsrError
 from sparsr.methods import DEFAULT_METHOD, find_method
 from sparsr.methods.base import Method
-from sparsr.model import Model
+from sparsr.model import LazyArrays, Model
 
 FOLDER = Path(__file__).parent
 FAMILIES = ("photo", "brain", "ct")
@@ -33,7 +33,7 @@ class Member:
 
 @lru_cache(maxsize=8)
 def _loaded(member: Member) -> Model:
-    return replace(member.header, arrays=Model.load(member.path).arrays)
+    return replace(member.header, arrays=LazyArrays(member.path))
 
 
 def members(family: str, method: str) -> tuple[Member, ...]:

@@ -17,24 +17,45 @@ from sparsr.methods.cascade.windows import symmetries
 from sparsr.model import Model
 
 _WIDEST = 256
+_TREE_UNIT = np.float32(2**-14)
 _STORED_NAMES = {name: name for name in VIEWS} | {"residual": "misfit"}
 
 
 def pack(stages: Sequence[Stage]) -> dict[str, Array]:
     return {
-        f"{index}.{name}": _shortened(np.asarray(array))
+        f"{index}.{name}": np.asarray(array)
         for index, stage in enumerate(stages)
         for name, array in _arrays(stage).items()
     }
 
 
-def _shortened(array: Array) -> Array:
-    """Matrices keep 12 bits, which halves them in the file and changes no result visibly."""
-    if array.dtype.kind != "f" or array.ndim < 2 or not array.any():
-        return array
-    largest = np.abs(array).max(axis=0 if array.ndim == 2 else None)  # a basis scales each axis
-    step = 2 ** np.floor(np.log2(largest + 1e-30) - 11)
-    return (np.rint(array / step) * step).astype(array.dtype)
+def _rounded(array: Array, axis: int | None = 0) -> Array:
+    """To 12 bits of the largest value along `axis`: half the size, and no visible change."""
+    step = 2 ** np.floor(np.log2(np.abs(array).max(axis=axis) + 1e-30) - 11)
+    return (np.rint(array / step) * step + 0).astype(np.float32)  # adding 0 clears a sign from -0
+
+
+def _integers(atoms: Array) -> Array:
+    """A tree's atoms lie in the unit ball, so one unit serves them all."""
+    return np.rint(_rounded(atoms, None) / _TREE_UNIT).astype(np.int16)
+
+
+def _parts(basis: Array, shape: Shape) -> Array:
+    """(axes, patch size). Each axis is even or odd, so its folded form is mostly zeros."""
+    return np.ascontiguousarray(_butterflies(_rounded(basis).T, shape, 0.5))
+
+
+def _butterflies(rows: Array, shape: Shape, gain: float) -> Array:
+    """Along each side of the patches, mirror images a and b become gain (a + b) and gain (a - b).
+
+    A gain of 1 undoes one of 0.5, exactly.
+    """
+    patches = rows.reshape(-1, *shape).copy()
+    for axis, length in enumerate(shape, 1):
+        lines = patches.swapaxes(0, axis)
+        first, last = lines[: length // 2], lines[::-1][: length // 2]
+        first[...], last[...] = gain * (first + last), gain * (first - last)
+    return patches.reshape(rows.shape)
 
 
 def _arrays(stage: Stage) -> dict[str, Array | Shape | int]:
@@ -45,14 +66,17 @@ def _arrays(stage: Stage) -> dict[str, Array | Shape | int]:
         "reach": layout.reach,
         "output.shape": layout.output,
         **{f"{_STORED_NAMES[name]}.shape": shape for name, shape in layout.views.items()},
-        **{f"{_STORED_NAMES[n]}.basis": b for n, b in zip(layout.views, coder.bases, strict=True)},
-        "key": coder.key_basis,
-        "parents": tree.parents,
-        "children": tree.children,
-        "turnings": tree.key_symmetries,
+        **{
+            f"{_STORED_NAMES[name]}.basis.parts": _parts(basis, shape)
+            for (name, shape), basis in zip(layout.views.items(), coder.bases, strict=True)
+        },
+        "key.parts": _parts(coder.key_basis, next(iter(layout.views.values()))),
+        "parents": _rounded(tree.parents),
+        "children": _integers(tree.children),
+        "turnings": _rounded(tree.key_symmetries, None),
         "maps": stage.maps.transpose(2, 1, 0),  # like weights together, which compresses better
         "scales": stage.scales,
-        "atoms": stage.atoms,
+        "atoms": _rounded(stage.atoms),
     }
 
 
@@ -75,15 +99,17 @@ class _Reader:
 
     def _coder(self) -> Coder:
         layout = self._layout()
-        sizes = {name: math.prod(shape) for name, shape in layout.views.items()}
         bases = tuple(
-            self._floats(f"{_STORED_NAMES[n]}.basis", size, None) for n, size in sizes.items()
+            self._basis(f"{_STORED_NAMES[name]}.basis", shape)
+            for name, shape in layout.views.items()
         )
-        key = self._floats("key", next(iter(sizes.values())), None)
+        key = self._basis("key", next(iter(layout.views.values())))
         self._require(all(basis.shape[1] % 2 == 0 for basis in (key, *bases)))
         depth, orientations = key.shape[1], len(symmetries(layout.output, layout.factors))
         parents = self._floats("parents", None, depth)
         children = self._floats("children", len(parents), None, depth)
+        if self.model.arrays[self.prefix + "children"].dtype.kind == "i":  # not so in format 1
+            children *= _TREE_UNIT
         self._require(max(orientations * len(parents), children.shape[1]) <= MOST_BRANCHES)
         tree = Tree(parents, children, self._floats("turnings", orientations, depth, depth))
         return Coder(layout, key, bases, tree)
@@ -101,6 +127,12 @@ class _Reader:
         )
         self._require(all(n >= s for n, s in zip(layout.output, layout.cell, strict=True)))
         return layout
+
+    def _basis(self, name: str, shape: Shape) -> Array:
+        if self.prefix + name in self.model.arrays:  # format 1 holds it whole
+            return self._floats(name, math.prod(shape), None)
+        parts = self._floats(f"{name}.parts", None, math.prod(shape))
+        return np.ascontiguousarray(_butterflies(parts, shape, 1).T)
 
     def _shape(self, name: str) -> Shape:
         shape = tuple(map(int, self.model.array(self.prefix + name, self.model.dimensions)))
