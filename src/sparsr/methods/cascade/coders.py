@@ -20,6 +20,17 @@ class Axes(NamedTuple):
     spread: float
 
 
+class Sight(NamedTuple):
+    """The axes of each view's features, and of the key if that view comes first.
+
+    Each axis of a key is divided by its variance to the power `whitening`.
+    """
+
+    features: dict[str, Axes]
+    keys: dict[str, Axes]
+    whitening: float = 0.2
+
+
 # By dimension and view. More axes, or other spreads, gained under 0.02 dB on held-out images.
 FEATURES = {
     2: {
@@ -39,7 +50,6 @@ KEYS = {
     2: {"input": Axes(16, 0.13), "estimate": Axes(12, 0.18)},
     3: {"input": Axes(24, 0.2), "estimate": Axes(24, 0.23)},
 }
-_KEY_WHITENING = 0.2  # the power of its variance by which each axis of a key is divided
 _KEPT_SHARE = 0.12  # neighbouring patches overlap, so more of them would add little
 _MOST_FOR_AXES = 20_000  # some thirty patches for each sample of the largest
 
@@ -49,6 +59,23 @@ class Subsample(NamedTuple):
 
     patches: list[Array]
     contrast: Array
+
+
+def usual_sight(dimensions: int) -> Sight:
+    return Sight(FEATURES[dimensions], KEYS[dimensions])
+
+
+def keen_sight(dimensions: int, index: int) -> Sight:
+    """For a late stage, which must see the faint detail that earlier ones added to correct it.
+
+    The key changes with `index`, so that successive trees part the cells differently.
+    """
+    features, key = FEATURES[dimensions]["estimate"], KEYS[dimensions]["estimate"]
+    return Sight(
+        FEATURES[dimensions] | {"estimate": features._replace(kept=72)},
+        {"estimate": Axes(max(key.kept, 16), key.spread * (0.9, 1.1, 0.72)[index % 3])},
+        whitening=(0.45, 0.3)[index // 2 % 2],
+    )
 
 
 def subsample(
@@ -62,6 +89,7 @@ def subsample(
 
 def learn_coder(
     layout: Layout,
+    sight: Sight,
     subsamples: Iterable[tuple[Array, Subsample]],
     branches: tuple[int, int],
     rng: np.random.Generator,
@@ -74,27 +102,28 @@ def learn_coder(
         np.concatenate(view)[chosen] for view in zip(*(s.patches for s in seen), strict=True)
     ]
     bases = tuple(
-        _feature_basis(rows, name, layout) for name, rows in zip(layout.views, patches, strict=True)
+        _feature_basis(rows, name, layout, sight.features[name])
+        for name, rows in zip(layout.views, patches, strict=True)
     )
-    key_basis, key_symmetries = _key_basis(patches[0], layout)
+    key_basis, key_symmetries = _key_basis(patches[0], layout, sight)
     keys = patches[0] @ key_basis
     contrast = np.concatenate([s.contrast for s in seen])[chosen]
     keys /= (np.linalg.norm(keys, axis=1) + contrast)[:, None]
     return Coder(layout, key_basis, bases, learn_tree(keys, key_symmetries, *branches, rng))
 
 
-def _feature_basis(patches: Array, name: str, layout: Layout) -> Array:
+def _feature_basis(patches: Array, name: str, layout: Layout, wanted: Axes) -> Array:
     """Whitened, so that one 8-bit scale suits all of a leaf's map."""
-    axes, variances = _principal(patches, name, layout, FEATURES[len(layout.factors)][name])
+    axes, variances = _principal(patches, name, layout, wanted)
     return (axes / np.sqrt(variances)).astype(np.float32)
 
 
-def _key_basis(patches: Array, layout: Layout) -> tuple[Array, Array]:
+def _key_basis(patches: Array, layout: Layout, sight: Sight) -> tuple[Array, Array]:
     """A basis that makes a key about as long as its patch's deviation, and its symmetries."""
     name, shape = next(iter(layout.views.items()))
-    wanted = KEYS[len(shape)][name]
+    wanted = sight.keys[name]
     axes, variances = _principal(patches, name, layout, wanted)
-    gains = variances**-_KEY_WHITENING
+    gains = variances**-sight.whitening
     mean_square = variances.sum() / np.sum(
         gaussian_window(shape, np.multiply(wanted.spread, shape)) ** 2
     )

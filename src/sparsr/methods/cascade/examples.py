@@ -82,7 +82,8 @@ class Examples:
             coarse = _compressed(clean, int(rng.integers(*_JPEG_QUALITIES)))
             return coarse, float(np.std(coarse - clean))
         if not self.acquisition.noise:
-            return clean, 0.0
+            is_rounded = rng.random() < self.parameters.rounded
+            return np.rint(clean * 255) / 255 if is_rounded else clean, 0.0
         noise = self.acquisition.noise * self.parameters.noise_spread ** rng.uniform(-1, 1)
         data = noisy(clean, noise, rng, rician=self.parameters.rician and not self.is_signed)
         return data if self.is_signed else np.maximum(data, 0), noise

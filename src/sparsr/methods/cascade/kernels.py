@@ -104,3 +104,14 @@ def regress(features: Array, leaves: Array, maps: Array, scales: Array, out: Arr
             low, high = _tile(features, i, maps, leaves[i], column)
             store(out, i * width + column, scale * low)
             store(out, i * width + column + LANES, scale * high)
+
+
+@kernel
+def regress_in_order(features: Array, leaves: Array, order: Array, maps: Array, out: Array) -> None:
+    """`out[i] = features[i] @ maps[leaves[i]]`. Going leaf by leaf keeps float32 maps in cache."""
+    width = maps.shape[2]
+    for i in order:
+        for column in range(0, width, TILE_COLUMNS):
+            low, high = _tile(features, i, maps, leaves[i], column)
+            store(out, i * width + column, low)
+            store(out, i * width + column + LANES, high)

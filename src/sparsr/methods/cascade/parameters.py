@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from sparsr._core.checks import check_amount, check_choice, check_count
+from sparsr._core.errors import SparsrError
 
 _COUNTS = {
     "stages": (1, 32),
@@ -12,6 +13,8 @@ _COUNTS = {
     "passes": (1, 32),
     "balanced": (1, 32),
     "stride": (1, 2),
+    "tuning": (0, 10**10),
+    "extra_stages": (0, 32),
 }
 _AMOUNTS = {
     "reach": (0, 8),
@@ -19,6 +22,7 @@ _AMOUNTS = {
     "skew": (1, 8),
     "noise_spread": (1, 16),
     "jpeg": (0, 1),
+    "rounded": (0, 1),
     "thickness_spread": (1, 4),
 }
 
@@ -44,6 +48,9 @@ class CascadeParameters:
         unsure_profile: Acquire examples with box and Gaussian profiles, whatever the stated blur.
         thickness_spread: The stated blur's width varies by this factor, up and down, and the
             cascade is told each width. `unsure_profile` then holds for a quarter of the examples.
+        rounded: The share of noiseless examples whose input is rounded to 8 bits.
+        tuning: Patches on which all the stages are then tuned together.
+        extra_stages: Further stages for `best`, which start empty and learn only in that tuning.
     """
 
     stages: int = 8
@@ -61,6 +68,9 @@ class CascadeParameters:
     unsure_profile: bool = False
     thickness_spread: float = 1.0
     skew: float = 1.0
+    rounded: float = 0.0
+    tuning: int = 0
+    extra_stages: int = 0
 
     def __post_init__(self) -> None:
         for name, bounds in _COUNTS.items():
@@ -69,3 +79,5 @@ class CascadeParameters:
             check_amount(getattr(self, name), name, *bounds)
         for name in ("rician", "unsure_profile"):
             check_choice(getattr(self, name), name, (False, True))
+        if self.extra_stages and not self.tuning:
+            raise SparsrError("extra_stages learn only in tuning, so give tuning too")

@@ -33,9 +33,9 @@ class Cascade:
         layout = self.stages[-1].coder.layout
         reach = np.add(layout.output, layout.span) / 2 / layout.factors
         halo = np.ceil(_SPREADING * reach * math.sqrt(len(self.stages))).astype(int) + 1
-        halo += np.ceil(
-            np.divide(layout.reach, layout.factors) * ("matches" in layout.views)
-        ).astype(int)
+        layouts = (stage.coder.layout for stage in self.stages)
+        searched = [own.reach for own in layouts if "matches" in own.views]
+        halo += np.ceil(np.divide(max(searched, default=0), layout.factors)).astype(int)
         memory = (24 if len(self.stages) == 1 else 44) * math.prod(layout.factors)
         return Footprint(tuple(halo.tolist()), memory, layout.stride)
 
@@ -43,14 +43,14 @@ class Cascade:
         return self.run(problem.single)
 
     def run(self, seen: Observation[Separable]) -> Array:
-        read = self._as_trained(seen)
+        read = self.as_trained(seen)
         estimate = read.operator.interpolate(read.data)
         for stage in track(self.stages, "Restoring"):
             estimate = advance(seen, estimate, stage, stage.coder.layout.inputs(read, estimate))
             read = seen
         return estimate
 
-    def _as_trained(self, seen: Observation[Separable]) -> Observation[Separable]:
+    def as_trained(self, seen: Observation[Separable]) -> Observation[Separable]:
         """The input as the trained profiles would have measured it, for the first stage to read."""
         given = seen.operator
         pairs = zip(given.axes, self.profiles, strict=True)
@@ -65,7 +65,11 @@ def advance(
     seen: Observation[Separable], estimate: Array, stage: Stage, views: list[OrientedPatches]
 ) -> Array:
     """The estimate after one more stage."""
-    estimate = stage.add_detail(estimate, views, key_contrast(seen.noise))
+    return consistent(seen, stage.add_detail(estimate, views, key_contrast(seen.noise)))
+
+
+def consistent(seen: Observation[Separable], estimate: Array) -> Array:
+    """The data consistency that follows each stage."""
     if seen.noise >= _IGNORED_NOISE:
         return estimate
     return seen.make_consistent(estimate, _TRUSTED_NOISE * math.prod(seen.operator.factors) ** 0.5)

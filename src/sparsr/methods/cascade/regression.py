@@ -1,6 +1,7 @@
 """Ridge regression in every leaf, from streamed sums, and its compression into a stage."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
@@ -16,16 +17,20 @@ _SMALL_ERROR, _ERROR_POWERS = 0.01, {2: 0.75, 3: 0.5}
 _LEVELS = 31  # six bits a weight: files are a quarter smaller than with eight, and as good
 
 
-class Moments:
-    """F'W[F E] in each leaf, for features F and errors E. Its size is fixed, whatever is added.
+def robust_weights(squares: Array, dimensions: int) -> Array:
+    """A cell counts less as its mean squared error grows.
 
-    W weighs a cell down as its error grows, so that texture which nothing can predict does not
-    drown the edges that can be.
+    Texture that nothing can predict then does not drown the edges that can be.
     """
+    return (squares / _SMALL_ERROR**2 + 1) ** -_ERROR_POWERS[dimensions]
+
+
+class Moments:
+    """F'W[F E] in each leaf, for features F, errors E and robust weights W. Its size is fixed."""
 
     def __init__(self, coder: Coder, outputs: int) -> None:
         self.branches, self.features = coder.tree.children.shape[:2], coder.features
-        self.power = _ERROR_POWERS[len(coder.layout.factors)]
+        self.dimensions = len(coder.layout.factors)
         self.counts = np.zeros(coder.tree.leaves)
         self.sums = np.zeros((len(self.counts), self.features, self.features + outputs), "f4")
 
@@ -46,13 +51,13 @@ class Moments:
         filled = 0
         for new_leaves, new_rows in batches:
             if filled + len(new_rows) > _BUFFER_ROWS:
-                self._add(leaves[:filled], rows)
+                self.add(leaves[:filled], rows)
                 filled = 0
             place = slice(filled, filled + len(new_rows))
             leaves[place], rows[place], filled = new_leaves, new_rows, place.stop
-        self._add(leaves[:filled], rows)
+        self.add(leaves[:filled], rows)
 
-    def _add(self, leaves: Array, rows: Array) -> None:
+    def add(self, leaves: Array, rows: Array) -> None:
         counts = np.bincount(leaves, minlength=len(self.counts))
         members = np.split(np.argsort(leaves, kind="stable"), np.cumsum(counts)[:-1])
         self.counts += counts
@@ -62,7 +67,7 @@ class Moments:
                 own = rows.take(members[leaf], axis=0)
                 features, errors = own[:, : self.features], own[:, self.features :]
                 squares = np.einsum("ij,ij->i", errors, errors) / errors.shape[1]
-                weights = (squares / _SMALL_ERROR**2 + 1) ** -self.power
+                weights = robust_weights(squares, self.dimensions)
                 self.sums[leaf] += (features * weights[:, None]).T @ own
 
         parallel_map(add, spans(len(members), 32))
@@ -74,10 +79,7 @@ class Moments:
         """
         sums = self.sums.reshape(*self.branches, *self.sums.shape[1:])
         counts, prior = self.counts.reshape(self.branches), _PRIOR_SAMPLES * batches
-        families = sums.sum(axis=1, dtype=float)
-        root = families.sum(axis=0)
-        root += np.eye(*root.shape) * (1e-5 * np.trace(root) / self.features + 1e-6)
-        parents = _shrunk(families, counts.sum(axis=1), root, prior)
+        parents = self._parents(prior)
 
         def solve_family(parent: int) -> Array:
             found = _shrunk(sums[parent], counts[parent], parents[parent], prior)
@@ -85,6 +87,22 @@ class Moments:
             return (batches * np.linalg.solve(grams, products)).astype(np.float32)
 
         return np.concatenate(parallel_map(solve_family, range(len(parents))))
+
+    def covariances(self, prior: float) -> tuple[Array, Array]:
+        """The weighted mean of ff' under each parent, and in each leaf, shrunk as the maps are."""
+        counts, parents = self.counts.reshape(self.branches), self._parents(prior)
+        sums = self.sums.reshape(*self.branches, *self.sums.shape[1:])
+        leaves = np.concatenate(list(map(partial(_shrunk, prior=prior), sums, counts, parents)))
+        return (
+            parents[..., : self.features] / (counts.sum(axis=1) + prior)[:, None, None],
+            leaves[..., : self.features] / (self.counts + prior)[:, None, None],
+        )
+
+    def _parents(self, prior: float) -> Array:
+        families = self.sums.reshape(*self.branches, *self.sums.shape[1:]).sum(axis=1, dtype=float)
+        root = families.sum(axis=0)
+        root += np.eye(*root.shape) * (1e-5 * np.trace(root) / self.features + 1e-6)
+        return _shrunk(families, self.counts.reshape(self.branches).sum(axis=1), root, prior)
 
 
 def _shrunk(sums: Array, counts: Array, parent: Array, prior: float) -> Array:
@@ -99,6 +117,9 @@ def compress(coder: Coder, maps: Array, grams: Array) -> Stage:
     energy = maps.reshape(-1, size).T @ (grams @ maps).reshape(-1, size)
     atoms = np.zeros((TILE_COLUMNS, size), np.float32)
     atoms[:size] = np.linalg.eigh(energy.astype(float))[1].T[::-1][:TILE_COLUMNS]
-    codes = maps @ atoms.T
+    return quantised(coder, maps @ atoms.T, atoms)
+
+
+def quantised(coder: Coder, codes: Array, atoms: Array) -> Stage:
     scales = np.maximum(np.abs(codes).max(axis=(1, 2)) / _LEVELS, 1e-20)
     return Stage(coder, np.rint(codes / scales[:, None, None]).astype(np.int8), scales, atoms)

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -13,7 +13,14 @@ from sparsr._core.errors import TooLittleData
 from sparsr._core.progress import reporting_to, track, unheard
 from sparsr._core.threads import parallel_stream, spans
 from sparsr._core.types import Array
-from sparsr.methods.cascade.coders import Subsample, learn_coder, subsample
+from sparsr.methods.cascade.coders import (
+    Sight,
+    Subsample,
+    keen_sight,
+    learn_coder,
+    subsample,
+    usual_sight,
+)
 from sparsr.methods.cascade.examples import Examples
 from sparsr.methods.cascade.kernels import MOST_BRANCHES
 from sparsr.methods.cascade.layout import Layout, plan_layout
@@ -21,6 +28,7 @@ from sparsr.methods.cascade.parameters import CascadeParameters
 from sparsr.methods.cascade.reconstruction import Cascade, advance, key_contrast
 from sparsr.methods.cascade.regression import Moments, compress
 from sparsr.methods.cascade.stage import CHUNK, Coder, Stage
+from sparsr.methods.cascade.tuning import tuned
 from sparsr.methods.cascade.windows import blending, symmetries
 from sparsr.physics import Acquisition, Observation, Separable
 
@@ -29,6 +37,7 @@ Found = TypeVar("Found")
 _FEWEST_PIXELS = 10_000  # with fewer, a model does no better than data consistency alone
 _SAMPLES_PER_LEAF = 10_000  # about a hundred for each feature, below which a map overfits
 _SUBSAMPLED_PER_LEAF = 2000  # cells, of which a share goes to placing the leaf's atom
+_SAMPLES_FOR_ATOMS, _SHARED_EXAMPLES = 500_000, 100  # enough to set up an extra stage
 _BLEND_SPREAD = 0.3  # a patch predicts its middle best, so its rim counts a quarter as much
 _STEP = 0.9  # the first refit's; later ones shrink, and so average out the noise of sampling
 _MEMORY = 0.5  # the share of the features' sums that is kept from pass to pass
@@ -43,6 +52,9 @@ class Pair(NamedTuple):
     seed: int
 
 
+Draw = Callable[[int], Pair]
+
+
 def learn_stages(
     images: Sequence[Array],
     acquisition: Acquisition,
@@ -52,6 +64,8 @@ def learn_stages(
     trainer = Trainer(images, acquisition, parameters, rng)
     for _ in track(range(trainer.parameters.stages), "Learning stages"):
         trainer.add_stage()
+    if parameters.tuning:
+        trainer.tune()
     return trainer.stages
 
 
@@ -94,18 +108,41 @@ class Trainer:
 
     def add_stage(self) -> None:
         layout = self.next_layout()
+        coder = self._learn_coder(self.draw, layout, usual_sight(len(layout.factors)))
+        self.stages += (
+            self._fit(self.draw, coder, self.parameters.samples, self.parameters.passes),
+        )
+
+    def tune(self) -> None:
+        """Add the extra stages, and tune all the stages together."""
+        extra = range(len(self.stages), len(self.stages) + self.parameters.extra_stages)
+        restored = cache(self.draw)  # empty stages change no estimate, so they can share examples
+        empty = [
+            self._empty_stage(lambda seed: restored(seed % _SHARED_EXAMPLES), index)
+            for index in track(extra, "Adding stages")
+        ]
+        self.stages = tuned((*self.stages, *empty), self.examples, self.parameters, self.rng)
+
+    def _empty_stage(self, draw: Draw, index: int) -> Stage:
+        """A rough fit finds its atoms. It seeks no matches, which would have little left to say."""
+        layout = plan_layout(self.acquisition, replace(self.parameters, reach=0), index)
+        coder = self._learn_coder(draw, layout, keen_sight(len(layout.factors), index))
+        rough = self._fit(draw, coder, min(self.parameters.samples, _SAMPLES_FOR_ATOMS), passes=1)
+        return replace(rough, maps=np.zeros_like(rough.maps))
+
+    def _learn_coder(self, draw: Draw, layout: Layout, sight: Sight) -> Coder:
         branches = self.parameters.parents, self.parameters.children
         cells = min(_SUBSAMPLED_PER_LEAF * max(math.prod(branches), 100), self.parameters.samples)
-        subsamples = self._stream(partial(_subsample, layout), cells)
-        self.stages += (self._fit(learn_coder(layout, subsamples, branches, self.rng)),)
+        subsamples = self._stream(draw, partial(_subsample, layout), cells)
+        return learn_coder(layout, sight, subsamples, branches, self.rng)
 
-    def _fit(self, coder: Coder) -> Stage:
+    def _fit(self, draw: Draw, coder: Coder, samples: int, passes: int) -> Stage:
         """Regress each patch's error on its features, then refit against the blended result.
 
         Patches overlap, so what counts is the error left after blending and data consistency. Each
         pass regresses that error in closed form and moves the maps part of the way.
         """
-        layout, passes = coder.layout, self.parameters.passes
+        layout = coder.layout
         blend = blending(layout.output, layout.cell, _BLEND_SPREAD).ravel().astype(np.float32)
         moments = Moments(coder, len(blend))
         maps: Array = np.zeros((), np.float32)
@@ -114,18 +151,20 @@ class Trainer:
             moments.restart(_MEMORY)
             batches = 1 + _MEMORY * batches
             observe = partial(_observe, coder, stage)
-            moments.add_all(self._stream(observe, self.parameters.samples // passes))
+            moments.add_all(self._stream(draw, observe, samples // passes))
             maps = maps + (_STEP * (1 - done / passes) if done else 1) * moments.solve(batches)
             stage = compress(coder, maps * blend, moments.grams)
         assert stage is not None
         return stage
 
-    def _stream(self, study: Callable[[Pair], tuple[int, Found]], cells: int) -> Iterator[Found]:
-        """Study fresh training pairs until they have held so many cells."""
+    def _stream(
+        self, draw: Draw, study: Callable[[Pair], tuple[int, Found]], cells: int
+    ) -> Iterator[Found]:
+        """Study training pairs until they have held so many cells."""
 
         def learn(seed: int) -> tuple[int, Found]:
             with reporting_to(unheard):
-                return study(self.draw(seed))
+                return study(draw(seed))
 
         for count, found in parallel_stream(learn, itertools.count(int(self.rng.integers(2**62)))):
             yield found

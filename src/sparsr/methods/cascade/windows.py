@@ -95,7 +95,7 @@ class OrientedPatches:
             phases, (steps, within) = sources[-1].reshape(-1, s), np.divmod(offsets[-1], s)
             sources[-1], starts[-1] = phases.T.ravel(), starts[-1] // s
             offsets[-1] = within * len(phases) + steps
-        self.shape = tuple(map(len, sources))
+        self.shape, self._sources, self._own_shape = tuple(map(len, sources)), sources, array.shape
         self.flat = aligned_empty(math.prod(self.shape) + LANES)  # a last vector may run over
         self.flat[-LANES:] = 0
         _copy_rows(array, sources, self.flat[:-LANES].reshape(-1, self.shape[-1]))
@@ -127,6 +127,15 @@ class OrientedPatches:
         """The array's own part of `flat`, if that is not sorted by phase."""
         return self.flat[:-LANES].reshape(self.shape)[tuple(self.inner)]
 
+    def folded(self, flat: Array) -> Array:
+        """The adjoint of the mirrored copy: each sample is the sum of its images in `flat`."""
+        array = np.zeros(self._own_shape, np.float32)
+        rows = flat_indices(self._sources[:-1], array.shape[:-1])
+        columns = self._sources[-1].astype(np.uint32)
+        copies = flat[:-LANES].reshape(len(rows), -1)
+        _give(copies, rows, columns, array.reshape(-1, self._own_shape[-1]))
+        return array
+
 
 def _copy_rows(array: Array, sources: list[Array], out: Array) -> None:
     """`array[np.ix_(*sources)]`, as rows. It is several times as quick, and uses the threads."""
@@ -142,3 +151,11 @@ def _take(lines: Array, rows: Array, columns: Array, out: Array) -> None:
         line = lines[rows[i]]
         for j in range(len(columns)):
             out[i, j] = line[columns[j]]
+
+
+@kernel
+def _give(copies: Array, rows: Array, columns: Array, lines: Array) -> None:
+    for i in range(len(rows)):
+        line = lines[rows[i]]
+        for j in range(len(columns)):
+            line[columns[j]] += copies[i, j]
