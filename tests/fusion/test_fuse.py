@@ -106,7 +106,7 @@ def test_a_deformed_stack_is_brought_to_the_first():
     bent = head(at).reshape(*shape, 4).mean(axis=-1) + np.random.default_rng(0).normal(0, 15, shape)
     result = fuse_stacks([stack(AXIAL), excited(bent, affine)], motion="stacks")
     assert 1 < result.record["stacks"][1]["deformation"] < 6
-    assert error(result.image) < 0.95 * error(alone())
+    assert error(result.image) < 0.85 * error(alone())
 
 
 def test_detail_that_no_other_stack_confirms_is_not_woven_in(monkeypatch):

@@ -4,23 +4,21 @@ Organs shift between acquisitions, and each direction of readout distorts in its
 millimetre of that turns the detail of one stack into ghosts beside the other's.
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
-from sparsr._core.jit import kernel
 from sparsr._core.types import Array
 from sparsr.fusion.matching import Comparison, local_mean
 from sparsr.fusion.scene import View
-from sparsr.fusion.stack import Stack, regridded
+from sparsr.fusion.stack import Stack
+from sparsr.geometry.warping import regridded, warped
 from sparsr.physics.banded import blurred
 
 _WINDOW = 1.3  # cells; at 2, a planted bend of 3 mm still left ghosts
 _SMOOTHING = 0.7  # cells, so that the anatomy does not fold
 _ROUNDS, _STEPS = 3, 6
 _VOXELS_PER_CELL = 3  # in the copy of a stack that the rounds warp
-_JITTER = 0.3  # cells; a rigid knee was found to move by 0.15
 _FAINT_EDGE = 0.01  # of the data range, from cell to cell; fainter ones move nothing
 _OUTLIER = 0.08  # of the data range; a larger difference is less likely a shift than a change
 _FARTHEST = 1.5  # cells, which is as far as a gradient can point
@@ -35,16 +33,22 @@ def find_deformation(stack: Stack, view: View) -> Array:
     cell, fine = stack.cells.spacing.min(), stack.grid.divided(stack.restored.shape)
     coarse = fine.at_spacing(np.maximum(fine.spacing, cell / _VOXELS_PER_CELL))
     small = replace(stack.shrunk(cell / 2), restored=regridded(stack.restored, coarse.shape))
-    shifts = _without_jitter(_fitted(Comparison.of(small, view)))
-    for _ in range(_ROUNDS - 1):
-        shifts = _without_jitter(shifts + _fitted(Comparison.of(deformed(small, shifts), view)))
+    shifts = np.zeros((3, *small.cells.shape), np.float32)
+    for done in range(_ROUNDS):
+        seen = Comparison.of(deformed(small, shifts) if done else small, view)
+        further = _fitted(seen)
+        left = 1 - replace(seen, measured=warped(seen.measured, further)).correlation()
+        shifts = _without_jitter(shifts + further, left)
     return shifts
 
 
-def _without_jitter(shifts: Array) -> Array:
-    """Small shifts are the fit's own error, and would part fine detail that was in line."""
+def _without_jitter(shifts: Array, variance: float) -> Array:
+    """Small shifts are the fit's own error, and would part fine detail that was in line.
+
+    In cells squared, that error's `variance` is about the share that the fit leaves unexplained.
+    """
     squares = np.square(shifts).sum(axis=0)
-    return shifts * squares / (squares + np.float32(_JITTER**2))
+    return shifts * squares / (squares + np.float32(max(variance, 1e-6)))
 
 
 def _fitted(seen: Comparison) -> Array:
@@ -76,27 +80,3 @@ def deformed(stack: Stack, shifts: Array) -> Stack:
     change = np.nan_to_num(restored - stack.restored, copy=False)
     data = stack.data + stack.operator(stack.grid.divided(change.shape)).forward(change)
     return replace(stack, data=data, restored=restored)
-
-
-def warped(volume: Array, shifts: Array) -> Array:
-    """volume(x + u), one axis at a time, which comes to the same where u is smooth."""
-    for axis, own in enumerate(shifts):
-        samples = regridded(own * np.float32(volume.shape[axis] / own.shape[axis]), volume.shape)
-        lines = math.prod(volume.shape[:axis]), volume.shape[axis], -1
-        source = np.ascontiguousarray(volume, np.float32).reshape(lines)
-        _shift_lines(source, samples.reshape(lines))
-        volume = samples
-    return volume
-
-
-@kernel
-def _shift_lines(source: Array, shifts: Array) -> None:
-    """Replace each shift along axis 1 by the value found there, by cubic convolution."""
-    last = source.shape[1] - 1
-    for i, j, k in np.ndindex(source.shape):
-        place = min(max(0.0, j + shifts[i, j, k]), last)
-        n = int(place)
-        t, a, b = place - n, source[i, max(n - 1, 0), k], source[i, n, k]
-        c, d = source[i, min(n + 1, last), k], source[i, min(n + 2, last), k]
-        bend = 2 * a - 5 * b + 4 * c - d + t * (3 * (b - c) + d - a)
-        shifts[i, j, k] = b + t / 2 * (c - a + t * bend)

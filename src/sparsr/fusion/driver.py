@@ -17,9 +17,10 @@ from sparsr.fusion.motion import SliceMotion, cross
 from sparsr.fusion.planning import held_bytes, plan_stack, working_grid
 from sparsr.fusion.refinement import USUAL_DENOISING
 from sparsr.fusion.scene import Scene, View
-from sparsr.fusion.stack import Grid, Stack, regridded
+from sparsr.fusion.stack import Grid, Stack
 from sparsr.geometry.resampling import corners
 from sparsr.geometry.rigid import centre_of
+from sparsr.geometry.warping import regridded
 from sparsr.image import Image
 from sparsr.pipeline.cost import working_bytes
 from sparsr.pipeline.options import Options

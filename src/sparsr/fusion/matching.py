@@ -9,7 +9,8 @@ import numpy as np
 
 from sparsr._core.types import Array
 from sparsr.fusion.scene import View
-from sparsr.fusion.stack import LEAST_NOISE, Stack, regridded
+from sparsr.fusion.stack import LEAST_NOISE, Stack
+from sparsr.geometry.warping import regridded
 from sparsr.physics.banded import blurred
 
 # Gaussian deviations, in cells.

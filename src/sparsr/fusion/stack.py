@@ -10,8 +10,9 @@ import numpy as np
 from sparsr._core.progress import reporting_to, unheard
 from sparsr._core.types import Array, Shape
 from sparsr.geometry.resampling import corners, resample, translation, within
+from sparsr.geometry.warping import regridded
 from sparsr.image import Image
-from sparsr.physics import Axis, Observation, Profile, Separable, Slices
+from sparsr.physics import Observation, Profile, Slices
 from sparsr.pipeline.options import Options
 from sparsr.pipeline.plan import Plan
 
@@ -65,16 +66,6 @@ class Grid(NamedTuple):
         reach = margin / self.spacing
         ends = np.floor(indices.min(axis=0) - reach), np.ceil(indices.max(axis=0) + reach) + 1
         return tuple(map(slice, *np.clip(ends, 0, self.shape).astype(int).tolist()))
-
-
-def regridded(values: Array, shape: Shape) -> Array:
-    """Values over the same field of view in `shape`: shrunk with antialiasing, or interpolated."""
-    least = tuple(map(min, values.shape, shape))
-    shrinking, enlarging = (
-        Separable(tuple(Axis(m, n, n / m) for m, n in zip(least, own, strict=True)))
-        for own in (values.shape, shape)
-    )
-    return enlarging.interpolate(shrinking.forward(values))
 
 
 @dataclass(frozen=True, eq=False)
