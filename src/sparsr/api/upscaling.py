@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -16,16 +16,8 @@ from sparsr.pipeline.cost import expected_cost
 from sparsr.pipeline.inputs import is_lazy
 from sparsr.pipeline.kernels import Blur
 from sparsr.pipeline.options import OPTION_NAMES, Options, PerAxis
-from sparsr.pipeline.plan import Plan
+from sparsr.pipeline.plan import Plan, Result
 from sparsr.pipeline.record import header_record
-
-
-@dataclass(frozen=True)
-class Result:
-    """The upscaled image, and a record of the run that `json.dumps` accepts."""
-
-    image: Any
-    record: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -36,6 +28,7 @@ class Estimate:
     seconds: float
     memory: int
     record: dict[str, Any]
+    why_no_uncertainty: str | None = None
 
 
 @keeps_kind
@@ -146,16 +139,21 @@ def restore(
     *,
     channel_axis: int | None = None,
     progress: Progress | None = None,
+    uncertainty: bool = False,
 ) -> Result:
     """`upscale`, with a record of what was assumed and of how well the result gives the input back.
+
+    With `uncertainty`, the result has the error map of `Plan.run_with_uncertainty`.
 
     >>> result = restore(1 + np.eye(8), Options(scale=2, noise=0))
     >>> result.record["output_shape"], result.record["agreement_db"] > 40
     ([16, 16], True)
     """
     start = time.perf_counter()
-    result, record = Plan(image, options, channel_axis).run_and_check(progress)
-    return Result(result, record | {"seconds": time.perf_counter() - start})
+    found = Plan(image, options, channel_axis).result(
+        None, progress, checks=True, uncertainty=uncertainty
+    )
+    return replace(found, record=found.record | {"seconds": time.perf_counter() - start})
 
 
 @keeps_kind
@@ -166,16 +164,20 @@ def interpolate(image: Any, options: Options, *, channel_axis: int | None = None
     return found.run()
 
 
-def estimate(header: Any, options: Options, *, channel_axis: int | None = None) -> Estimate:
+def estimate(
+    header: Any, options: Options, *, channel_axis: int | None = None, uncertainty: bool = False
+) -> Estimate:
     """Plan a run without reading a pixel, and raise as the run would if it is past a limit.
 
-    `header` is an array or an `Image`, of whose pixels only the shape and dtype are used.
+    `header` is an array or an `Image`, of whose pixels only the shape and dtype are used. With
+    `uncertainty`, the cost includes the error map if there can be one.
 
     >>> estimate(np.broadcast_to(np.uint8(0), (4000, 6000)), Options(scale=2)).shape
     (8000, 12000)
     """
     found = Plan(header, options, channel_axis)
-    return Estimate(found.shape, *expected_cost(found), header_record(found))
+    cost = expected_cost(found, uncertainty and not found.why_no_uncertainty)
+    return Estimate(found.shape, *cost, header_record(found), found.why_no_uncertainty)
 
 
 def check(options: Options) -> None:

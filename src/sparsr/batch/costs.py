@@ -16,10 +16,16 @@ _BYTES_PER_SECOND = 100e6  # decoding and encoding
 
 
 def job_cost(
-    header: Image, estimate: api.Estimate, output: Path, limit: int | None
+    header: Image,
+    estimate: api.Estimate,
+    output: Path,
+    limit: int | None,
+    uncertainty: bool = False,
 ) -> api.Estimate:
     """Add the files' share to an estimate, and raise if writing would pass the memory limit."""
-    held = header.pixels.nbytes + math.prod(estimate.shape) * header.dtype.itemsize
+    held = header.pixels.nbytes + math.prod(estimate.shape) * (
+        header.dtype.itemsize + 4 * uncertainty
+    )
     writing = int(PROCESS_BYTES + held + io.bytes_to_write(header, output, estimate.shape))
     if limit and writing > limit:
         raise SparsrError(

@@ -10,12 +10,14 @@ from sparsr._core.errors import SparsrError
 from sparsr._core.files import check_writable, fitting_name
 from sparsr.batch import bids
 from sparsr.batch.jobs import Batch, Job
+from sparsr.batch.outputs import UNCERTAINTY_MARK, uncertainty_path
 from sparsr.batch.receipts import receipt_path
 from sparsr.batch.sources import Source, find_sources, is_pattern
 from sparsr.io.dicom import choices
 from sparsr.report.store import Store
 
 MARK = "_sr"
+_MAPS = f"*{UNCERTAINTY_MARK}.*"  # BIDS has no name for an error map
 REPORT = "sparsr-report.html"
 
 
@@ -27,6 +29,7 @@ class Selection:
     participants: Sequence[str] = ()
     labels: bool | None = None
     suffix: str | None = None
+    uncertainty: bool = False
 
 
 def make_batch(inputs: Sequence[str], output: str | None, selection: Selection) -> Batch:
@@ -41,7 +44,8 @@ def make_batch(inputs: Sequence[str], output: str | None, selection: Selection) 
     else:
         batch = _mirror(inputs, output, selection)
     batch = _without_own_results(batch)
-    _check_clashes(batch.jobs)
+    maps = [replace(job, output=uncertainty_path(job.output)) for job in batch.jobs]
+    _check_clashes(batch.jobs + maps * selection.uncertainty)
     for folder in {job.output.parent for job in batch.jobs}:
         check_writable(folder)
     return batch
@@ -71,7 +75,7 @@ def _derivative(root: Path, output: str | None, selection: Selection) -> Batch:
     jobs = [bids.job_for(source, folder, selection.suffix) for source in found.sources]
     documents = {
         folder / bids.DESCRIPTION: bids.description(root, folder),
-        folder / ".bidsignore": f"{REPORT}\n{Store(folder / REPORT).folder.name}/\n",
+        folder / ".bidsignore": f"{REPORT}\n{Store(folder / REPORT).folder.name}/\n{_MAPS}\n",
     }
     return Batch(jobs, folder / REPORT, found.passed_over, documents)
 
@@ -143,9 +147,10 @@ def _shared_folder(paths: list[Path]) -> Path:
 
 def _without_own_results(batch: Batch) -> Batch:
     """Results that an earlier run left beside their inputs are not inputs of this one."""
-    results = {job.output for job in batch.jobs if job.output != job.source.path}
+    outputs = [job.output for job in batch.jobs if job.output != job.source.path]
+    results = {path: output for output in outputs for path in (output, uncertainty_path(output))}
     paths = [job.source.path for job in batch.jobs]
-    own = {path for path in paths if path in results and receipt_path(path).exists()}
+    own = {path for path in paths if path in results and receipt_path(results[path]).exists()}
     return replace(batch, jobs=[job for job in batch.jobs if job.source.path not in own])
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from sparsr import api, io
 from sparsr._core.errors import NothingToRestore, SparsrError, describe_error
 from sparsr._core.files import claimed
@@ -14,11 +16,15 @@ from sparsr._core.threads import using_threads
 from sparsr.batch import showing
 from sparsr.batch.costs import job_cost
 from sparsr.batch.jobs import Job
-from sparsr.batch.outputs import Output
+from sparsr.batch.outputs import Output, uncertainty_path
 from sparsr.batch.receipts import request_for
 from sparsr.image import Image
+from sparsr.io.base import blank
 from sparsr.io.dicom import DICOM_SUFFIXES
+from sparsr.pipeline.record import UNCERTAINTY
+from sparsr.pipeline.uncertainty import described
 
+_OLD_MAP = "the error map beside it is an earlier result's, and out of date"
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
@@ -55,6 +61,7 @@ class Task:
     dry_run: bool = False
     previews: bool = False
     report: Path | None = None
+    uncertainty: bool = False
 
     def __call__(self, job: Job) -> Outcome:
         """No input, however bad, raises: it must not stop the rest."""
@@ -80,37 +87,45 @@ class Task:
         if job.problem:
             raise SparsrError(job.problem)
         header = job.source.inspect(labels=self.options.labels)
-        estimate = api.estimate(header, self.options)
+        estimate = api.estimate(header, self.options, uncertainty=self.uncertainty)
+        maps = self.uncertainty and not estimate.why_no_uncertainty
         planned = as_result(header, job, estimate.record)
         lost = io.check_output(planned, job.output, shape=estimate.shape, overwrite=True)
-        cost = job_cost(header, estimate, job.output, self.options.memory_limit)
+        lost += _check_uncertainty(job, planned, estimate) if self.uncertainty else []
+        cost = job_cost(header, estimate, job.output, self.options.memory_limit, maps)
         request = request_for(job, header, self.options) if job.resumable else None
         with nullcontext() if self.dry_run else claimed(job.output):
             output = Output(job.output, request, overwrite=self.overwrite)
-            if record := output.finished_record():
+            if record := output.finished_record(uncertainty=maps):
                 self._preview_from_files(job, record)
                 return Outcome("skipped", record)
             if not self._only_reports(job):
                 output.check_free(job.output)
+                if maps:
+                    output.check_free(uncertainty_path(job.output))
             if self.dry_run:
                 record = estimate.record | {"notes": [*header.notes, *lost]}
                 return Outcome("planned", record, seconds=cost.seconds, memory=cost.memory)
-            return self._restore(job, output, lost)
+            return replace(self, uncertainty=maps)._restore(job, output, lost)
 
     def _result(self, job: Job) -> tuple[Image, api.Result]:
         """The input and its result. Fusion overrides this, and shares all the rest."""
         image = job.source.load(labels=self.options.labels)
-        return image, api.restore(image, self.options)
+        return image, api.restore(image, self.options, uncertainty=self.uncertainty)
 
     def _restore(self, job: Job, output: Output, lost: list[str]) -> Outcome:
         image, result = self._result(job)
         record = {name: value for name, value in result.record.items() if name != "seconds"}
         record["notes"] = [*image.notes, *record["notes"], *lost]
+        errors = result.uncertainty and as_result(result.uncertainty, job, record | UNCERTAINTY)
         made = as_result(result.image, job, record)
         is_there = self._only_reports(job) and showing.is_written(made, job.output)
+        if is_there and errors:
+            is_there = showing.is_written(errors, uncertainty_path(job.output))
         if not is_there:
-            output.write(made, record)
-        self._preview(job, image, result.image, record)
+            record["notes"] += [_OLD_MAP] * (not errors and output.leaves_an_old_map())
+            output.write(made, record, errors)
+        self._preview(job, image, result.image, record, result.uncertainty)
         return Outcome("skipped" if is_there else "done", record)
 
     def _only_reports(self, job: Job) -> bool:
@@ -123,8 +138,14 @@ class Task:
             return
         before = job.source.load(labels=self.options.labels)
         saved = io.load(job.output, labels=self.options.labels or before.meaning == "labels")
-        after = showing.as_restored(saved, before, record)
-        self._preview(job, before, after or api.restore(before, self.options).image, record)
+        after, errors = showing.as_restored(saved, before, record), None
+        if has_map := "uncertainty_rms" in record:
+            saved = io.load(uncertainty_path(job.output), labels=False)
+            errors = showing.as_restored(saved, before, record)
+        if after is None:
+            again = api.restore(before, self.options, uncertainty=has_map)
+            after, errors = again.image, again.uncertainty
+        self._preview(job, before, after, record, errors)
 
     def _preview(
         self,
@@ -139,6 +160,16 @@ class Task:
         if self.report is not None:
             with using_threads(self.options.threads):
                 showing.show(self.report, job, before, after, record, uncertainty, reference)
+
+
+def _check_uncertainty(job: Job, planned: Image, estimate: api.Estimate) -> list[str]:
+    """Raise if the error map cannot be written. In a cohort, an image that has none gets a note."""
+    if not (reason := estimate.why_no_uncertainty):
+        errors = described(planned, blank(planned.shape, np.float32))
+        io.check_output(errors, uncertainty_path(job.output), shape=estimate.shape, overwrite=True)
+    elif job.required:
+        raise SparsrError(f"{reason}; leave out --uncertainty")
+    return [f"no uncertainty was written: {reason}"] if reason else []
 
 
 def as_result(image: Image, job: Job, record: dict[str, Any]) -> Image:

@@ -76,7 +76,8 @@ class Teller:
                 say_table(wording.stack_table(outcome.record), indent=2)
             return
         say(f"{line}  {wording.brief(outcome.record)}".rstrip())
-        say_table([f for f in assumed if f not in self._last or f[0] == "Note"], indent=2)
+        news = [fact for fact in assumed if fact not in self._last or fact[0] == "Note"]
+        say_table(news + wording.warnings(outcome.record), indent=2)
         self._last = assumed
 
 

@@ -59,6 +59,19 @@ def upscale(
         str, _text("auto|SD", "The deviation of the noise, in the image's own units.")
     ] = "auto",
     denoise: arguments.Denoise = None,
+    uncertainty: Annotated[
+        bool,
+        typer.Option(
+            "--uncertainty", help="Also write NAME_uncertainty.EXT: each voxel's expected error."
+        ),
+    ] = False,
+    no_self_check: Annotated[
+        bool,
+        typer.Option(
+            "--no-self-check",
+            help="Do not test the method on a scan's own slices, and so never fall back.",
+        ),
+    ] = False,
     data_range: arguments.DataRange = None,
     settings: arguments.Settings = None,
     labels: Annotated[
@@ -113,6 +126,7 @@ def upscale(
         thickness=thickness,
         noise=noise,
         denoise=denoise,
+        self_check=not no_self_check,
         data_range=data_range,
         labels=labels,
         max_memory=max_memory,
@@ -122,8 +136,8 @@ def upscale(
     api.check(options)
     participants = [label for given in participant_label or [] for label in given.split(",")]
     suffix = suffix and "." + suffix.lower().lstrip(".")
-    batch = make_batch(inputs, output, Selection(series, participants, labels, suffix))
+    batch = make_batch(inputs, output, Selection(series, participants, labels, suffix, uncertainty))
     check_references(batch, options)
-    task = Task(options, overwrite, dry_run, previews=report and not dry_run)
+    task = Task(options, overwrite, dry_run, report and not dry_run, uncertainty=uncertainty)
     if not carry_out(batch, task, scheduler, as_json=as_json):
         raise typer.Exit(1)

@@ -12,16 +12,25 @@ from sparsr.geometry.grid import Block, Span
 from sparsr.geometry.tiling import Footprint, Tiling, with_halo
 from sparsr.pipeline.cost import USUAL_BLOCK_BYTES
 from sparsr.pipeline.step import Step, is_constant
+from sparsr.pipeline.uncertainty import Errors
 
 _MOST_OUTPUT_PIXELS = {2: 2**22, 3: 2**25}  # by dimension; larger blocks fall out of the cache
 
 
 def run(
-    step: Step, region: Block, source: Array, out: Array, memory: float, *, checks: bool = False
+    step: Step,
+    region: Block,
+    source: Array,
+    out: Array,
+    memory: float,
+    *,
+    checks: bool = False,
+    errors: Errors | None = None,
 ) -> float | None:
     """Fill `out`, the region's kept part, from its `source`. Both are (*series, *space, sample).
 
     With `checks`, return the RMS of y - Ax as a share of the data range, if that means anything.
+    With `errors`, fill their array too.
     """
 
     def fill(task: tuple[Shape, tuple[slice, ...]]) -> tuple[float, int]:
@@ -30,8 +39,10 @@ def run(
         pixels = source[frame][block.window("source", region, "source")]
         with reporting_to(None if len(tasks) == 1 else unheard):
             result = _restored(step, pixels, block, out.dtype)
-        kept = result[block.window("kept", block, "output")]
-        out[frame][block.window("kept", region, "kept")] = kept
+        kept, place = block.window("kept", block, "output"), block.window("kept", region, "kept")
+        out[frame][place] = result[kept]
+        if errors:
+            errors.out[frame][place] = errors.map.apply(pixels, result, block)[kept]
         return _squared_residuals(step, pixels, result, block) if checks else (0.0, 0)
 
     frames = list(np.ndindex(source.shape[: -len(region.spans) - 1]))
@@ -39,6 +50,7 @@ def run(
         step = step.admitting(source[frame])
     uncut = tuple(span.line.coarse * bool(span.line.uneven) for span in region.spans)
     needs = step.footprint(region, source.shape[-1]) | Footprint(uncut, 0)
+    needs = errors.map.footprint(region, needs) if errors else needs
     tiling = _tiling(needs, region, memory)
     tasks = list(itertools.product(frames, tiling))
     room = memory // (tiling.block_size * needs.bytes_per_cell)

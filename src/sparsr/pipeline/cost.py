@@ -19,18 +19,22 @@ PROCESS_BYTES = 350e6  # Python, the libraries, compiled kernels and a model
 USUAL_BLOCK_BYTES = 600e6  # keeps a 512x512 scan near 1 GB, and its halos a small share
 _WORKING_BYTES_PER_SAMPLE = 48  # the cascade's, on the fine grid
 _INTERPOLATING_SECONDS = 0.05  # for a million labels or phases
+_MAPPING_SECONDS = 0.06  # for the errors of a million voxels
+_SELF_CHECK = 0.1  # of the time that restoring takes
 
 
-def room_for_blocks(plan: "Plan", shape: Shape) -> float:
+def room_for_blocks(plan: "Plan", shape: Shape, uncertainty: bool = False) -> float:
     """The bytes that are left for blocks, if a result of `shape` is within the limits."""
     check_output_size(shape)
-    return working_bytes(plan.options.memory_limit, plan.image.pixels.nbytes, _bytes(plan, shape))
+    made = _bytes(plan, shape, uncertainty)
+    return working_bytes(plan.options.memory_limit, plan.image.pixels.nbytes, made)
 
 
-def _bytes(plan: "Plan", shape: Shape) -> int:
-    """Of a result, and of what is held while it is guided or moves to its grid."""
+def _bytes(plan: "Plan", shape: Shape, uncertainty: bool) -> int:
+    """Of a result and its error map, and of what is held while it is guided or moved."""
     beside = sum(part.bytes for part in (plan.reslicing, plan.guide) if part)
-    return math.prod(shape) * plan.dtype.itemsize + beside
+    beside += uncertainty * plan.reslicing.bytes // 2 if plan.reslicing else 0
+    return math.prod(shape) * (plan.dtype.itemsize + 4 * uncertainty) + beside
 
 
 def working_bytes(limit: int | None, input_bytes: int = 0, output_bytes: int = 0) -> float:
@@ -48,16 +52,18 @@ def working_bytes(limit: int | None, input_bytes: int = 0, output_bytes: int = 0
     return working if limit else max(working / 2, USUAL_BLOCK_BYTES)
 
 
-def expected_cost(plan: "Plan") -> tuple[float, int]:
+def expected_cost(plan: "Plan", uncertainty: bool = False) -> tuple[float, int]:
     """The wall time in seconds, and the process's peak bytes."""
-    room, grid = room_for_blocks(plan, plan.shape), plan.grid
+    room, grid = room_for_blocks(plan, plan.shape, uncertainty), plan.grid
     threads = plan.options.threads or thread_count()
     sides = zip(plan.shape, plan.image.axes, strict=True)
     frames = math.prod(n for n, axis in sides if axis not in "XYZS")
     samples = math.prod(grid.shape("coarse")) * math.prod(map(whole, grid.gains))
-    held = plan.image.pixels.nbytes + _bytes(plan, plan.shape)
+    held = plan.image.pixels.nbytes + _bytes(plan, plan.shape, uncertainty)
     working = min(samples * _WORKING_BYTES_PER_SAMPLE, threads * USUAL_BLOCK_BYTES, room)
     seconds = frames * samples / 1e6 * _seconds_per_million(plan)
+    seconds *= 1 + _SELF_CHECK * (plan.restores_thick_slices and plan.options.self_check)
+    seconds += uncertainty * math.prod(plan.shape) / 1e6 * _MAPPING_SECONDS
     seconds += plan.guide.seconds if plan.guide else 0
     return seconds / threads**0.8, int(PROCESS_BYTES + held + working)
 

@@ -67,5 +67,5 @@ def _warnings(plan: "Plan", channel: Channel, record: Record) -> Iterator[str]:
     if residual > _WELL_ABOVE * max(noise, _FAINTEST_NOISE * record["white"]):
         size = f"{residual / noise:.1f} times the noise" if noise else "more than noise explains"
         yield (
-            f"the result misses its input by {size}; the slice profile or the noise may be wrong"
+            f"the residual against the input is {size}; the slice profile or the noise may be wrong"
         )

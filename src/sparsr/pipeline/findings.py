@@ -25,11 +25,16 @@ class Findings:
     holes: Holes
     interleave: Interleave | None
     profiles: tuple[Profile, ...]
+    every_zero_is_masked: bool
+    is_magnitude: bool
 
     @classmethod
     def of(cls, survey: Survey) -> "Findings":
         profiles, _ = survey.profiles
-        return cls(survey.data_range, survey.is_ct, survey.holes, survey.interleave, profiles)
+        is_masked = survey.is_instrument and survey.every_zero_is_masked
+        is_mr = survey.plan.image.kind == "scan" and not survey.is_ct
+        found = survey.data_range, survey.is_ct, survey.holes, survey.interleave, profiles
+        return cls(*found, is_masked, is_magnitude=is_mr and survey.levels.lowest == 0)
 
     def measured(self, plan: "Plan") -> Array:
         """The plan's one volume as its method sees it, with NaN where nothing was measured."""

@@ -1,7 +1,7 @@
 """The plan: everything that was estimated and chosen for one input, ready to run."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,9 +25,19 @@ from sparsr.pipeline.guide import Guide
 from sparsr.pipeline.inputs import as_image, is_array, is_lazy, like, result_dtype
 from sparsr.pipeline.options import Options
 from sparsr.pipeline.profiles import stated_profiles
-from sparsr.pipeline.record import full_record, header_record
+from sparsr.pipeline.record import UNCERTAINTY, full_record, header_record
 from sparsr.pipeline.reslicing import Reslicing
 from sparsr.pipeline.survey import samples_of
+from sparsr.pipeline.uncertainty import ErrorMap, Errors, described, why_no_uncertainty
+
+
+@dataclass(frozen=True)
+class Result:
+    """The upscaled image, a record that `json.dumps` accepts, and the error map if one was made."""
+
+    image: Any
+    record: dict[str, Any]
+    uncertainty: Any = None
 
 
 class Plan:
@@ -131,36 +141,74 @@ class Plan:
             from sparsr.pipeline.dask_arrays import run_lazily
 
             return self._finished(run_lazily(self), header_record(self))
-        part = self._output if region is None else self._output.covering(region)
-        image, _ = self._run(part, progress, checks=False)
-        return self._finished(image if region is None else part.cropped(image, region), self.record)
+        return self.result(region, progress).image
+
+    @property
+    def why_no_uncertainty(self) -> str | None:
+        """Why `run_with_uncertainty` would raise, or None. It follows from the header."""
+        return why_no_uncertainty(self)
+
+    def run_with_uncertainty(
+        self, region: Sequence[slice] | None = None, *, progress: Progress | None = None
+    ) -> tuple[Any, Any]:
+        """What `run` gives, and the same kind of thing with each voxel's expected error.
+
+        That is a standard deviation in the input's units, as float32.
+        """
+        found = self.result(region, progress, uncertainty=True)
+        return found.image, found.uncertainty
 
     def run_and_check(self, progress: Progress | None = None) -> tuple[Any, dict[str, Any]]:
         """The result, and the record with how well it gives the input back."""
-        image, residuals = self._run(self._output, progress, checks=True)
-        record = full_record(self, residuals)
-        return self._finished(image, record), record
+        found = self.result(None, progress, checks=True)
+        return found.image, found.record
+
+    def result(
+        self,
+        region: Sequence[slice] | None,
+        progress: Progress | None,
+        *,
+        checks: bool = False,
+        uncertainty: bool = False,
+    ) -> Result:
+        """All that a run can give. With `checks`, the record has the agreement with the input."""
+        if uncertainty and (reason := self.why_no_uncertainty):
+            raise SparsrError(reason)
+        if is_lazy(self.image.pixels):
+            raise SparsrError("a Dask array is only restored whole and lazily: slice its result")
+        part = self._output if region is None else self._output.covering(region)
+        with using_threads(self.options.threads), reporting_to(progress):
+            pixels, errors, residuals = self._restored(part, checks, uncertainty)
+        record = full_record(self, residuals, errors)
+        image = part.holding(self.reslicing.header if self.reslicing else self.image, pixels)
+
+        def finished(own: Image, record: dict[str, Any]) -> Any:
+            return self._finished(own if region is None else part.cropped(own, region), record)
+
+        if errors is None:
+            return Result(finished(image, record), record)
+        mapped = finished(described(image, errors), record | UNCERTAINTY)
+        return Result(finished(image, record), record, mapped)
 
     def _finished(self, image: Image, record: dict[str, Any]) -> Any:
         """The record goes with the result, so that a saved one cannot pass for acquired data."""
         return like(self.given, replace(image, metadata=image.metadata | {"record": record}))
 
-    def _run(
-        self, region: Block, progress: Progress | None, *, checks: bool
-    ) -> tuple[Image, list[float | None]]:
-        if is_lazy(self.image.pixels):
-            raise SparsrError("a Dask array is only restored whole and lazily: slice its result")
-        shape = with_spatial_shape(self.image, region.shape("kept"))
-        memory = room_for_blocks(self, shape)
+    def _restored(
+        self, part: Block, checks: bool, uncertainty: bool
+    ) -> tuple[Array, Array | None, list[float | None]]:
+        """The part's pixels, perhaps their errors, and each channel's residual."""
+        shape = with_spatial_shape(self.image, part.shape("kept"))
+        memory = room_for_blocks(self, shape, uncertainty)
         pixels = np.empty(shape, self.dtype)
-        run = self.reslicing.run if self.reslicing else blocks.run
-        with using_threads(self.options.threads), reporting_to(progress):
-            parts = zip(
-                self.channels, stacked(self.image), stacked(self.image, pixels), strict=True
+        errors = np.empty(shape, np.float32) if uncertainty else None
+        run, residuals = self.reslicing.run if self.reslicing else blocks.run, []
+        for index, channel in enumerate(self.channels):
+            source, out = stacked(self.image)[index], stacked(self.image, pixels)[index]
+            own = None
+            if errors is not None:
+                own = Errors(ErrorMap.of(self, channel), stacked(self.image, errors)[index])
+            residuals.append(
+                run(channel.step, part, source, out, memory, checks=checks, errors=own)
             )
-            residuals = [
-                run(channel.step, region, source, out, memory, checks=checks)
-                for channel, source, out in parts
-            ]
-        header = self.reslicing.header if self.reslicing else self.image
-        return region.holding(header, pixels), residuals
+        return pixels, errors, residuals

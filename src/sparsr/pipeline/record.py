@@ -6,13 +6,16 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sparsr._core.types import Array
 from sparsr.physics.profile import profiles_text
 from sparsr.pipeline.channel import Channel
 from sparsr.pipeline.doubts import checks, worst_checks
+from sparsr.pipeline.uncertainty import typical_error
 
 if TYPE_CHECKING:
     from sparsr.pipeline.plan import Plan
 
+UNCERTAINTY = {"content": "uncertainty"}  # what an error map's record has beyond its result's
 _BEST_DECIBELS = 150.0  # float32 holds no more, and JSON has no infinity
 _NOTHING_FOUND = dict.fromkeys(("model", "white", "noise", "noise_reason", "denoise", "guide")) | {
     "noise_estimated": False
@@ -39,7 +42,9 @@ def header_record(plan: "Plan") -> dict[str, Any]:
     }
 
 
-def full_record(plan: "Plan", residuals: Sequence[float | None]) -> dict[str, Any]:
+def full_record(
+    plan: "Plan", residuals: Sequence[float | None], errors: Array | None = None
+) -> dict[str, Any]:
     """With each channel's RMS residual. In agreement and checks, the worst stands for all."""
     pairs = zip(plan.channels, residuals, strict=True)
     channels = [_channel(plan, channel, residual) for channel, residual in pairs]
@@ -49,6 +54,7 @@ def full_record(plan: "Plan", residuals: Sequence[float | None]) -> dict[str, An
         **header_record(plan),
         **channels[worst],
         **worst_checks(channels),
+        **({} if errors is None else {"uncertainty_rms": typical_error(errors)}),
         **(plan.reslicing.record() if plan.reslicing else {}),
         "channels": channels if len(channels) > 1 else [],
         "notes": list(dict.fromkeys(notes)),

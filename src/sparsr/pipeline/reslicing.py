@@ -30,6 +30,7 @@ from sparsr.pipeline.target import (
     straightened,
     target_like,
 )
+from sparsr.pipeline.uncertainty import Errors, moved_errors
 
 _ON_A_SAMPLE = 2e-3  # samples; headers round positions about this much
 _UNALIASED = 0.85  # scans hold next to nothing above this share of their highest frequency
@@ -95,17 +96,31 @@ class Reslicing:
         return {"alignment": found, "coverage": coverage(self.target, self.image, self.transform)}
 
     def run(
-        self, step: Step, region: Block, source: Array, out: Array, memory: float, *, checks: bool
+        self,
+        step: Step,
+        region: Block,
+        source: Array,
+        out: Array,
+        memory: float,
+        *,
+        checks: bool,
+        errors: Errors | None = None,
     ) -> float | None:
         """As `blocks.run`, for a region of `output`. One frame at a time is held on `grid`."""
         wanted = self.transform @ region.holding(self.target, out).affine
         part = self._around(wanted, region.shape("kept"))
         mapping = np.linalg.solve(_header(self.image, part).affine, wanted)
         fine, squares = np.empty((*part.shape("kept"), out.shape[-1]), out.dtype), []
+        mapping = _snapped(mapping, out.shape[-4:-1])
+        own = errors and Errors(errors.map, np.empty(fine.shape, np.float32))
         for frame in np.ndindex(source.shape[:-4]):
-            residual = blocks.run(step, part, source[frame], fine, memory, checks=checks)
+            residual = blocks.run(
+                step, part, source[frame], fine, memory, checks=checks, errors=own
+            )
             squares += [] if residual is None else [residual**2]
-            move(self.image, fine, _snapped(mapping, out.shape[-4:-1]), out[frame])
+            move(self.image, fine, mapping, out[frame])
+            if errors and own:
+                moved_errors(own.out, mapping, errors.out[frame])
         return math.sqrt(np.mean(squares)) if squares else None
 
     def _around(self, affine: Array, shape: Shape) -> Block:

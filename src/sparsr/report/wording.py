@@ -57,6 +57,8 @@ def measured(record: Record) -> Facts:
         facts.append(("Agreement", f"gives the {given} back to {residual}: {decibels:.1f} dB"))
     if check := _self_check(record):
         facts.append(("Self-check", check))
+    if record.get("uncertainty_rms") is not None:
+        facts.append(("Uncertainty", f"expected error {_level(record, 'uncertainty_rms')}"))
     return facts + warnings(record)
 
 

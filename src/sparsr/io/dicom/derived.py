@@ -66,6 +66,8 @@ class Derivation:
             _set_gradient(dataset, self.image.gradients[volume])
         if self.image.meaning == "phase" and "P" not in dataset.ImageType:
             dataset.ImageType = [*dataset.ImageType, "P"]
+        if self.image.metadata.get("record", {}).get("content") == "uncertainty":
+            _mark_as_uncertainty(dataset, float(self.image.metadata["record"]["uncertainty_rms"]))
         return dataset
 
     def _set_identity(self, dataset: Dataset) -> None:
@@ -147,6 +149,18 @@ def _related_series(sources: list[Dataset]) -> list[Dataset]:
         for study, series in uids
         if study and series
     ]
+
+
+def _mark_as_uncertainty(dataset: Dataset, typical: float) -> None:
+    """An error map must not pass for its result, nor be shown in that one's window."""
+    dataset.SeriesDescription = f"{dataset.SeriesDescription[:52]} uncertainty"
+    dataset.SeriesNumber = (dataset.SeriesNumber + _SERIES_NUMBER_OFFSET) % 2**31
+    dataset.DerivationDescription = (
+        "Not anatomy: the expected error of each voxel of a series that was resampled with "
+        f"sparsr {version('sparsr')}, as a standard deviation."
+    )
+    dataset.WindowCenter, dataset.WindowWidth = decimal(2 * typical), decimal(max(4 * typical, 1))
+    dataset.pop("WindowCenterWidthExplanation", None)
 
 
 def _is_placed(dataset: Dataset) -> bool:
