@@ -73,7 +73,7 @@ def test_a_rerun_in_which_all_fail_says_so_and_the_next_one_recovers():
 def test_a_rerun_without_the_flag_keeps_the_report_true():
     upscale("in", "-o", "out", "--report")
     assert "Report: " in upscale("in/a.png", "-o", "out/", "--scale", 3, "--overwrite").out
-    assert "36 \N{MULTIPLICATION SIGN} 48" in REPORT.read_text() and len(rows()) == 3
+    assert "48 \N{MULTIPLICATION SIGN} 36 pixels" in REPORT.read_text() and len(rows()) == 3
 
 
 def test_rows_follow_what_became_of_their_files():

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -42,23 +43,27 @@ def with_report(task: SomeTask, batch: Batch) -> SomeTask:
 
 def write_report(batch: Batch, outcomes: Mapping[Job, Outcome]) -> bool:
     """Make the page from this run's rows and those of earlier runs. Return whether there is one."""
+    is_lone_failure = len(outcomes) <= 1 and all(outcome.error for outcome in outcomes.values())
+    is_full = any(outcome.is_fatal for outcome in outcomes.values())
+    if (is_lone_failure or is_full) and not _is_a_report(batch.report):
+        return False  # one line of error says it all
+    # A disk that is too full for a result may still have room to set its page right.
+    with suppress(*(SparsrError, OSError) * is_full), claimed(batch.report):
+        _write_page(batch, outcomes)
+        return True
+    return False
+
+
+def _write_page(batch: Batch, outcomes: Mapping[Job, Outcome]) -> None:
     from sparsr.report.run import write_run
 
-    is_lone_failure = len(outcomes) <= 1 and all(outcome.error for outcome in outcomes.values())
-    if is_lone_failure and not _is_a_report(batch.report):
-        return False  # its one line of error says it all
-    if any(outcome.is_fatal for outcome in outcomes.values()):
-        return False  # the disk is full
     store = Store(batch.report)
-    with claimed(batch.report):
-        store.unpack()
-        entries = _own_entries(store, outcomes)
-        roots = {_digest(root): root for root in map(_root, batch.jobs)}
-        earlier = [entry for entry in store.entries() if entry.key not in entries]
-        kept = [found for entry in earlier if (found := _checked(store, entry, roots))]
-        passed_over = [(path.name, why) for path, why in batch.passed_over.items()]
-        write_run(store, [*entries.values(), *kept], passed_over)
-    return True
+    store.unpack()
+    own = [_own_entry(store, job, outcome) for job, outcome in outcomes.items()]
+    keys, roots = {entry.key for entry in own}, {_digest(r): r for r in map(_root, batch.jobs)}
+    earlier = [_checked(store, entry, roots) for entry in store.entries() if entry.key not in keys]
+    passed_over = [(path.name, why) for path, why in batch.passed_over.items()]
+    write_run(store, [*own, *filter(None, earlier)], passed_over)
 
 
 def _is_a_report(path: Path) -> bool:
@@ -68,42 +73,36 @@ def _is_a_report(path: Path) -> bool:
         return _MARK in file.read(_HEAD)
 
 
-def _own_entries(store: Store, outcomes: Mapping[Job, Outcome]) -> dict[str, Entry]:
-    """The rows that the jobs left, with how each job ended."""
-    entries = {}
-    for job, outcome in outcomes.items():
-        name, output = job.source.shown_name, output_name(store.page, job)
-        error = _NOT_STARTED if outcome.status == "waiting" else outcome.error
-        for path, short in ((job.output, output), (job.source.path, name)):
-            error = error and error.replace(f"{path.absolute()}", short)
-            error = error and error.replace(f"{path}:", f"{short}:")
-        entry = Entry(name, output, error=error, origin=_origin(job) if error else [])
-        earlier = store.entry(output)
-        if earlier and is_current(earlier, job.output):
-            entry = replace(earlier, name=name, error=error, origin=entry.origin)
-            if entry != earlier:
-                store.amend(entry)
-        else:
-            store.without_parts(entry)
-        entries[entry.key] = entry
-    return entries
+def _own_entry(store: Store, job: Job, outcome: Outcome) -> Entry:
+    """The row that a job left, with how the job ended."""
+    name, output = job.source.shown_name, output_name(store.page, job)
+    error = _NOT_STARTED if outcome.status == "waiting" else outcome.error
+    for path, short in ((job.output, output), (job.source.path, name)):
+        error = error and error.replace(f"{path.absolute()}", short)
+        error = error and error.replace(f"{path}:", f"{short}:")
+    left = store.entry(output)
+    entry = left if left and is_current(left, job.output) else Entry(name, output)
+    entry = replace(entry, name=name, error=error, origin=_origin(job) if error else [])
+    store.revise(left, entry)
+    return entry
 
 
 def _checked(store: Store, entry: Entry, roots: Mapping[str, Path]) -> Entry | None:
     """An earlier run's row, as far as it still holds. `roots` are this run's, by their digests."""
-    result = store.page.parent / entry.output
+    result, checked = store.page.parent / entry.output, entry
     root = roots.get(entry.origin[0]) if entry.origin else None
-    has_failure = bool(entry.origin) and (root is None or os.path.lexists(root / entry.origin[1]))
-    if not (has_failure or (result.exists() and (entry.digest or not entry.origin))):
+    if root and not os.path.lexists(root / entry.origin[1]):
+        checked = replace(checked, error=None, origin=[])  # the input that failed has been removed
+    if entry.digest and not is_current(entry, result):
+        checked = Entry(
+            entry.name, entry.output, error=checked.error or _CHANGED, origin=checked.origin
+        )
+    has_result = result.exists() and (checked.digest or checked.error)
+    if not (has_result or checked.origin):
         store.remove(entry)
         return None
-    if entry.digest and not is_current(entry, result):
-        error = entry.error if has_failure else _CHANGED
-        entry = replace(entry, record={}, findings={}, digest="", error=error)
-        store.without_parts(entry)
-    elif entry.origin and not has_failure:
-        store.amend(entry := replace(entry, error=None, origin=[]))
-    return entry
+    store.revise(entry, checked)
+    return checked
 
 
 def _root(job: Job) -> Path:

@@ -1,5 +1,8 @@
 """A row's facts for the page. They are the terminal's, with its shorthand spelled out."""
 
+import re
+
+from sparsr.image import SPATIAL_AXES
 from sparsr.physics.profile import FWHM_PER_SIGMA, Profile
 from sparsr.report import wording
 from sparsr.report.entry import Entry
@@ -11,19 +14,21 @@ _REASONS = {
     "stated": "As you stated",
     "the model was trained for it": "The model was trained for it",
 }
+_RESAMPLED = re.compile(r"restored at ([\d.x]+), and resampled to ([\d.x]+)")
+_SERIES = {"C": "channels", "T": "in a series"}
 _SHOWN_AS_FLAGS = ("Warning",)
 
 
 def assumed(entry: Entry) -> Facts:
     record = entry.record
-    facts = [("Input", _grid(record, "input")), ("Result", _grid(record, "output"))]
+    facts = [("Input", _grid(entry, "input")), ("Result", _grid(entry, "output"))]
     for label, text in wording.assumed(record):
         if label == "Blur":
             facts.append(_blur(record))
         elif label == "Grid":
             facts[1] = ("Result", facts[1][1] + "".join(text.partition(", ")[1:]))
         elif not (label == "Note" and " was left out: " in text):
-            facts.append((label, text))
+            facts.append((label, _RESAMPLED.sub(_resampled, text)))
     return facts
 
 
@@ -36,21 +41,38 @@ def measured(entry: Entry) -> Facts:
     return [(label, text.replace(" RMS", unit)) for label, text in facts]
 
 
-def voxel(record: Record) -> str:
+def voxel(entry: Entry) -> str:
     """The input's voxel or, if that has no unit, its size."""
-    if record["unit"]:
-        return f"{times(record['input_spacing'])} {record['unit']}"
-    return times(record["input_shape"])
+    lengths, spacing = _sides(entry, "input")
+    return f"{spacing} {entry.record['unit']}" if entry.record["unit"] else lengths
 
 
-def times(numbers: list[float]) -> str:
-    return wording.by(numbers).replace("x", " \N{MULTIPLICATION SIGN} ")
+def _grid(entry: Entry, side: str) -> str:
+    record, (lengths, spacing) = entry.record, _sides(entry, side)
+    text = lengths + (" voxels" if len(record["factors"]) == 3 else " pixels")
+    text += f"\nof {spacing} {record['unit']}" * bool(record["unit"])
+    for letter, count in zip(entry.findings["axes"], record[f"{side}_shape"], strict=True):
+        if letter not in SPATIAL_AXES + "S" and count > 1:
+            text += f", {count} {_SERIES.get(letter, f'along {letter}')}"
+    return text
 
 
-def _grid(record: Record, side: str) -> str:
-    spacing, shape = record[f"{side}_spacing"], times(record[f"{side}_shape"])
-    cells = "voxels" if len(spacing) == 3 else "pixels"
-    return f"{shape}\n{cells} of {times(spacing)} {record['unit']}" if record["unit"] else shape
+def _sides(entry: Entry, side: str) -> tuple[str, str]:
+    """The lengths and the spacing along X, Y and Z, so that a picture's width comes first."""
+    axes = entry.findings["axes"]
+    spatial = [letter for letter in axes if letter in SPATIAL_AXES]
+    lengths = [entry.record[f"{side}_shape"][axes.index(letter)] for letter in sorted(spatial)]
+    spacing = [entry.record[f"{side}_spacing"][spatial.index(own)] for own in sorted(spatial)]
+    return _times(wording.by(lengths)), _times(wording.by(spacing))
+
+
+def _times(text: str) -> str:
+    return text.replace("x", " \N{MULTIPLICATION SIGN} ")
+
+
+def _resampled(found: re.Match[str]) -> str:
+    first, final = (max(factors.split("x"), key=float) for factors in found.groups())
+    return f"the model enlarges {first} times, so its result was resampled to {final} times"
 
 
 def _blur(record: Record) -> tuple[str, str]:

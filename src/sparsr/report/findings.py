@@ -25,6 +25,7 @@ def findings(subject: Subject, name: str) -> dict[str, Any]:
     is_intensity = image.meaning == "intensity"
     return {
         "sort": _sort(image, name),
+        "axes": image.axes,
         "is_ct": is_ct(image),
         "detail": added_detail(subject) if is_intensity else None,
         **(_emptiness(image) if is_intensity else {}),

@@ -18,6 +18,12 @@ _LEAST_SPREAD = 0.15  # of the logarithms, so that an outlier is at least 1.7 ti
 _SAME_GRID = 1.25  # voxels or factors that differ by more come from another protocol
 _LEAST_COVERAGE = 0.5
 _MOST_LISTED = 12
+# What a record's warning is called in the table, by words that it holds.
+_WARNINGS = {
+    "self-check": "failed self-check",
+    "misses its input": "high residual",
+    "too sharp": "thickness doubted",
+}
 # For each measure, its name and what a low and a high value are called. Agreement is no fault.
 _REMARKS = {
     "noise": ("noise", "little noise", "noisy"),
@@ -81,8 +87,7 @@ def _faults(entry: Entry) -> Iterator[Flag]:
 
 
 def _label_of(warning: str) -> str:
-    labels = {"self-check": "failed self-check", "residual": "high residual"}
-    return next((label for word, label in labels.items() if word in warning.lower()), "warning")
+    return next((label for words, label in _WARNINGS.items() if words in warning), "warning")
 
 
 def _sentence(text: str) -> str:
@@ -129,6 +134,8 @@ def _compare(judged: Sequence[Row], peers: Sequence[Row], name: str) -> None:
         if (value := row.entry.measure(name)) is None:
             continue
         row.is_compared, score = True, (np.log(value + _FLOOR) - centre) / spread
+        if name == "residual" and any(flag.label == "noisy" for flag in row.remarks):
+            continue  # removing more noise leaves a larger residual
         if abs(score) > _OUTLYING and (label := labels[int(score > 0)]):
             usual = f"{np.median(known):.2%} in the {len(known)} images of its kind"
             reason = f"Its {words} is {value:.2%} of the data range, against a median of {usual}."

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sparsr._core.files import atomic_path, fitting_name
+from sparsr._core.files import atomic_path, claimed, fitting_name
 from sparsr.report.entry import Entry, key_of
 from sparsr.report.parts import Parts
 
@@ -51,18 +51,24 @@ class Store:
             (partial / _ENTRY).write_text(entry.text())
             yield Parts(partial, entry.stamp)
 
-    def without_parts(self, entry: Entry) -> None:
-        """Replace a row by one that shows nothing."""
-        with self.replacing(entry):
-            pass
-
-    def amend(self, entry: Entry) -> None:
-        """Change a row's text, and keep its parts."""
-        with atomic_path(self.folder / entry.key / _ENTRY) as partial:
-            partial.write_text(entry.text())
+    def revise(self, old: Entry | None, new: Entry) -> None:
+        """Change a row's text, unless another run has replaced it. Its parts go with its digest."""
+        if old and old.text() == new.text():
+            return
+        with claimed(self.folder / new.key):
+            if not self._is_still(old, new.output):
+                return
+            if new.digest:
+                with atomic_path(self.folder / new.key / _ENTRY) as partial:
+                    partial.write_text(new.text())
+            else:
+                with self.replacing(new):
+                    pass
 
     def remove(self, entry: Entry) -> None:
-        shutil.rmtree(self.folder / entry.key, ignore_errors=True)
+        with claimed(self.folder / entry.key):
+            if self._is_still(entry, entry.output):
+                shutil.rmtree(self.folder / entry.key, ignore_errors=True)
         with suppress(OSError):  # it has other rows
             self.folder.rmdir()
 
@@ -87,6 +93,10 @@ class Store:
             with self.replacing(entry) as parts:
                 for name, text in texts.items():
                     parts.put_text(name, text)
+
+    def _is_still(self, entry: Entry | None, output: str) -> bool:
+        found = self.entry(output)
+        return (found and found.text()) == (entry and entry.text())
 
     def _read(self, folder: Path) -> Entry | None:
         try:

@@ -15,6 +15,7 @@ from sparsr.image import SPATIAL_AXES, Image
 from sparsr.report.parts import SCENE, Parts
 from sparsr.report.scene import scales
 from sparsr.report.scene.chunks import CHUNK
+from sparsr.report.scene.colours import unusual_white
 from sparsr.report.scene.fitting import fittings, losses
 from sparsr.report.scene.layers import Layer
 from sparsr.report.scene.scales import Measured, Scale, Window
@@ -125,6 +126,7 @@ def _description(subject: Subject, layers: Sequence[Layer]) -> dict[str, Any]:
         "firstPlane": _first_plane(subject, layers[1], scene),
         "meaning": image.meaning,
         "colour": colour if scales.is_coloured(image) else None,
+        "white": unusual_white(image) if scales.is_coloured(image) else None,
         "isCt": scales.is_ct(image),
         "series": _series(image),
         "steps": [scale.step for scale in layers[0].scales],

@@ -65,6 +65,11 @@ def white_of(image: Image) -> float:
     return full if is_full else 2.0 ** max(int(most).bit_length(), 8) - 1
 
 
+def unusual_white(image: Image) -> float | None:
+    """The white, if it is not the type's: other viewers would draw such a picture differently."""
+    return white if (white := white_of(image)) != _full(image.dtype) else None
+
+
 def _full(dtype: np.dtype) -> float:
     return float(np.iinfo(dtype).max) if dtype.kind in "iu" else 1.0
 

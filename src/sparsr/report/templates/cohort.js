@@ -24,7 +24,8 @@ const listed = () => [...cohort.rows].filter((row) => !row.hidden);
 
 function step(steps) {
   const rows = listed();
-  const row = rows[clamp(rows.indexOf(cohort.querySelector("[aria-current]")) + steps, 0, rows.length - 1)];
+  const row =
+    rows[clamp(rows.indexOf(cohort.querySelector("[aria-current]")) + steps, 0, rows.length - 1)];
   if (row) show(row);
   return row;
 }
@@ -35,7 +36,14 @@ if (cohort) {
     target.closest("tr").focus();
   };
   cohort.onkeydown = (event) => {
-    const steps = { ArrowUp: -1, ArrowDown: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity }[event.key];
+    const steps = {
+      ArrowUp: -1,
+      ArrowDown: 1,
+      PageUp: -10,
+      PageDown: 10,
+      Home: -Infinity,
+      End: Infinity,
+    }[event.key];
     if (steps) step(steps)?.focus();
     else if (event.key === "Enter") shown.querySelector("canvas")?.focus();
     else return;

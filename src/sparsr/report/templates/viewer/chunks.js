@@ -22,7 +22,9 @@ async function decodeJpeg(bytes, [width, height], samples) {
 }
 
 async function decodeExact(bytes, [nx, ny, nz], samples) {
-  const stream = new Blob([bytes.subarray(1)]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const stream = new Blob([bytes.subarray(1)])
+    .stream()
+    .pipeThrough(new DecompressionStream("deflate"));
   const inflated = new Uint8Array(await new Response(stream).arrayBuffer());
   const codes = unfolded(inflated, nx * ny * nz * samples);
   const strides = [codes.length, ny * nx * samples, nx * samples, samples, 1];

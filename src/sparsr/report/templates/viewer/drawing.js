@@ -35,7 +35,12 @@ function drawPatch(context, placing, { corner, across, down, step, width, height
 function checks(context) {
   const side = Math.round(8 * devicePixelRatio);
   const tile = newCanvas(2 * side, 2 * side).getContext("2d");
-  for (const [x, y] of [[0, 0], [0, 1], [1, 0], [1, 1]]) {
+  for (const [x, y] of [
+    [0, 0],
+    [0, 1],
+    [1, 0],
+    [1, 1],
+  ]) {
     tile.fillStyle = CHECKS[x ^ y];
     tile.fillRect(x * side, y * side, side, side);
   }
@@ -45,7 +50,9 @@ function checks(context) {
 // Four ticks around the cursor, which leave what it points at uncovered.
 function drawCross(context, placing) {
   const { view, plane } = placing;
-  const [x, y] = placing.toScreen(view.cursor[plane.across], view.cursor[plane.down]).map(Math.round);
+  const [x, y] = placing
+    .toScreen(view.cursor[plane.across], view.cursor[plane.down])
+    .map(Math.round);
   const thickness = Math.round(devicePixelRatio);
   const gap = Math.round(Math.max(7 * thickness, placing.magnification));
   const length = 14 * thickness;

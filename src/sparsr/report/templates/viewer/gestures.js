@@ -11,7 +11,10 @@ function followGestures(pane) {
 
   const pointOf = ({ clientX, clientY }) => {
     const box = canvas.getBoundingClientRect();
-    return [((clientX - box.left) / box.width) * canvas.width, ((clientY - box.top) / box.height) * canvas.height];
+    return [
+      ((clientX - box.left) / box.width) * canvas.width,
+      ((clientY - box.top) / box.height) * canvas.height,
+    ];
   };
   const locate = (point) => view.moveCursor(pane.placing.toScene(...point));
 
@@ -25,7 +28,9 @@ function followGestures(pane) {
   canvas.onpointermove = (event) => {
     const [from, to] = [pointers.get(event.pointerId), pointOf(event)];
     if (!from) return view.scene.isFlat && !view.scene.isAnatomical ? locate(to) : undefined;
-    const [other] = [...pointers].filter(([id]) => id !== event.pointerId).map(([, point]) => point);
+    const [other] = [...pointers]
+      .filter(([id]) => id !== event.pointerId)
+      .map(([, point]) => point);
     const moved = [to[0] - from[0], to[1] - from[1]];
     pointers.set(event.pointerId, to);
     if (other) {
@@ -34,7 +39,8 @@ function followGestures(pane) {
       const middle = [(to[0] + other[0]) / 2, (to[1] + other[1]) / 2];
       pane.placing.zoomBy(distance(to, other) / Math.max(distance(from, other), 1), ...middle);
     } else if (tool === "pan") pane.placing.pan(...moved);
-    else if (tool === "window") view.dragWindow(...moved.map((n) => n / devicePixelRatio / WINDOW_DRAG));
+    else if (tool === "window")
+      view.dragWindow(...moved.map((n) => n / devicePixelRatio / WINDOW_DRAG));
     else locate(to);
   };
 

@@ -37,10 +37,6 @@ class Cache {
     this.room = room;
   }
 
-  has(key) {
-    return this.#entries.has(key);
-  }
-
   get(key, size, make) {
     const entry = this.#entries.get(key) ?? { value: make(), size };
     if (!this.#entries.delete(key)) this.#size += size;

@@ -9,13 +9,15 @@ function followKeys(pane) {
   const { view, plane } = pane;
   const wipe = (steps) => view.set({ wipe: clamp(view.wipe + steps * WIPE_STEP, 0, 1) });
   const series = view.scene.series.findLastIndex(({ title }) => title !== "Channel");
-  const stepSeries = (steps, axis = Math.max(series, 0)) => view.chooseIndex(axis, view.indices[axis] + steps);
+  const stepSeries = (steps, axis = Math.max(series, 0)) =>
+    view.chooseIndex(axis, view.indices[axis] + steps);
 
   function arrow([right, down], isShifted) {
     const { placing } = pane;
     if (isShifted || view.scene.isFlat) {
       placing.pan(-right * PAN_STEP * placing.width, -down * PAN_STEP * placing.height);
-      if (view.scene.isFlat) view.moveCursor(pane.placing.toScene(placing.width / 2, placing.height / 2));
+      if (view.scene.isFlat)
+        view.moveCursor(pane.placing.toScene(placing.width / 2, placing.height / 2));
     } else view.stepCursor(right ? plane.across : plane.down, right * placing.sign + down);
   }
 
@@ -40,8 +42,10 @@ function followKeys(pane) {
 
   pane.canvas.onkeydown = (event) => {
     // Many keyboards need Alt, or Ctrl with Alt, for a bracket.
-    const isBrowsers = event.metaKey || (event.ctrlKey !== event.altKey && !"[]".includes(event.key));
-    const action = event.key in ARROWS ? () => arrow(ARROWS[event.key], event.shiftKey) : actions[event.key];
+    const isBrowsers =
+      event.metaKey || (event.ctrlKey !== event.altKey && !"[]".includes(event.key));
+    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+    const action = key in ARROWS ? () => arrow(ARROWS[key], event.shiftKey) : actions[key];
     if (!action || isBrowsers) return;
     event.preventDefault();
     action();

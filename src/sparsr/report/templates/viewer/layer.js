@@ -23,7 +23,8 @@ class Layer {
     const { base, step, table } = this.scales[this.own(member)];
     return this.#tables.get(this.own(member), 1, () => {
       const values = table ? Float64Array.from(table) : new Float64Array(65536);
-      if (!table) for (let code = 0; code < 65536; code++) values[code] = (base + code) * step * this.gain;
+      if (!table)
+        for (let code = 0; code < 65536; code++) values[code] = (base + code) * step * this.gain;
       values[MISSING] = NaN;
       return values;
     });
@@ -58,7 +59,9 @@ class Layer {
     const shape = AXES.map((a) => Math.min((to[a] + 1) * chunk[a], whole[a]) - origin[a]);
     const bytes = 2 * shape[0] * shape[1] * shape[2] * this.samples;
     const key = [this.key, this.own(member), level, from, to].join();
-    return blocks.get(key, bytes, () => this.#assemble(this.own(member), level, { origin, shape, whole }));
+    return blocks.get(key, bytes, () =>
+      this.#assemble(this.own(member), level, { origin, shape, whole }),
+    );
   }
 
   async #assemble(member, level, block) {
@@ -66,15 +69,26 @@ class Layer {
     const { origin, shape, whole } = block;
     if (AXES.every((a) => shape[a] <= chunk[a])) {
       const depth = String(this.levels - 1 - level).padStart(2, "0");
-      const name = [String(member).padStart(5, "0"), depth, this.key, ...AXES.map((a) => origin[a] / chunk[a])];
+      const name = [
+        String(member).padStart(5, "0"),
+        depth,
+        this.key,
+        ...AXES.map((a) => origin[a] / chunk[a]),
+      ];
       const bytes = await this.scene.parts.bytes(name.join("-"));
       return { ...block, codes: await decodeChunk(bytes, shape, this.samples) };
     }
     const codes = new Uint16Array(shape[0] * shape[1] * shape[2] * this.samples);
     const pasted = cornersOfChunks(origin, shape, chunk).map(async (corner) => {
-      const own = { origin: corner, shape: AXES.map((a) => Math.min(chunk[a], whole[a] - corner[a])), whole };
+      const own = {
+        origin: corner,
+        shape: AXES.map((a) => Math.min(chunk[a], whole[a] - corner[a])),
+        whole,
+      };
       // A picture's chunks are cached, as neighbouring blocks share them.
-      const piece = this.isFlat ? this.block(member, level, corner, corner) : this.#assemble(member, level, own);
+      const piece = this.isFlat
+        ? this.block(member, level, corner, corner)
+        : this.#assemble(member, level, own);
       paste(await piece, { ...block, codes }, this.samples);
     });
     await Promise.all(pasted);
@@ -86,7 +100,8 @@ function cornersOfChunks(origin, shape, chunk) {
   const corners = [];
   for (let z = 0; z < shape[2]; z += chunk[2]) {
     for (let y = 0; y < shape[1]; y += chunk[1]) {
-      for (let x = 0; x < shape[0]; x += chunk[0]) corners.push([origin[0] + x, origin[1] + y, origin[2] + z]);
+      for (let x = 0; x < shape[0]; x += chunk[0])
+        corners.push([origin[0] + x, origin[1] + y, origin[2] + z]);
     }
   }
   return corners;

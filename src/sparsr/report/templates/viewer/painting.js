@@ -53,10 +53,16 @@ function paintColours(colour) {
 
 // Hues a golden angle apart keep neighbouring labels distinct. The background is black.
 function paintLabels(rgba, values) {
-  const colours = new Map([[0, [0, 0, 0, 255]], [NaN, [0, 0, 0, 0]]]);
+  const colours = new Map([
+    [0, [0, 0, 0, 255]],
+    [NaN, [0, 0, 0, 0]],
+  ]);
   values.forEach((label, at) => {
     if (!colours.has(label)) {
-      colours.set(label, [...AXES.map((band) => 160 + 90 * Math.cos(label * 2.39996 + band * 2.0944)), 255]);
+      colours.set(label, [
+        ...AXES.map((band) => 160 + 90 * Math.cos(label * 2.39996 + band * 2.0944)),
+        255,
+      ]);
     }
     rgba.set(colours.get(label), 4 * at);
   });

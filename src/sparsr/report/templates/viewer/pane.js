@@ -40,7 +40,8 @@ class Pane {
     const last = view.scene.shape[plane.through] - 1;
     Object.assign(slider, this.fileSign > 0 ? { min: 0, max: last } : { min: -last, max: 0 });
     slider.setAttribute("aria-label", `${plane.title} slice`);
-    slider.oninput = () => view.stepCursor(plane.through, this.fileSign * slider.value - view.cursor[plane.through]);
+    slider.oninput = () =>
+      view.stepCursor(plane.through, this.fileSign * slider.value - view.cursor[plane.through]);
     const title = this.find(".plane");
     title.textContent = plane.title;
     title.onclick = () => view.set({ plane: view.scene.planes.indexOf(plane) });
@@ -49,14 +50,23 @@ class Pane {
   draw() {
     const { canvas, view } = this;
     const box = canvas.getBoundingClientRect();
-    const size = [box.width, box.height].map((length) => Math.max(Math.round(length * devicePixelRatio), 1));
+    const size = [box.width, box.height].map((length) =>
+      Math.max(Math.round(length * devicePixelRatio), 1),
+    );
     if (size[0] !== canvas.width || size[1] !== canvas.height) [canvas.width, canvas.height] = size;
     const { placing } = this;
     const context = canvas.getContext("2d");
-    const edges = this.displays.length > 1 ? [0, Math.round(view.wipe * size[0]), size[0]] : [0, size[0]];
+    const edges =
+      this.displays.length > 1 ? [0, Math.round(view.wipe * size[0]), size[0]] : [0, size[0]];
     context.clearRect(0, 0, ...size);
     this.displays.forEach((display, side) => {
-      drawDisplay(context, placing, this.#ready(display, side, placing), edges[side], edges[side + 1]);
+      drawDisplay(
+        context,
+        placing,
+        this.#ready(display, side, placing),
+        edges[side],
+        edges[side + 1],
+      );
     });
     if (view.showsCross && !view.scene.isFlat) drawCross(context, placing);
     this.#label(placing);
@@ -73,8 +83,10 @@ class Pane {
   #label(placing) {
     const { view, plane } = this;
     const [left, right, top, bottom] = plane.edges ?? ["", "", "", ""];
-    const sides = placing.sign > 0 ? { left, right, top, bottom } : { left: right, right: left, top, bottom };
-    for (const [edge, letter] of Object.entries(sides)) this.find(`.side.${edge}`).textContent = letter;
+    const sides =
+      placing.sign > 0 ? { left, right, top, bottom } : { left: right, right: left, top, bottom };
+    for (const [edge, letter] of Object.entries(sides))
+      this.find(`.side.${edge}`).textContent = letter;
     this.element.style.setProperty("--wipe", `${100 * view.wipe}%`);
     this.divider.setAttribute("aria-valuenow", Math.round(100 * view.wipe));
     const slice = this.toFile[plane.through] * view.cursor[plane.through] + this.toFile[3];

@@ -6,6 +6,7 @@ function sparsrPart(stamp, text) {
 }
 
 class MissingPart extends Error {}
+class StalePart extends Error {}
 
 class Parts {
   constructor(folder, stamp) {
@@ -31,7 +32,7 @@ class Parts {
       script.onload = script.onerror = () => {
         script.remove();
         if (script.stamp === this.stamp) resolve(script.base64);
-        else reject(new MissingPart());
+        else reject(script.stamp ? new StalePart() : new MissingPart());
       };
       script.src = `${this.folder}/${name}.js`;
       document.head.append(script);

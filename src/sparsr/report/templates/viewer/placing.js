@@ -81,11 +81,15 @@ class Placing {
     const inSight = (axis, count) => {
       const [first, last] = ends.map((end) => (end[axis] + 0.5) / step).sort((a, b) => a - b);
       const starts = Array.from({ length: Math.ceil(count / side) }, (_, tile) => tile * side);
-      return starts.filter((start) => starts.length === 1 || (start < last && start + side > first));
+      return starts.filter(
+        (start) => starts.length === 1 || (start < last && start + side > first),
+      );
     };
     return inSight(down, rows).flatMap((top) =>
       inSight(across, columns).map((left) => {
-        const corner = cursor.with(across, (left + 0.5) * step - 0.5).with(down, (top + 0.5) * step - 0.5);
+        const corner = cursor
+          .with(across, (left + 0.5) * step - 0.5)
+          .with(down, (top + 0.5) * step - 0.5);
         const [width, height] = [Math.min(side, columns - left), Math.min(side, rows - top)];
         return { corner, across, down, step, width, height };
       }),
@@ -94,6 +98,10 @@ class Placing {
 
   // The coarsest level with about a pixel for each of the screen's.
   get level() {
-    return clamp(Math.floor(0.3 - Math.log2(this.magnification)), 0, this.view.scene.result.levels - 1);
+    return clamp(
+      Math.floor(0.3 - Math.log2(this.magnification)),
+      0,
+      this.view.scene.result.levels - 1,
+    );
   }
 }

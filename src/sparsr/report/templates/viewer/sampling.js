@@ -7,7 +7,9 @@ const ON_A_SAMPLE = 1e-3;
 
 async function sampled(layer, member, patch, isCubic) {
   const { corner, across, down, step, width, height } = patch;
-  const [right, below] = [across, down].map((axis) => column(layer.fromScene, axis).map((n) => n * step));
+  const [right, below] = [across, down].map((axis) =>
+    column(layer.fromScene, axis).map((n) => n * step),
+  );
   const density = Math.min(Math.hypot(...right), Math.hypot(...below));
   const level = clamp(Math.floor(Math.log2(density) + ON_A_SAMPLE), 0, layer.levels - 1);
   const shrink = [2 ** -level, 2 ** -level, 1];
@@ -30,18 +32,26 @@ function walked(layer, block, table, { start, right, below }, { width, height },
   const { codes, shape } = block;
   const strides = [samples, samples * shape[0], samples * shape[0] * shape[1]];
   const [xs, ys, zs] = AXES.map((axis) => new Taps(layer, block, axis, strides[axis], isCubic));
-  const values = new Float64Array(width * height * samples).fill(NaN);
+  const values = new (samples > 1 ? Float32Array : Float64Array)(width * height * samples).fill(
+    NaN,
+  );
   for (let row = 0, to = 0; row < height; row++) {
     const [x, y, z] = AXES.map((a) => start[a] + row * below[a]);
     for (let at = 0; at < width; at++, to += samples) {
-      if (!(xs.moveTo(x + at * right[0]) && ys.moveTo(y + at * right[1]) && zs.moveTo(z + at * right[2]))) continue;
+      if (!(
+        xs.moveTo(x + at * right[0]) &&
+        ys.moveTo(y + at * right[1]) &&
+        zs.moveTo(z + at * right[2])
+      ))
+        continue;
       for (let sample = 0; sample < samples; sample++) {
         let sum = 0;
         for (let k = 0; k < zs.count; k++) {
           for (let j = 0; j < ys.count; j++) {
             const line = zs.offsets[k] + ys.offsets[j] + sample;
             const weight = zs.weights[k] * ys.weights[j];
-            for (let i = 0; i < xs.count; i++) sum += weight * xs.weights[i] * table[codes[line + xs.offsets[i]]];
+            for (let i = 0; i < xs.count; i++)
+              sum += weight * xs.weights[i] * table[codes[line + xs.offsets[i]]];
           }
         }
         values[to + sample] = sum;
@@ -85,7 +95,8 @@ class Taps {
     } else {
       const below = Math.floor(index);
       this.count = 4;
-      for (let tap = 0; tap < 4; tap++) this.#set(tap, below - 1 + tap, keys(Math.abs(below - 1 + tap - index)));
+      for (let tap = 0; tap < 4; tap++)
+        this.#set(tap, below - 1 + tap, keys(Math.abs(below - 1 + tap - index)));
     }
   }
 

@@ -2,11 +2,9 @@
 // way to paint them.
 
 const DETAIL_RANGE = 0.15; // the share of the window at which the map of added detail saturates
-const BLOCK_ROOM = 600e6; // bytes of decoded voxels
+const BLOCK_ROOM = 300e6; // bytes of decoded voxels, beyond the volumes of one member
 
 class Scene {
-  blocks = new Cache(BLOCK_ROOM);
-
   // `described` is from scene/building.py.
   constructor(described, parts) {
     Object.assign(this, described);
@@ -14,6 +12,9 @@ class Scene {
     this.samples = this.colour?.length ?? 1;
     this.layers = described.layers.map((layer) => new Layer(layer, this));
     [this.result, this.acquired] = this.layers;
+    const bytes = ({ isFlat, shape: [nx, ny, nz], samples }) =>
+      isFlat ? 0 : 2 * nx * ny * nz * samples;
+    this.blocks = new Cache(this.layers.reduce((sum, layer) => sum + bytes(layer), BLOCK_ROOM));
     this.isFlat = this.planes.length === 1;
     this.isPicture = this.kind === "photo";
     this.spacing = AXES.map((axis) => Math.hypot(...column(this.toWorld, axis)));
@@ -43,7 +44,10 @@ function displaysOf(scene) {
     window: (view) => layer.windows[layer.own(view.member)],
     ...more,
   });
-  const displays = [of(acquired), ...layers.filter(({ key }) => key.startsWith("stack")).map((layer) => of(layer))];
+  const displays = [
+    of(acquired),
+    ...layers.filter(({ key }) => key.startsWith("stack")).map((layer) => of(layer)),
+  ];
   if (meaning === "intensity") {
     const title = displays.length > 1 ? "Stack 1, interpolated" : "Interpolated";
     const interpolated = { ...of(acquired, true), key: "interpolated", title };
@@ -67,9 +71,12 @@ function addedDetail({ samples }, interpolated, result) {
     painter: paintRamp(SIGNED),
     window: ({ window: [low, high] }) => [-1, 1].map((sign) => sign * DETAIL_RANGE * (high - low)),
     async values(member, patch) {
-      const [before, after] = await Promise.all([interpolated, result].map((own) => own.values(member, patch)));
+      const [before, after] = await Promise.all(
+        [interpolated, result].map((own) => own.values(member, patch)),
+      );
       const added = new Float64Array(before.length / samples);
-      for (let at = 0; at < before.length; at++) added[Math.floor(at / samples)] += (after[at] - before[at]) / samples;
+      for (let at = 0; at < before.length; at++)
+        added[Math.floor(at / samples)] += (after[at] - before[at]) / samples;
       return added;
     },
   };

@@ -20,7 +20,10 @@ class Stage {
     const { scene, mode, left, right, showsAllPlanes, plane, abreast, tool, zoom } = this.view;
     const main = scene.planes[plane];
     const others = showsAllPlanes ? scene.planes.filter((own) => own !== main) : [];
-    const groups = mode === "wipe" ? [[left, right].map((key) => scene.display(key))] : abreast.map((own) => [own]);
+    const groups =
+      mode === "wipe"
+        ? [[left, right].map((key) => scene.display(key))]
+        : abreast.map((own) => [own]);
     const planes = [main, ...others];
     const choice = JSON.stringify([planes, groups.map((group) => group.map(({ key }) => key))]);
     if (choice !== this.#choice) this.#replacePanes(planes, groups);
@@ -34,8 +37,12 @@ class Stage {
 
   #replacePanes(planes, groups) {
     const hadFocus = this.element.contains(document.activeElement);
-    this.panes = planes.flatMap((plane) => groups.map((group) => new Pane(this.view, this.pictures, plane, group)));
+    this.panes = planes.flatMap((plane) =>
+      groups.map((group) => new Pane(this.view, this.pictures, plane, group)),
+    );
     this.element.replaceChildren(...this.panes.map((pane) => pane.element));
+    for (const pane of this.panes)
+      pane.element.classList.toggle("leading", pane.displays === groups[0]);
     if (hadFocus) this.panes[0].canvas.focus();
   }
 
@@ -57,7 +64,8 @@ class Stage {
 
 // The number of columns in which so many pictures of one aspect come out largest.
 function bestColumns(count, aspect, { clientWidth, clientHeight }) {
-  const size = (columns) => Math.min(clientWidth / columns, (aspect * clientHeight) / Math.ceil(count / columns));
+  const size = (columns) =>
+    Math.min(clientWidth / columns, (aspect * clientHeight) / Math.ceil(count / columns));
   const choices = Array.from({ length: count }, (_, index) => index + 1);
   return choices.reduce((best, columns) => (size(columns) > size(best) ? columns : best));
 }

@@ -51,7 +51,8 @@ class View {
   }
 
   set window([low, high]) {
-    if (high > low && Number.isFinite(high - low)) this.#windows.set(this.usualWindow.join(), [low, high]);
+    if (high > low && Number.isFinite(high - low))
+      this.#windows.set(this.usualWindow.join(), [low, high]);
   }
 
   // The displays that are side by side. The result stands in if none of the chosen exists here.
@@ -71,7 +72,8 @@ class View {
 
   chooseIndex(axis, index) {
     const indices = this.indices.with(axis, index);
-    const add = (member, { remarks }, a) => member * remarks.length + clamp(indices[a], 0, remarks.length - 1);
+    const add = (member, { remarks }, a) =>
+      member * remarks.length + clamp(indices[a], 0, remarks.length - 1);
     this.set({ member: this.scene.series.reduce(add, 0) });
   }
 
@@ -89,7 +91,10 @@ class View {
   // Dragging right widens the window, and dragging down raises its level. Both are in widths.
   dragWindow(across, down) {
     const [low, high] = this.window;
-    const [width, level] = [(high - low) * Math.exp(across), (low + high) / 2 + down * (high - low)];
+    const [width, level] = [
+      (high - low) * Math.exp(across),
+      (low + high) / 2 + down * (high - low),
+    ];
     this.set({ window: [level - width / 2, level + width / 2] });
   }
 

@@ -45,20 +45,27 @@ class Viewer {
   #draw() {
     const { view, pictures, stage } = this;
     this.#frame = 0;
-    pictures.failure = null;
+    pictures.startFrame();
     stage.draw();
     this.controls.refresh();
     const shown = stage.panes.flatMap(({ displays }) => displays);
     const { failure } = pictures; // a reading that is missing needs no notice over the picture
-    this.#find(".readout").replaceChildren(...readout(view, pictures, shown), ...legends(view, shown));
+    const line = this.#find(".readout");
+    line.replaceChildren(...readout(view, pictures, shown, line), ...legends(view, shown));
     this.#find(".shortfalls").textContent = shortfalls(view);
-    Object.assign(this.#find(".trouble"), { hidden: !failure, textContent: failure ? troubleText(failure) : "" });
+    Object.assign(this.#find(".trouble"), {
+      hidden: !failure,
+      textContent: failure ? troubleText(failure) : "",
+    });
     this.host.setAttribute("aria-busy", pictures.pending > 0);
   }
 }
 
 function troubleText(failure) {
+  if (failure instanceof StalePart) {
+    return "This result has been made again since the page was. Reload it, or finish that run.";
+  }
   if (!(failure instanceof MissingPart)) return `The pictures cannot be shown: ${failure.message}`;
-  const folder = document.querySelector("[data-folder-name]").dataset.folderName;
-  return `These pictures are in the folder ${folder}, which must stay beside this page. If it is there, reload the page.`;
+  const { folderName } = document.getElementById("shown").dataset;
+  return `These pictures are in the folder ${folderName}, which must stay beside this page.`;
 }
