@@ -1,5 +1,6 @@
 """Scans in the viewer, against landmarks that are planted at known places in the world."""
 
+import shutil
 from dataclasses import replace
 
 import nibabel
@@ -14,7 +15,7 @@ from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
 import sparsr
 from sparsr.fusion.members import stack_record
-from sparsr.report.scene import fitting
+from sparsr.report.scene import building, fitting
 from sparsr.report.scene.building import Subject
 
 MIDDLE = np.array([10.0, -20, 30])
@@ -221,10 +222,18 @@ def test_values_are_read_as_the_file_has_them(visit_once, tmp_path, changes, val
     assert page.texts("[data-reads=result]")[0].startswith(text)
 
 
-def test_a_thinned_scan_says_so_and_keeps_its_places(visit_once, tmp_path, monkeypatch):
-    monkeypatch.setattr(fitting, "_MOST_VOXELS", 10_000)
+def test_a_scan_too_large_for_its_page_is_whole_beside_it_and_else_thinned(
+    visit_once, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(building, "ROOM_IN_A_PAGE", 3000)
+    monkeypatch.setattr(fitting, "_ROOM_OF_A_MEMBER", 0)
     subject = interpolated(planted(STEPS["PIL"]))
-    page = visit_once(report_of(subject, tmp_path))
+    page = visit_once(report := report_of(subject, tmp_path))
+    assert not page.one(".reduced").is_displayed()
+    assert page.one("[data-plane=Sagittal] .slice").get_attribute("max") == "31"
+
+    shutil.rmtree(tmp_path / "report_files")
+    page = visit_once(report)
     assert page.one(".reduced").is_displayed()
     assert "of the 30 \N{MULTIPLICATION SIGN} 34" in page.texts(".shortfalls")[0]
     show_only(page, "Interpolated")

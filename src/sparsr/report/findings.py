@@ -97,7 +97,7 @@ def _emptiness(image: Image) -> dict[str, Any]:
     """Members that hold one value only, and slices that do between others that do not."""
     stack, across = stacked(image), slice_axis(image)
     stack = stack[..., None, :, :, :] if across is None else np.moveaxis(stack, across - 4, -4)
-    least, most = (f.reduce(stack, axis=(-3, -2)) for f in (np.fmin, np.fmax))
+    least, most = (f.reduce(f.reduce(stack, axis=-3), axis=-2) for f in (np.fmin, np.fmax))
     varies = (most > least).any(axis=-1).reshape(-1, stack.shape[-4])
     before, after = (
         np.logical_or.accumulate(varies[:, ::way], axis=1)[:, ::way] for way in (1, -1)

@@ -2,10 +2,11 @@
 
 import base64
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 SCENE = "scene"  # the name of the part that describes the others
+FULLER = "fuller-"
 _SCRIPT = re.compile(r'sparsrPart\("\w+", "([\w+/=]*)"\);\n')
 
 
@@ -15,6 +16,12 @@ class Parts:
 
     folder: Path
     stamp: str
+    prefix: str = ""
+
+    @property
+    def fuller(self) -> "Parts":
+        """Those of a second scene with more voxels, which never move into the page."""
+        return replace(self, prefix=FULLER)
 
     def put(self, name: str, data: bytes) -> int:
         """Write a part, and return its size."""
@@ -23,7 +30,7 @@ class Parts:
 
     def put_text(self, name: str, text: str) -> None:
         """`text` is the part in base 64."""
-        (self.folder / f"{name}.js").write_text(f'sparsrPart("{self.stamp}", "{text}");\n')
+        self._path(name).write_text(f'sparsrPart("{self.stamp}", "{text}");\n')
 
     def names(self) -> list[str]:
         """In the order in which the viewer needs them."""
@@ -32,9 +39,12 @@ class Parts:
 
     def text(self, name: str) -> str:
         """The part in base 64, or nothing if its file is damaged."""
-        found = _SCRIPT.fullmatch((self.folder / f"{name}.js").read_text(errors="replace"))
+        found = _SCRIPT.fullmatch(self._path(name).read_text(errors="replace"))
         return found[1] if found else ""
 
     def clear(self) -> None:
-        for path in self.folder.glob("*.js"):
+        for path in self.folder.glob(f"{self.prefix}*.js"):
             path.unlink()
+
+    def _path(self, name: str) -> Path:
+        return self.folder / f"{self.prefix}{name}.js"

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from sparsr._core.files import atomic_path, claimed, fitting_name
 from sparsr.report.entry import Entry, key_of
-from sparsr.report.parts import Parts
+from sparsr.report.parts import FULLER, Parts
 
 _FOLDER_ENDING = "_files"
 _ENTRY = "entry.json"
@@ -77,6 +77,8 @@ class Store:
         parts, texts = self.parts(entry), {_ENTRY: base64.b64encode(entry.text().encode()).decode()}
         room = _ROOM_IN_A_PAGE - len(texts[_ENTRY])
         for name in parts.names():
+            if name.startswith(FULLER):
+                return texts, False
             text = parts.text(name)
             if (room := room - len(text) - _TAG) < 0:
                 return texts, False

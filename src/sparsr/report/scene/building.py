@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from sparsr.report.parts import SCENE, Parts
 from sparsr.report.scene import scales
 from sparsr.report.scene.chunks import CHUNK
 from sparsr.report.scene.colours import unusual_white
-from sparsr.report.scene.fitting import fittings, losses
+from sparsr.report.scene.fitting import ROOM_BESIDE_IT, ROOM_IN_A_PAGE, fittings, losses
 from sparsr.report.scene.layers import Layer
 from sparsr.report.scene.scales import Measured, Scale, Window
 from sparsr.report.scene.upright import Upright, states_orientation
@@ -47,14 +48,37 @@ class Subject:
 
 
 def write_scene(subject: Subject, parts: Parts) -> None:
-    """Sizes are foreseen from a sample, so the first fitting nearly always does fit."""
+    """A volume that is thinned to fit the page is written again, fuller, to lie beside it."""
     layers = _layers(subject)
-    for fitted, room in fittings(layers):
+    noise = 0 if subject.record.get("channels") else subject.record.get("noise") or 0
+    fitted = _written(fittings(layers, noise, ROOM_IN_A_PAGE), parts)
+    has_fuller = False
+    if _voxels(fitted) < _voxels(layers):
+        roomier = fittings(layers, noise, ROOM_BESIDE_IT)
+        fuller = takewhile(lambda found: _voxels(found[0]) > _voxels(fitted), roomier)
+        if has_fuller := bool(beside := _written(fuller, parts.fuller)):
+            _describe(parts.fuller, subject, layers, beside, has_fuller=False)
+    _describe(parts, subject, layers, fitted, has_fuller=has_fuller)
+
+
+def _written(choices: Iterator[tuple[list[Layer], float]], parts: Parts) -> list[Layer]:
+    """The first that does fit, if any. Sizes were foreseen from a sample, and are seldom wrong."""
+    for layers, room in choices:
+        if sum(parts.put(*part) for layer in layers for part in layer.parts()) <= room:
+            return layers
         parts.clear()
-        if sum(parts.put(*part) for layer in fitted for part in layer.parts()) <= room:
-            described = _description(subject, fitted) | {"losses": losses(layers, fitted)}
-            parts.put(SCENE, json.dumps(described, allow_nan=False).encode())
-            return
+    return []
+
+
+def _voxels(layers: Sequence[Layer]) -> int:
+    return math.prod(layers[0].upright.shape)
+
+
+def _describe(
+    parts: Parts, subject: Subject, whole: list[Layer], fitted: list[Layer], *, has_fuller: bool
+) -> None:
+    more = {"losses": losses(whole, fitted), "hasFuller": has_fuller}
+    parts.put(SCENE, json.dumps(_description(subject, fitted) | more, allow_nan=False).encode())
 
 
 def _layers(subject: Subject) -> list[Layer]:

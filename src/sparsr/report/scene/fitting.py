@@ -11,35 +11,41 @@ from sparsr.report.scene.layers import Layer
 from sparsr.report.scene.scales import Coloured
 from sparsr.report.scene.upright import Upright
 
-ROOM = 10_500_000  # bytes, which as text make 14 MB of a page
+ROOM_IN_A_PAGE = 10_700_000  # bytes, which as text make 14.3 MB
+ROOM_BESIDE_IT = 45_000_000
 _ROOM_OF_A_MEMBER = 2_000_000  # a long series outgrows the page before it is thinned past use
-_COARSENESS = (1, 2, 4)
+# Times the finest step of rounding. The last is taken only where the noise is larger still.
+_FINE, _COARSE, _UNDER_NOISE = (1, 2), 4, 8
 _MOST_VOXELS = 10**8  # of one volume; a browser holds 2 bytes for each
 _LONGEST_SIDE = 2048  # a plane of a volume is drawn whole
 _MOST_EXACT_SAMPLES = 2**24  # of a picture; about as many as fit the page
-_SPARE = 2.5  # so many samples for each acquired slice lose nothing that the eye would miss
+_SPARE = 2  # samples for each acquired slice, down to which that axis alone is thinned
 _MARGIN = 1.05  # on a size that is foreseen from a sample
 
 
-def fittings(layers: Sequence[Layer]) -> Iterator[tuple[list[Layer], float]]:
+def fittings(
+    layers: Sequence[Layer], noise: float, room: int
+) -> Iterator[tuple[list[Layer], float]]:
     """Ever smaller forms of the layers that should fit, each with the bytes that it may take.
 
-    The first layer is the result, and the second what was acquired.
+    The first layer is the result, and the second what was acquired. `noise` is the latter's.
     """
     result, members = layers[0].upright, len(layers[0].scales)
     if result.is_flat:
         yield _as_pictures(layers), math.inf
         return
+    is_noisy = 0 < layers[0].scales[0].coarser(_UNDER_NOISE).step <= noise
+    coarse = (_COARSE, _UNDER_NOISE) if is_noisy else (_COARSE,)
     for strides in _ever_larger_strides(result, layers[1]):
         scene = result.thinned(strides)
         if math.prod(scene.shape) > _MOST_VOXELS or max(scene.shape) > _LONGEST_SIDE:
             continue
-        for coarseness in _COARSENESS if max(strides) == 1 else _COARSENESS[-1:]:
+        for coarseness in _FINE * (max(strides) == 1) + coarse:
             found = [layer.reduced(_strides_for(layer, scene), coarseness) for layer in layers]
-            room = max(ROOM, _ROOM_OF_A_MEMBER * members * (coarseness == _COARSENESS[-1]))
-            is_small = 3 * sum(layer.upright.pixels.size for layer in found) < room
-            if is_small or _MARGIN * sum(layer.expected_bytes() for layer in found) < room:
-                yield found, room
+            most = max(room, _ROOM_OF_A_MEMBER * members * (coarseness == coarse[-1]))
+            is_small = 3 * sum(layer.upright.pixels.size for layer in found) < most
+            if is_small or _MARGIN * sum(layer.expected_bytes() for layer in found) < most:
+                yield found, most
 
 
 def losses(whole: Sequence[Layer], fitted: Sequence[Layer]) -> list[str]:

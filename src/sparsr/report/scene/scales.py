@@ -15,7 +15,7 @@ from sparsr.report.scene.colours import WHITE, Colours, white_of
 
 MISSING, _MIDDLE, _LAST = 0, 2**15, 2**16 - 1  # codes
 _LEVELS = 512  # at least, across the window: it can be narrowed to half before steps show
-_ERROR_LEVELS = 64
+_ERROR_LEVELS = 128
 
 Window = tuple[float, float]
 

@@ -5,16 +5,18 @@ function sparsrPart(stamp, text) {
   Object.assign(document.currentScript, { stamp, base64: text });
 }
 
+const folderName = () => document.getElementById("shown").dataset.folderName;
+
 class MissingPart extends Error {}
 class StalePart extends Error {}
 
 class Parts {
-  constructor(folder, stamp) {
-    this.folder = folder;
-    this.stamp = stamp;
+  constructor({ folder, stamp }, prefix = "") {
+    Object.assign(this, { folder, stamp, prefix });
   }
 
-  async bytes(name) {
+  async bytes(ownName) {
+    const name = this.prefix + ownName;
     const text = document.getElementById(`part-${name}`)?.textContent ?? (await this.#load(name));
     const letters = atob(text);
     const bytes = new Uint8Array(letters.length);

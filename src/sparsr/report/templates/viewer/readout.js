@@ -95,5 +95,8 @@ function shortfalls({ scene, member }) {
       ? ["The file does not say which side is left."]
       : [];
   const white = scene.white ? [`The value ${scene.white} is drawn as white.`] : [];
-  return [...unknown, ...white, ...scene.losses, ...rounding].join(" ");
+  const fuller = scene.hasFuller
+    ? [`More are in the folder ${folderName()}, which is not beside this page.`]
+    : [];
+  return [...unknown, ...white, ...scene.losses, ...fuller, ...rounding].join(" ");
 }

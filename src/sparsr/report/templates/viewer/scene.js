@@ -5,6 +5,13 @@ const DETAIL_RANGE = 0.15; // the share of the window at which the map of added 
 const BLOCK_ROOM = 300e6; // bytes of decoded voxels, beyond the volumes of one member
 
 class Scene {
+  // A thinned volume has a fuller form in the folder, if that has stayed with the page.
+  static async fullest(place) {
+    const load = async (parts) => new Scene(await parts.json("scene"), parts);
+    const scene = await load(new Parts(place));
+    return scene.hasFuller ? load(new Parts(place, "fuller-")).catch(() => scene) : scene;
+  }
+
   // `described` is from scene/building.py.
   constructor(described, parts) {
     Object.assign(this, described);

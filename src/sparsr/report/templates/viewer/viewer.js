@@ -5,9 +5,8 @@ class Viewer {
 
   // `host` has the folder and the stamp of the scene's parts as data.
   static async open(host) {
-    const parts = new Parts(host.dataset.folder, host.dataset.stamp);
     try {
-      const scene = new Scene(await parts.json("scene"), parts);
+      const scene = await Scene.fullest(host.dataset);
       if (host.isConnected) host.viewer = new Viewer(host, scene);
     } catch (failure) {
       host.replaceChildren(element("p", { className: "trouble" }, troubleText(failure)));
@@ -66,6 +65,5 @@ function troubleText(failure) {
     return "This result has been made again since the page was. Reload it, or finish that run.";
   }
   if (!(failure instanceof MissingPart)) return `The pictures cannot be shown: ${failure.message}`;
-  const { folderName } = document.getElementById("shown").dataset;
-  return `These pictures are in the folder ${folderName}, which must stay beside this page.`;
+  return `These pictures are in the folder ${folderName()}, which must stay beside this page.`;
 }
