@@ -12,8 +12,8 @@ from sparsr._core.progress import Progress, reporting_to
 from sparsr._core.threads import using_threads
 from sparsr.api.upscaling import Result
 from sparsr.fusion.driver import Fusion
-from sparsr.fusion.inputs import read_mask, read_stacks
-from sparsr.fusion.result import fused_image, fused_record, target_of, widened
+from sparsr.fusion.inputs import read_guide, read_mask, read_stacks
+from sparsr.fusion.result import fused_image, fused_record, lone_record, target_of, widened
 from sparsr.methods.base import Quality
 from sparsr.pipeline import inputs
 from sparsr.pipeline.options import OPTION_NAMES, Options, PerAxis
@@ -31,6 +31,7 @@ def fuse(
     like: Any = None,
     align: bool = False,
     extent: Extent = "first",
+    guide: Any = None,
     mask: Any = None,
     motion: Motion = "auto",
     quality: Quality = "balanced",
@@ -52,6 +53,7 @@ def fuse(
             With `spacing`, it gives only the orientation and the field of view.
         align: Whether to register the first stack to `like`, and not trust the headers.
         extent: `first` keeps that stack's field of view, and `all` widens it to hold every stack.
+        guide: A sharp volume of the same anatomy, in any contrast, as for `upscale`.
         mask: A volume in the first stack's world that is not 0 in the part that moves rigidly,
             such as a fetus's head. Only that part is fused, and the rest is the first stack's.
         motion: `none` trusts the headers, `stacks` registers each stack as a whole, and `slices`
@@ -76,6 +78,7 @@ def fuse_stacks(
     like: Any = None,
     align: bool = False,
     extent: Extent = "first",
+    guide: Any = None,
     mask: Any = None,
     motion: Motion = "auto",
     quality: Quality = "balanced",
@@ -97,21 +100,26 @@ def fuse_stacks(
     start = time.perf_counter()
     with using_threads(threads), reporting_to(progress):
         named, first = read_stacks(stacks, names)
-        alone = _plan_alone(first, options, len(named))
+        options = replace(options, guide=read_guide(guide, first))
+        alone = _plan_alone(first, replace(options, guide=None), len(named))
         fusion = None
         if len(named) > 1:
             fusion = Fusion(named, target_of(alone), read_mask(mask, first), options)
             fusion.align(motion, everywhere=extent == "all")
         if fusion and len(fusion.used) > 1:
-            if extent == "all":
-                alone = widened(alone, fusion)
-                fusion.aim_at(target_of(alone))
-            image, record = fused_image(fusion, alone), None
+            image, record = _fused(fusion, alone, is_widened=extent == "all")
         else:
-            image, record = alone.run_and_check()
-    record = fused_record(fusion, alone, named[0][0], record)
+            image, record = _plan_alone(first, options, len(named)).run_and_check()
+            record = lone_record(record, alone, named[0][0], fusion)
     image = replace(image, metadata=image.metadata | {"record": record})
     return Result(inputs.like(stacks[0], image), record | {"seconds": time.perf_counter() - start})
+
+
+def _fused(fusion: Fusion, alone: Plan, *, is_widened: bool) -> tuple[Any, dict[str, Any]]:
+    if is_widened:
+        alone = widened(alone, fusion)
+        fusion.aim_at(target_of(alone))
+    return fused_image(fusion, alone), fused_record(fusion, alone)
 
 
 def _plan_alone(first: Any, options: Options, count: int) -> Plan:

@@ -19,7 +19,7 @@ from sparsr.batch.task import Outcome, Task, as_result
 from sparsr.image import Image
 from sparsr.io.dicom import choices
 
-_OPTIONS = ("spacing", "like", "align", "quality", "denoise", "max_memory", "threads")
+_OPTIONS = ("spacing", "like", "align", "guide", "quality", "denoise", "max_memory", "threads")
 
 
 def find_stacks(inputs: Sequence[str], keys: Sequence[str]) -> Found:

@@ -33,6 +33,7 @@ def fuse(
             help="The field of view: the first stack's, or wide enough for all, as stations need.",
         ),
     ] = "first",
+    guide: arguments.Guide = None,
     mask: Annotated[
         str | None,
         typer.Option(
@@ -72,6 +73,7 @@ def fuse(
         spacing=spacing,
         like=like,
         align=align,
+        guide=guide,
         quality=cast(Any, quality),
         denoise=denoise,
         max_memory=max_memory,

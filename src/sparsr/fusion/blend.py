@@ -12,7 +12,8 @@ from sparsr._core.types import Array, Shape
 from sparsr.fusion.stack import Grid, Stack
 
 _CUTOFF = 0.3  # cycles a slice, where a restoration's error has doubled
-_FLOOR = 0.005  # what a restoration is worth at frequencies that its stack never measured
+# What a restoration is worth at frequencies that its stack never measured, and a guided one.
+_FLOOR, _GUIDED_FLOOR = 0.005, 0.05
 _LAST_RESORT = 1e-4  # the trust in a stack that is not trusted, where no other shows anything
 _GAP = 6  # voxels between the periodic copies of a Fourier transform
 
@@ -66,5 +67,5 @@ def _worth(stack: Stack, usual: float, grid: Grid, lengths: Shape) -> Array:
     width = 1 / stack.profile.width if stack.profile.is_band else max(stack.profile.width, 1)
     step = np.linalg.solve(grid.affine, stack.affine)[:3, 0] * width / _CUTOFF
     across = sum((own * wave).astype(np.float32) for own, wave in zip(step, waves, strict=True))
-    unmeasured = np.square(np.square(across))
-    return 1 / (math.pow(stack.noise, 2) + usual**2 * unmeasured / (1 + _FLOOR * unmeasured))
+    unmeasured, floor = np.square(np.square(across)), _GUIDED_FLOOR if stack.is_guided else _FLOOR
+    return 1 / (math.pow(stack.noise, 2) + usual**2 * unmeasured / (1 + floor * unmeasured))

@@ -9,6 +9,7 @@ import numpy as np
 from sparsr._core.progress import track
 from sparsr._core.types import Array
 from sparsr.fusion.assembly import assembled
+from sparsr.fusion.guiding import check_guide, guide_stacks
 from sparsr.fusion.links import links
 from sparsr.fusion.matching import tapered
 from sparsr.fusion.members import Member
@@ -40,21 +41,25 @@ class Fusion:
         motion: What was corrected: `none`, `stacks` or `slices`.
         mismatch: How far the stacks contradict one another beyond their noise, once they are fused.
         coverage: The share of the result that any stack shows, likewise.
+        guidance: The record's entry for the guide, if one was followed.
     """
 
     def __init__(
         self, named: Sequence[tuple[str, Image]], target: Grid, mask: Image | None, options: Options
     ) -> None:
-        self.mask, self.limit = mask, options.memory_limit
+        self.mask, self.guide, self.limit = mask, options.guide, options.memory_limit
         self.motion, self.mismatch, self.coverage = "none", 0.0, 0.0
+        self.guidance: dict[str, Any] | None = None
         self.notes: list[str] = []
         own_grid = replace(options, spacing=None, like=None, align=False, keep_tilt=True)
-        self.options = replace(own_grid, self_check=False)
+        self.options = replace(own_grid, self_check=False, guide=None)
         if options.denoise is None:
             self.options = replace(self.options, denoise=USUAL_DENOISING)
         names, self.images = zip(*named, strict=True)
         self.aim_at(target)
         plans = self._plans()
+        if self.guide is not None:
+            check_guide(self.guide, plans)
         self.data_range = float(plans[0].channels[0].facts["white"])
         stacks = [Stack.of(plan, self.data_range) for plan in track(plans, "Restoring stacks")]
         self.members = list(map(Member, names, range(1, len(names) + 1), plans, stacks))
@@ -98,6 +103,8 @@ class Fusion:
 
     def run(self) -> Array:
         """The volume on the target, with NaN where no stack reaches."""
+        if self.guide is not None:  # only now, so that none is guided twice, or then left out
+            self.guidance = guide_stacks(self.guide, self.used, self.options)
         first, *others = (member.stack for member in self.used)
         ends = corners(np.linalg.solve(first.affine, self.grid.affine), self.grid.shape)
         ends_in_view = ends.min() < -1 or (ends > first.data.shape).any()

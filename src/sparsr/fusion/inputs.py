@@ -1,4 +1,4 @@
-"""Reading the stacks and the mask, and refusing what cannot be fused."""
+"""Reading the stacks, the mask and the guide, and refusing what cannot be fused."""
 
 import math
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from sparsr.geometry.axes import spatial_letters, spatial_shape
 from sparsr.image import SPATIAL_AXES, Image
 from sparsr.io.geometry import xyz_affine
 from sparsr.pipeline.inputs import as_image, is_array
+from sparsr.pipeline.target import reference_volume
 
 MOST_STACKS = 12
 _FEWEST_SAMPLES = 3  # along each axis
@@ -46,6 +47,14 @@ def read_mask(mask: Any, first: Image) -> Image | None:
     if np.shape(mask) != first.shape:
         raise SparsrError(f"the mask's shape is {np.shape(mask)}, not the first stack's")
     return _volume(Image(np.asarray(mask), first.axes, first.affine), "the mask", None)
+
+
+def read_guide(guide: Any, first: Image) -> Image | None:
+    """Once for all the stacks, and in the first one's unit."""
+    if guide is None:
+        return None
+    image = reference_volume(guide, "guide", first.unit, pixels=True)
+    return replace(image, unit=first.unit or image.unit)
 
 
 def _read(given: Any, name: str) -> Image:

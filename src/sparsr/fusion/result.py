@@ -19,7 +19,7 @@ from sparsr.pipeline.moving import background
 from sparsr.pipeline.plan import Plan
 from sparsr.pipeline.record import agreement, header_record
 
-_LEAST_SHOWN = 0.25  # of a stack; the crossing stacks of a real prostate lie 0.4 in the first
+_LEAST_SHOWN = 0.25  # of a stack; more of a crossing one is usually in view
 
 
 def target_of(alone: Plan) -> Grid:
@@ -65,22 +65,20 @@ def _other_series(fusion: Fusion) -> dict[str, Any]:
     }
 
 
-def fused_record(
-    fusion: Fusion | None, alone: Plan, name: str, own: dict[str, Any] | None
+def lone_record(
+    own: dict[str, Any], alone: Plan, name: str, fusion: Fusion | None
 ) -> dict[str, Any]:
-    """`own` is the record of `alone`, if no other stack was left to fuse."""
-    stacks = fusion.records() if fusion else []
-    notes = [
-        f"{stack['name']} was left out: {stack['left_out']}"
-        for stack in stacks
-        if stack["left_out"]
-    ]
-    if own is not None:
-        slices = 1 if alone.across is None else spatial_shape(alone.image)[alone.across]
-        stacks = [stack_record(name, own, slices), *stacks[1:]]
-        notes = own["notes"] + notes
-        return own | {"motion": "none", "mismatch": None, "stacks": stacks, "notes": notes}
-    assert fusion is not None
+    """The record of the first stack's `own` restoration, when no other was left to fuse."""
+    slices = 1 if alone.across is None else spatial_shape(alone.image)[alone.across]
+    stacks = [stack_record(name, own, slices), *(fusion.records()[1:] if fusion else [])]
+    notes = own["notes"] + _left_out(stacks)
+    return own | {"motion": "none", "mismatch": None, "stacks": stacks, "notes": notes}
+
+
+def fused_record(fusion: Fusion, alone: Plan) -> dict[str, Any]:
+    """Once the fusion has run."""
+    stacks = fusion.records()
+    notes = _left_out(stacks)
     notes += [f"{own.name}: {note}" for own in fusion.used for note in own.plan.channels[0].notes]
     notes += _cropped(fusion)
     residuals = [member.residual for member in fusion.used if member.residual is not None]
@@ -92,6 +90,7 @@ def fused_record(
         **(alone.reslicing.record() if alone.reslicing else {}),
         "model": MODEL,
         "denoise": fusion.options.denoise,
+        "guide": fusion.guidance,
         "motion": fusion.motion,
         "mismatch": fusion.mismatch * fusion.data_range,
         "coverage": fusion.coverage,
@@ -99,6 +98,10 @@ def fused_record(
         "channels": [],
         "notes": fusion.notes + notes,
     }
+
+
+def _left_out(stacks: list[dict[str, Any]]) -> list[str]:
+    return [f"{own['name']} was left out: {own['left_out']}" for own in stacks if own["left_out"]]
 
 
 def _cropped(fusion: Fusion) -> list[str]:

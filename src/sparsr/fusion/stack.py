@@ -91,6 +91,7 @@ class Stack:
         is_calibrated: Its values mean the same in any scan, as Hounsfield units do.
         gain: By how much its values were multiplied, shading aside.
         least_cell: The width of its anchor's cells, which may be wider than its own.
+        is_guided: A sharp scan helped its restoration.
     """
 
     data: Array
@@ -103,6 +104,7 @@ class Stack:
     is_calibrated: bool = False
     gain: float = 1.0
     least_cell: float = 0.0
+    is_guided: bool = False
 
     @classmethod
     def of(cls, plan: Plan, data_range: float) -> Self:
@@ -189,10 +191,13 @@ class Stack:
 
     def restoring(self, data: Array, options: Options) -> Self:
         """With the restoration of other slices, which were acquired as its own were."""
+        with reporting_to(unheard):
+            return replace(self, restored=self.plan_for(data, options).run().pixels)
+
+    def plan_for(self, data: Array, options: Options) -> Plan:
         stated = replace(
             options, scale=np.divide(self.restored.shape, data.shape).tolist(), denoise=None
         )
         stated = replace(stated, blur=str(self.profile), noise=self.noise, data_range=1)
         image = Image(data, "ZYX", self.affine, encoding="3D" if self.profile.is_band else "2D")
-        with reporting_to(unheard):
-            return replace(self, restored=Plan(image, stated).run().pixels)
+        return Plan(image, stated)
