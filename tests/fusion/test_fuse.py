@@ -69,6 +69,21 @@ def test_shifted_slices_in_one_plane_help():
     assert "slices were not registered" in result.record["notes"][0]
 
 
+def test_uneven_slices_are_weighed_by_their_own_thickness_and_have_not_moved():
+    thicknesses = np.repeat([2, 6], [15, 5])
+    places = (np.cumsum(thicknesses) - thicknesses / 2) / 3 - 0.5
+    lower, upper = (
+        scan(*grid(AXIAL, own, (64, 72, 30), centre=(0, 0, z)), noise=15)
+        for own, z in ((2, -15), (6, 15))
+    )
+    first = excited(np.dstack([lower.pixels, upper.pixels]), grid(AXIAL, 3)[0])
+    first = replace(first, uneven_slices=np.column_stack([places, thicknesses]))
+    result = fuse_stacks([first, stack(CORONAL)])
+    assert result.record["stacks"][0]["residual"] < 16
+    assert not any(result.record["stacks"][0]["slice_shifts"])
+    assert error(result.image) < 0.8 * error(alone())
+
+
 def test_no_seam_shows_where_a_stack_ends():
     half = scan(*grid(CORONAL, 4, (64, 40, 60), centre=(0, -20, 0)), noise=15)
     result = sparsr.fuse([stack(AXIAL), replace(half, pixels=1.5 * half.pixels + 40)])

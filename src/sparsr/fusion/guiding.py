@@ -69,6 +69,6 @@ def _held_still(stack: Stack) -> Array:
     """y + (A_still - A) r, for the restoration r. It is y itself unless slices moved."""
     grid, known = stack.grid.divided(stack.restored.shape), np.isfinite(stack.restored)
     restored, now = np.where(known, stack.restored, 0), stack.operator(grid)
-    still = replace(stack, motions=np.broadcast_to(np.eye(4), stack.motions.shape)).operator(grid)
+    still = stack.even.operator(grid)
     rest = (stack.data - now.forward(restored)) * (now.inside() & (stack.trust > 0))
     return np.where(still.forward(known) > 0.5, still.forward(restored) + rest, np.float32(np.nan))

@@ -55,6 +55,9 @@ class Member:
     rejected: tuple[int, ...] = ()
     residual: float | None = None
 
+    def __post_init__(self) -> None:
+        self._stated_motions = self.stack.motions
+
     @property
     def title(self) -> str:
         """For reasons, which go into sidecars and so name no file."""
@@ -116,7 +119,9 @@ class Member:
     def yield_to(self, earlier: View, *, moves: bool) -> None:
         """Take the earlier stacks' shape and broad contrast, and lose trust where they disagree."""
         assert self.anchor
-        if moves and self.disagreement > _SLIGHT and cross([self.anchor.stack, self.stack]):
+        is_even = self.plan.image.uneven_slices is None  # or its cells are not where they seem
+        may_deform = moves and is_even and cross([self.anchor.stack, self.stack])
+        if may_deform and self.disagreement > _SLIGHT:
             self._deform(earlier)
         if self.match:
             self.stack = self.match.yielding(self.stack)
@@ -157,7 +162,7 @@ class Member:
             "residual": None if self.residual is None else self.residual * data_range,
             "disagreement": self.disagreement,
             "deformation": self.deformation,
-            "slice_shifts": _slice_shifts(stack).round(3).tolist(),
+            "slice_shifts": _slice_shifts(stack, self._stated_motions).round(3).tolist(),
             "rejected_slices": list(self.rejected),
             "left_out": self.left_out,
         }
@@ -188,9 +193,9 @@ def _restored(stack: Stack) -> Image:
     return Image(stack.restored, "ZYX", stack.grid.divided(stack.restored.shape).affine)
 
 
-def _slice_shifts(stack: Stack) -> Array:
-    """How far the middle of each slice lay from its place in the stack."""
+def _slice_shifts(stack: Stack, stated: Array) -> Array:
+    """How far the middle of each slice lay from its stated place."""
     middles = np.tile([*centre_of(np.eye(4), stack.data.shape), 1], (len(stack.data), 1))
     middles[:, 0] = np.arange(len(middles))
-    changes = np.einsum("kij,kj->ki", stack.motions, middles) - middles
+    changes = np.einsum("kij,kj->ki", stack.motions - stated, middles)
     return np.linalg.norm(changes @ stack.affine.T, axis=1)

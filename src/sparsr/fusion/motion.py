@@ -86,7 +86,7 @@ class SliceMotion:
             stack = replace(self.moving[index], still=still).stack
             motions = np.linalg.solve(still.affine, back @ still.affine) @ stack.motions
             stack = replace(stack, motions=motions)
-            now, then = stack.operator(grid), still.operator(grid)
+            now, then = stack.operator(grid), still.even.operator(grid)
             rest = (stack.data - now.forward(volume)) * (now.inside() & (stack.trust > 0))
             data = np.where(then.inside(), then.forward(volume) + rest, still.data)
             return stack.restoring(np.where(still.trust > 0, data, np.float32(np.nan)), options)

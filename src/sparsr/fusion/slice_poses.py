@@ -95,7 +95,7 @@ class Moving:
         """Of the slices to what the view predicts, after a `blur` of so many pixels."""
         stack, (apart, *pixel) = self.stack, self.still.grid.spacing.tolist()
         seen, known = view.predict(stack)
-        ahead = replace(stack, motions=stack.motions @ translation([_NUDGE, 0, 0]))
+        ahead = replace(stack, motions=translation([_NUDGE, 0, 0]) @ stack.motions)
         slope = (ahead.operator(view.grid).forward(view.values) - seen) / (_NUDGE * apart)
         weights = self.still.trust * known
         share = np.maximum(blurred(weights, blur, _IN_PLANE), 1e-3)

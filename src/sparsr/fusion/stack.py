@@ -87,6 +87,7 @@ class Stack:
         trust: For each pixel, from 0 where it is missing or spoiled to 1.
         affine: From the indices to the first stack's world, for the stack as a whole.
         motions: (slices, 4, 4). From the indices at which a slice is stored to where it truly lay.
+            They also hold the places and thicknesses of uneven slices.
         restored: The stack restored alone, over the same field of view. NaN marks its holes.
         is_calibrated: Its values mean the same in any scan, as Hounsfield units do.
         gain: By how much its values were multiplied, shading aside.
@@ -119,8 +120,9 @@ class Stack:
         affine = image.affine[:, [across, *plan.in_plane, 3]]
         stated = Grid(affine, plan.slices_first(image.pixels).shape).divided(data.shape)
         motions = np.tile(np.eye(4), (len(data), 1, 1))
-        if image.uneven_slices is not None:
-            motions[:, 0, 3] = image.uneven_slices[:, 0] - np.arange(len(data))
+        if uneven := plan.grid.spans[across].line.uneven:
+            places, widths = np.transpose(uneven)
+            motions[:, 0, 0], motions[:, 0, 3] = widths, places - widths * np.arange(len(data))
         known = np.isfinite(data)
         return cls(
             np.where(known, data, 0).astype(np.float32, order="C"),
@@ -146,6 +148,11 @@ class Stack:
     @cached_property
     def trust_in_cells(self) -> Array:
         return regridded(self.trust, self.cells.shape)
+
+    @property
+    def even(self) -> Self:
+        """With evenly spaced slices that held still, as `restoring` takes them."""
+        return replace(self, motions=np.tile(np.eye(4), (len(self.data), 1, 1)))
 
     def operator(self, grid: Grid) -> Slices:
         poses = np.linalg.solve(grid.affine, self.affine) @ self.motions

@@ -30,7 +30,8 @@ class Slices(Operator):
 
     `poses` is (slices, 4, 4), from the indices of (slices, rows, columns) to the volume's. In a
     stack that moved as a whole they are all the same. A pixel whose centre lies outside the volume
-    measures nothing, and one that is wider than a voxel is blurred to match.
+    measures nothing, and one that is wider than a voxel is blurred to match. A pose that
+    stretches its first index makes that slice thicker than the others.
 
     As in Joseph's projector, the integral takes one sample in each plane of voxels that it
     crosses, so that only two axes are interpolated. That is done by cubic B-splines.
@@ -60,14 +61,14 @@ class Slices(Operator):
         for axis, matrix in enumerate(self._prefilters, 1):
             spline = matrix.apply(spline, axis)
         coarse = np.zeros(self.coarse_shape, np.float32)
-        _trace(spline, coarse, self._ordered_poses, self._taps, _POLYNOMIALS, False)
+        _trace(spline, coarse, self._ordered_poses, *self._taps, _POLYNOMIALS, False)
         return coarse
 
     def adjoint(self, coarse: Array) -> Array:
         depth, *sides = (self.grid[axis] for axis in self._order)
         spline = np.zeros((depth, *(n + 2 * _MARGIN for n in sides)), np.float32)
         values = np.require(coarse, np.float32, ["C", "W"]).reshape(self.coarse_shape)
-        _trace(spline, values, self._ordered_poses, self._taps, _POLYNOMIALS, True)
+        _trace(spline, values, self._ordered_poses, *self._taps, _POLYNOMIALS, True)
         for axis, matrix in enumerate(self._prefilters, 1):
             spline = matrix.transposed.apply(spline, axis)
         return spline.transpose(np.argsort(self._order))
@@ -102,8 +103,15 @@ class Slices(Operator):
         return list(map(_prefilter, (self.grid[axis] for axis in self._order[1:]), pixels))
 
     @cached_property
-    def _taps(self) -> Array:
-        return _tabulated(self.profile, round(abs(float(self._steps[self._order[0], 0])), 2))
+    def _taps(self) -> tuple[Array, Array]:
+        """A table for each thickness, and which of them each slice has."""
+        lengths = np.linalg.norm(self.poses[:, :3, 0], axis=1)
+        shares, kinds = np.unique((lengths / np.median(lengths)).round(2), return_inverse=True)
+        usual = abs(float(self._steps[self._order[0], 0]))
+        tables = [_tabulated(self.profile, round(usual * share, 2)) for share in shares.tolist()]
+        margins = [(tables[-1].shape[1] - own.shape[1]) // 2 for own in tables]
+        padded = [np.pad(own, ((0, 0), (n, n))) for own, n in zip(tables, margins, strict=True)]
+        return np.array(padded), kinds
 
 
 @lru_cache(maxsize=64)
@@ -140,7 +148,13 @@ def _tabulated(profile: Profile, spacing: float) -> Array:
 
 @kernel
 def _trace(
-    spline: Array, pixels: Array, poses: Array, taps: Array, cubic: Array, is_adjoint: bool
+    spline: Array,
+    pixels: Array,
+    poses: Array,
+    tables: Array,
+    kinds: Array,
+    cubic: Array,
+    is_adjoint: bool,
 ) -> None:
     """Fill `pixels` from `spline`, or add them to it. One loop does both, with the same weights."""
     depth, height, width = spline.shape
@@ -148,9 +162,9 @@ def _trace(
     last_u, last_v = np.float32(height - 2 * _MARGIN), np.float32(width - 2 * _MARGIN)
     a3, a2, a1, a0 = load(cubic, 0), load(cubic, 16), load(cubic, 32), load(cubic, 48)
     b3, b2, b1, b0 = load(cubic, 64), load(cubic, 80), load(cubic, 96), load(cubic, 112)
-    count = taps.shape[1]
+    count = tables.shape[2]
     for k in range(len(pixels)):
-        m = poses[k]
+        m, taps = poses[k], tables[kinds[k]]
         slope_u, slope_v = m[1, 0] / m[0, 0], m[2, 0] / m[0, 0]
         for i in range(pixels.shape[1]):
             # Counted from the volume's edge, which is half a voxel before the first centre.
