@@ -79,10 +79,11 @@ def simulate(
     slices = Separable.shrinking(truth.shape, (pixel, pixel, factor), profiles).forward(truth)
     noise = 0 if rng.random() < 0.3 else rng.uniform(3, 20 if is_ct else 45)
     slices = noisy(slices, noise, rng, rician=not is_ct)
-    if 0.08 < form < 0.25 and factor <= 6:  # zero-filled in plane, as scanners store most images
+    if 0.08 < form < 0.3 and factor <= 8:  # zero-filled in plane, as scanners store most images
         slices, truth, pixel = zero_filled(slices, is_ct), zero_filled(truth, is_ct), 0.5
-    elif form > 0.88 and factor >= 4:  # to be restored only half of the way
-        truth = Separable.shrinking(truth.shape, (1, 1, 2), [Profile()] * 3).forward(truth)
+    if rng.random() < 0.3 and factor >= 4:  # to be restored only part of the way
+        thinning = (1, 1, rng.choice([2, factor / 2]))
+        truth = Separable.shrinking(truth.shape, thinning, [Profile()] * 3).forward(truth)
     affine, modality = np.diag([pixel, pixel, factor, 1.0]), "CT" if is_ct else "MR"
     plan = sparsr.plan(
         sparsr.Image(slices, "XYZ", affine, "mm", modality=modality),

@@ -72,7 +72,7 @@ class Circumstances:
         unseen = [np.log(_unseen(axis, length) + 0.01) for length in _CORRELATIONS]
         columns = (
             *(1, unseen[0] + 3, unseen[1] + 1),
-            *(math.log(min(own, 12) / 4) for own in (self.anisotropy, axis.factor)),
+            *(math.log(min(own, 16) / 4) for own in (self.anisotropy, axis.factor)),
             *(axis.profile.is_band, 4 * (axis.profile.response(axis.factor) - 0.8)),
             *(self.denoise - 0.5 if self.noise else 0, math.log(min(self.zoom, 2))),
             math.log((min(self.noise, 0.08) + 0.005) / 0.02),

@@ -50,11 +50,15 @@ def why_no_uncertainty(plan: "Plan") -> str | None:
 
 @dataclass(frozen=True)
 class ErrorMap:
-    """For one channel. Pixels are (*space, sample), as a `Step` takes and gives them."""
+    """For one channel. Pixels are (*space, sample), as a `Step` takes and gives them.
+
+    A guide leaves the share `guided` of the error, by its own held-out gain where it covers.
+    """
 
     findings: Findings
     across: int
     circumstances: Circumstances
+    guided: float = 1.0
 
     @classmethod
     def of(cls, plan: "Plan", channel: Channel) -> "ErrorMap":
@@ -63,7 +67,9 @@ class ErrorMap:
         zoom = math.sqrt(math.prod(plan.grid.gains[axis] for axis in plan.in_plane))
         noise, is_magnitude = facts["noise"] / found.data_range, found.is_magnitude
         circumstances = Circumstances(plan.anisotropy, noise, facts["denoise"], is_magnitude, zoom)
-        return cls(found, plan.across, circumstances)
+        guide = facts.get("guide") or {}
+        decibels = (guide["gain_db"] or 0) * guide["coverage"] if guide.get("used") else 0
+        return cls(found, plan.across, circumstances, 10 ** (-decibels / 20))
 
     def footprint(self, grid: Block, restoring: Footprint) -> Footprint:
         """For restoring and then mapping. Only the input is read as far as the whole reach."""
@@ -89,7 +95,9 @@ class ErrorMap:
             seen = self.evidence(known[..., sample], result[..., sample], block)
             found = np.moveaxis(self.circumstances.deviations(*seen, _weights()), 2, self.across)
             found = found if self.circumstances.zoom == 1 else np.abs(smooth.interpolate(found))
-            np.multiply(found, np.float32(self.findings.data_range), out=errors[..., sample])
+            np.multiply(
+                found, np.float32(self.guided * self.findings.data_range), out=errors[..., sample]
+            )
         in_slices = tuple(axis for axis in range(3) if axis != self.across)
         empty = masked(pixels, in_slices, every_zero=self.findings.every_zero_is_masked)
         if empty.any():
