@@ -9,7 +9,7 @@ from benchmarks import commands, kernels, methods, solvers
 PARTS = {
     part.__name__: part
     for part in (
-        *(solvers.coders, solvers.learning, solvers.memory),
+        *(solvers.coders, solvers.learning, solvers.drop_in, solvers.memory),
         *(methods.pictures, methods.volumes, methods.large),
         *(commands.start, commands.verbs, commands.cohort, commands.cluster),
         kernels.hottest,

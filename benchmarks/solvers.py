@@ -8,10 +8,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.sparse import issparse
 from skimage import color, data, img_as_float32
+from sklearn import decomposition
 from sklearn.decomposition import MiniBatchDictionaryLearning, sparse_encode
 
 from benchmarks.measure import Measurement, python, timed
-from sparsr import coding
+from sparsr import coding, estimators
 from sparsr.learning import learn_dictionary
 
 TRAINING = ("camera", "astronaut", "brick", "coins", "grass", "moon")
@@ -121,6 +122,26 @@ def learners(count, size, *, with_scikit_learn):
     if with_scikit_learn:
         online = MiniBatchDictionaryLearning(size, alpha=0.15, max_iter=3, random_state=0)
         yield theirs(task, "scikit-learn", lambda: online.fit(signals).components_, score, 1)
+
+
+def drop_in(scratch):
+    """The same calls to both libraries' estimators, in float64 as most data comes."""
+    signals, atoms = patches(UNSEEN, 8, 2000).astype(float), patches(TRAINING, 8, 256).astype(float)
+    atoms /= np.linalg.norm(atoms, axis=1, keepdims=True)
+    for algorithm, positive in (("omp", False), ("lasso_lars", False), ("lasso_lars", True)):
+        task = f"SparseCoder, {algorithm}{', positive' * positive}"
+        options = {"transform_algorithm": algorithm, "positive_code": positive, "n_jobs": 1}
+        for library in (decomposition, estimators):
+            coder = library.SparseCoder(atoms, transform_alpha=PENALTY, **options)
+            code = partial(coder.transform, signals)
+            yield theirs(task, library.__name__, code, partial(rms, signals, atoms), 2)
+    estimators.DictionaryLearning(8, max_iter=2).fit(signals)  # compile
+    for size in (32, 128):
+        for library in (decomposition, estimators):
+            options = {"alpha": PENALTY, "max_iter": 10, "n_jobs": 1, "random_state": 0}
+            learn = partial(library.DictionaryLearning(size, **options).fit, signals[:1000])
+            task = f"DictionaryLearning, {size} atoms"
+            yield theirs(task, library.__name__, learn, lambda fitted: fitted.error_[-1], 1)
 
 
 def coders(scratch):

@@ -9,10 +9,10 @@ from sparsr.coding import lasso
 from sparsr.coding.feature_sign import feature_sign, workspace
 
 
-def violation(slopes, codes, penalty):
+def violation(slopes, codes, penalty, positive=False):
     """How far the optimality conditions are from holding."""
     held = np.abs(slopes - penalty * np.sign(codes))
-    return np.where(codes != 0, held, np.abs(slopes) - penalty).max()
+    return np.where(codes != 0, held, (slopes if positive else np.abs(slopes)) - penalty).max()
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("f4", 1e-3), ("f8", 1e-7)])
@@ -24,6 +24,7 @@ def test_it_equals_scikit_learn_on_atoms_of_any_length(dtype, tolerance):
     np.testing.assert_allclose(codes.toarray(), peer.coef_, atol=tolerance)
 
 
+@pytest.mark.parametrize("positive", [False, True])
 @given(
     seed=st.integers(0, 999),
     count=st.integers(1, 80),
@@ -33,23 +34,25 @@ def test_it_equals_scikit_learn_on_atoms_of_any_length(dtype, tolerance):
     dtype=st.sampled_from(["f4", "f8"]),
 )
 def test_it_is_optimal_with_coherent_zero_and_duplicate_atoms(
-    seed, count, dimension, penalty, offset, dtype
+    positive, seed, count, dimension, penalty, offset, dtype
 ):
     rng = np.random.default_rng(seed)
     atoms = rng.normal(offset, size=(count, dimension))
     atoms = np.vstack([atoms, atoms[:3], -2 * atoms[:2], 0 * atoms[:1]]).astype(dtype)
     signals = rng.normal(offset, size=(20, dimension)).astype(dtype)
-    codes = lasso(signals, atoms, penalty).toarray().astype(float)
+    codes = lasso(signals, atoms, penalty, positive=positive).toarray().astype(float)
+    assert not positive or codes.min() >= 0
     slopes = (signals - codes @ atoms) @ atoms.T
     scale = np.linalg.norm(signals, axis=1).max() * np.linalg.norm(atoms, axis=1).max()
-    assert violation(slopes, codes, penalty) < scale * (2e-5 if dtype == "f4" else 1e-8)
+    assert violation(slopes, codes, penalty, positive) < scale * (2e-5 if dtype == "f4" else 1e-8)
 
 
-def test_ties_between_whole_numbers_do_not_stall_it():
+@pytest.mark.parametrize("positive", [False, True])
+def test_ties_between_whole_numbers_do_not_stall_it(positive):
     rng = np.random.default_rng(0)
     signals, atoms = rng.integers(-2, 3, (500, 6)), rng.integers(-1, 2, (60, 6))
-    codes = lasso(signals, atoms, 0.5).toarray()
-    assert violation((signals - codes @ atoms) @ atoms.T, codes, 0.5) < 1e-9
+    codes = lasso(signals, atoms, 0.5, positive=positive).toarray()
+    assert violation((signals - codes @ atoms) @ atoms.T, codes, 0.5, positive) < 1e-9
 
 
 @numba.njit  # a cache would not notice a change to the search

@@ -2,6 +2,7 @@
 
 The search minimises s'Qs/2 - b's + sum_j limit_j |s_j|, where Q is a Gram matrix plus a
 diagonal, and b is `linear`. It guesses the signs, takes their Newton step, and corrects them.
+Held to s >= 0, it never steps past a zero, and is then Lawson and Hanson's active-set method.
 """
 
 import math
@@ -27,11 +28,16 @@ _VECTORS = 4  # rows that `_search` keeps below the Cholesky factor, in the same
 
 
 def lasso(
-    signals: ArrayLike, atoms: ArrayLike | Dictionary, penalty: float, *, threads: int | None = None
+    signals: ArrayLike,
+    atoms: ArrayLike | Dictionary,
+    penalty: float,
+    *,
+    positive: bool = False,
+    threads: int | None = None,
 ) -> csr_array:
     """The codes c, of shape (n, m), that minimise |x - c A|^2 / 2 + penalty |c|_1.
 
-    Signals (n, d) and atoms (m, d) are rows, of any lengths.
+    Signals (n, d) and atoms (m, d) are rows, of any lengths. With `positive`, c >= 0.
 
     >>> lasso([[3.0, 0.5, -2.0]], np.eye(3), 1.0).toarray().round(6).tolist()
     [[2.0, 0.0, -1.0]]
@@ -47,7 +53,7 @@ def lasso(
         found = Supports.empty(len(unit), min(len(dictionary), 2 * unit.shape[1]))
         with np.errstate(over="ignore", under="ignore"):
             penalties = float(penalty) / dictionary.lengths
-        _search_all(gram, linear, penalties, lengths, found)
+        _search_all(gram, linear, penalties, lengths, bool(positive), found)
         return found
 
     return code_in_blocks(signals, atoms, solve, _BLOCK, threads)
@@ -75,14 +81,14 @@ def feature_sign(
         if code[j] != 0:
             support[count], values[count], code[j] = j, code[j], 0
             count += 1
-    problem = gram, diagonal, linear, limits
+    problem = gram, diagonal, linear, limits, np.bool_(False)
     for i in range(_search(problem, 1e-11 * scale, support, values, count, per_atom, factor)):
         code[support[i]] = values[i]
 
 
 @kernel
 def _search_all(
-    gram: Array, linear: Array, penalties: Array, lengths: Array, found: Supports
+    gram: Array, linear: Array, penalties: Array, lengths: Array, positive: bool, found: Supports
 ) -> None:
     """The lasso for each row of `linear`. A unit signal's penalties are divided by its length."""
     counts, supports, values = found
@@ -95,13 +101,13 @@ def _search_all(
             shrink = min(1 / lengths[i], 1e308)
             for j in range(len(penalties)):
                 limits[j] = penalties[j] * shrink
-            problem, start = (gram, diagonal, linear[i], limits), int(np.intp(0))
+            problem, start = (gram, diagonal, linear[i], limits, positive), int(np.intp(0))
             counts[i] = _search(problem, tolerance, supports[i], values[i], start, per_atom, factor)
 
 
 @subkernel
 def _search(
-    problem: tuple[Array, Array, Array, Array],
+    problem: tuple[Array, Array, Array, Array, bool | np.bool_],
     tolerance: float,
     support: Array,
     values: Array,
@@ -110,7 +116,7 @@ def _search(
     factor: Array,
 ) -> int:
     """Improve the `count` nonzero `values` on `support` to the optimum; return the new count."""
-    gram, diagonal, linear, limits = problem
+    gram, diagonal, linear, limits, positive = problem
     correlations, excess = per_atom[0], per_atom[1]
     signs, z, target, weights = factor[-1], factor[-2], factor[-3], factor[-4]
     for i in range(count):
@@ -120,7 +126,7 @@ def _search(
         if signs_agree:  # optimal on this support: add the atom that most exceeds its limit
             subtract_rows(correlations, linear, gram, support, values, count)
             for j in range(len(correlations)):
-                excess[j] = abs(correlations[j]) - limits[j]
+                excess[j] = (correlations[j] if positive else abs(correlations[j])) - limits[j]
             for i in range(count):
                 excess[support[i]] = 0
             atom = argmax(excess)
@@ -148,6 +154,13 @@ def _search(
             factored = count
             if not independent:  # the new atom is in the span of the others, and replaced none
                 break
+        elif positive:
+            if values[count - 1] == 0 and target[count - 1] <= 0:  # only rounding let this atom in
+                return count - 1
+            step = 1.0
+            for i in range(count):
+                step = min(step, _crossing(values[i], target[i]))
+            count, factored = _move(support, values, target, signs, count, step)
         else:
             step = _best_step(factor, values, target, signs, weights, count)
             count, factored = _move(support, values, target, signs, count, step)

@@ -34,14 +34,17 @@ def ksvd(
 
 
 def block_descent(
-    signals: ArrayLike, atoms: ArrayLike, codes: csr_array
+    signals: ArrayLike, atoms: ArrayLike, codes: csr_array, *, positive: bool = False
 ) -> tuple[Array, csr_array]:
-    """Block-coordinate descent: the best atom of length at most 1 for g. The codes stay fixed."""
-    return _update(signals, atoms, codes, 0)
+    """Block-coordinate descent: the best atom of length at most 1 for g. The codes stay fixed.
+
+    With `positive`, it is the best with no negative entry. One that would be zero is left alone.
+    """
+    return _update(signals, atoms, codes, 0, bool(positive))
 
 
 def _update(
-    signals: ArrayLike, atoms: ArrayLike, codes: csr_array, power_steps: int
+    signals: ArrayLike, atoms: ArrayLike, codes: csr_array, power_steps: int, positive: bool = False
 ) -> tuple[Array, csr_array]:
     with using_threads(None):
         state = Factorisation.checked(signals, atoms, codes)
@@ -51,7 +54,7 @@ def _update(
         residuals, wide = state.residuals(_aligned_like(state.signals)), _aligned_like(state.atoms)
         dimension, direction = state.atoms.shape[1], _aligned_like(state.atoms[:1]).ravel()
         wide[:, :dimension] = state.atoms
-        _sweep(residuals, wide, direction, *users, power_steps, tolerance)
+        _sweep(residuals, wide, direction, *users, power_steps, positive, tolerance)
         state.atoms[:] = wide[:, :dimension]
     if power_steps:
         state.codes.data = by_atom.tocsr().data
@@ -72,6 +75,7 @@ def _sweep(
     all_users: Array,
     values: Array,
     power_steps: int,
+    positive: bool,
     tolerance: float,
 ) -> None:
     """Update each atom in turn. With no `power_steps`, that is block-coordinate descent."""
@@ -82,6 +86,8 @@ def _sweep(
             add_multiple(residuals[users[i]], weights[i], atom)
         for i in range(len(users)):  # g'E; a separate loop does not stall on the stores above
             add_multiple(direction, weights[i], residuals[users[i]])
+        for j in range(len(direction) if positive else 0):
+            direction[j] = max(direction[j], 0)
         _set_atom(atom, direction, 0.0 if power_steps else np.float64(dot(weights, weights)))
         for _ in range(power_steps - 1):
             for user in users:
