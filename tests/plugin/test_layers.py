@@ -27,7 +27,8 @@ from napari.layers import Layer
 from sparsr.napari import files
 from sparsr.napari.jobs import Upscaling
 from sparsr.napari.sources import Source
-from sparsr.napari.worlds import placement_of, turn_for, turn_to
+from sparsr.napari.turning import turn_for, turn_to
+from sparsr.napari.worlds import placement_of
 
 NOISE = np.random.default_rng(0).integers(0, 256, (2, 3, 6, 20, 24), np.uint8)
 
@@ -160,7 +161,7 @@ def test_stacks_lie_together_and_turning_changes_no_header(tmp_path):
         assert np.allclose(mark.data_to_world(mark.data[0]), spot_in_viewer(first))
         for layer, path in zip((first, second), paths, strict=True):
             assert np.array_equal(Source.of(layer).image.affine, sparsr.load(path).affine)
-        mask = Source.of(painted, beside=Source.of(second)).image
+        mask = Source.of(painted, among=viewer.layers).image
         assert np.allclose(spot_in_scanner(mask), SPOT, atol=0.3)
 
 
@@ -203,7 +204,7 @@ def test_channels_are_shown_apart_and_saved_together(tmp_path):
     results = upscaled(layers[1])
     assert [layer.name for layer in results] == [f"a upscaled channel {n}" for n in (1, 2, 3)]
     results[2].data = results[2].data // 2
-    files.save(results[2], str(tmp_path / "out.tif"))
+    files.save(Source.of(results[2]), str(tmp_path / "out.tif"))
     saved = tifffile.imread(tmp_path / "out.tif")
     assert np.array_equal(saved.transpose(2, 0, 1, 3, 4), [layer.data for layer in results])
 
@@ -223,7 +224,7 @@ def test_pictures_show_their_colours_and_keep_their_own(opened, tmp_path, colour
     (result,) = upscaled(layer)
     assert result.rgb
     assert np.array_equal(result.data, np.full((16, 24, len(shown)), shown))
-    files.save(result, str(tmp_path / "out.tif"))
+    files.save(Source.of(result), str(tmp_path / "out.tif"))
     assert sparsr.load(tmp_path / "out.tif").colour == colour
 
 
@@ -254,6 +255,6 @@ def test_other_folders_are_left_to_other_readers(tmp_path):
 def test_an_input_is_never_overwritten(opened, tmp_path):
     (layer,) = opened(spot_scan())
     before = (tmp_path / "scan.nii.gz").read_bytes()
-    with pytest.raises(sparsr.SparsrError):
-        files.save(upscaled(layer)[0], str(tmp_path / "scan.nii.gz"))
+    with pytest.raises(OSError, match=r"scan\.nii\.gz: .*input"):
+        upscaled(layer)[0].save(str(tmp_path / "scan.nii.gz"))
     assert (tmp_path / "scan.nii.gz").read_bytes() == before

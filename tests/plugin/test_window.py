@@ -8,7 +8,7 @@ import anatomies
 import numpy as np
 import pytest
 from anatomies import AXIAL, CORONAL, SAGITTAL
-from spots import centroid, spot_in_viewer, spot_scan
+from spots import SPOT, centroid, spot_in_scanner, spot_in_viewer, spot_scan
 
 import sparsr
 
@@ -173,6 +173,27 @@ def test_stacks_opened_one_by_one_are_fused_within_a_painted_mask(user):
     expected = sparsr.fuse(scans, mask=scans[0].pixels > 50, motion="none", quality="fast")
     assert np.allclose(fused.data, expected.pixels.T, atol=0.5)
     assert np.allclose(spot_in_viewer(fused), spot_in_viewer(first), atol=0.2)
+
+
+def test_a_painted_mask_is_saved_in_its_scans_coordinates(user):
+    scan = user.open(spot_scan(SAGITTAL, (12, -9, 15), (1, -1, 1)))
+    place = {"scale": scan.scale, "affine": scan.affine, "units": scan.units}
+    user.viewer.add_labels(scan.data > 300, **place).save(str(user.folder / "painted.nii"))
+    assert np.allclose(spot_in_scanner(sparsr.load(user.folder / "painted.nii")), SPOT, atol=0.3)
+
+
+def test_the_self_check_is_told_and_the_error_map_lies_under_the_result(user):
+    scan = user.open(head(CORONAL, 3))
+    user.form.error_map.value = True
+    result, error = user.press(user.form.upscale), user.viewer.layers["scan error"]
+    expected = sparsr.api.restore(head(CORONAL, 3), sparsr.api.Options(), uncertainty=True)
+    assert f"Self-check {expected.record['self_check_db']:+.1f} dB" in user.told
+    assert np.allclose(error.data, expected.uncertainty.pixels.T, atol=0.01)
+    assert np.array_equal(error.extent.world, result.extent.world)
+
+    user.form.layer.value = user.viewer.add_image(scan.data[10], name="slice")
+    assert user.press(user.form.upscale).name == "slice upscaled"
+    assert "there is no error map" in user.told
 
 
 @pytest.mark.parametrize("how", ["button", "closing"])

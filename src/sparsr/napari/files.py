@@ -5,15 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import napari
-import numpy as np
 from napari.layers import Layer
 from napari.utils.notifications import show_info, show_warning
 
 import sparsr
 from sparsr import Image, SparsrError, io
-from sparsr.napari.layers import LayerData, layers_in
-from sparsr.napari.sources import Source, in_memory, origin_of
-from sparsr.napari.worlds import WORLD, is_volume_scan, own_world
+from sparsr.napari.layers import LayerData, layers_in, shared_world
+from sparsr.napari.sources import Source, in_memory
+from sparsr.napari.worlds import is_volume_scan, own_world
 
 Paths = str | Sequence[str]
 
@@ -28,7 +27,7 @@ def reader_for(path: Paths) -> Callable[[Paths], list[LayerData]] | None:
 
 def read(paths: Paths) -> list[LayerData]:
     """The layers of every image. Scans share the world of those that are open, or of the first."""
-    layers, shared = [], _open_world()
+    layers, shared = [], shared_world(_open_layers())
     for name, image in _images(_listed(paths)):
         world = own_world(image)
         if is_volume_scan(image):
@@ -39,9 +38,9 @@ def read(paths: Paths) -> list[LayerData]:
     return layers
 
 
-def save(layer: Layer, path: str) -> list[str]:
-    """Write a layer with its header, over a file that the user chose. Return what was lost."""
-    return sparsr.save(in_memory(Source.of(layer).image), path, overwrite=True)
+def save(source: Source, path: str) -> list[str]:
+    """The file dialog has asked before a file is replaced. Return what the format cannot hold."""
+    return sparsr.save(in_memory(source.image), path, overwrite=True)
 
 
 def write_image(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
@@ -53,8 +52,12 @@ def write_labels(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
 
 
 def _write(path: str, layer: Layer) -> list[str]:
-    for lost in save(layer, path):
-        show_info(lost)
+    try:
+        lost = save(Source.of(layer, among=_open_layers()), path)
+    except SparsrError as error:  # napari swallows a ValueError, and with it the cause
+        raise OSError(str(error)) from error
+    for sentence in lost:
+        show_info(sentence)
     return [path]
 
 
@@ -62,12 +65,10 @@ def _listed(paths: Paths) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str) else list(map(Path, paths))
 
 
-def _open_world() -> np.ndarray | None:
+def _open_layers() -> Sequence[Layer]:
+    """napari does not tell a reader or a writer which viewer has called it."""
     viewer = napari.current_viewer()
-    for layer in viewer.layers if viewer else ():
-        if (origin := origin_of(layer)) and is_volume_scan(origin.image):
-            return layer.metadata[WORLD]
-    return None
+    return viewer.layers if viewer else ()
 
 
 def _images(paths: list[Path]) -> Iterator[tuple[str, Image]]:

@@ -7,11 +7,13 @@ from magicgui.widgets import CheckBox, ComboBox, LineEdit, PushButton, Select
 from napari.layers import Image, Labels, Layer
 from qtpy.QtWidgets import QFormLayout, QWidget
 
+import sparsr
 from sparsr import SparsrError, api
 from sparsr.napari.jobs import Fusing, Upscaling
+from sparsr.napari.layers import origin_of
 from sparsr.napari.preview import PREVIEW
-from sparsr.napari.sources import Source, origin_of
-from sparsr.napari.worlds import turn_for
+from sparsr.napari.sources import Source
+from sparsr.napari.turning import turn_for
 
 _KINDS = [
     ("automatic", None),
@@ -98,10 +100,10 @@ class Form:
     def _source(self) -> Source:
         if self.layer.value is None:
             raise SparsrError("open an image first")
-        return Source.of(self.layer.value, self.kind.value)
+        return Source.of(self.layer.value, self.kind.value, self._viewer.layers)
 
-    def _beside(self, source: Source, layer: Layer) -> Any:
-        return Source.of(layer, source.image.kind, source).image
+    def _beside(self, source: Source, layer: Layer) -> sparsr.Image:
+        return Source.of(layer, source.image.kind, self._viewer.layers).image
 
     def _shared_options(self, source: Source) -> dict[str, Any]:
         text = self.denoise.value.strip()

@@ -23,7 +23,7 @@ class Upscaling:
         if self.options["quality"] == "fast" and "guide" not in self.options:
             return None
         unguided = {name: value for name, value in self.options.items() if name != "guide"}
-        return Upscaling(self.source, unguided | {"quality": "fast"})
+        return Upscaling(self.source, unguided | {"quality": "fast", "self_check": False})
 
     def plan(self, progress: Any) -> sparsr.Plan:
         image, options = self._inputs()

@@ -1,10 +1,11 @@
 """An `Image` as napari layers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from napari.layers import Layer
 
 from sparsr import Image
 from sparsr.napari.worlds import WORLD, is_volume_scan, nearest_columns, without_rounding
@@ -45,6 +46,21 @@ class Origin:
     order: tuple[int, ...]
     channel: int | None
     shown: np.ndarray
+
+
+def origin_of(layer: Layer) -> Origin | None:
+    """None if sparsr did not make the layer, or its metadata was copied to other pixels."""
+    origin: Origin | None = layer.metadata.get(ORIGIN)
+    return origin if origin and origin.shown.shape == layer.data.shape else None
+
+
+def shared_world(layers: Iterable[Layer]) -> np.ndarray | None:
+    """The world of the scans among some layers, which other scans and painted masks lie in too."""
+    for layer in layers:
+        origin, world = origin_of(layer), layer.metadata.get(WORLD, ())
+        if len(world) == 3 and (origin is None or is_volume_scan(origin.image)):
+            return world
+    return None
 
 
 def layers_in(world: np.ndarray, image: Image, name: str) -> list[LayerData]:

@@ -7,8 +7,8 @@ from typing import Any
 from napari.layers import Layer
 
 from sparsr import api
-from sparsr.napari.layers import LayerData, window
-from sparsr.napari.sources import Source, origin_of
+from sparsr.napari.layers import LayerData, origin_of, window
+from sparsr.napari.sources import Source
 
 _LOOKS = ("contrast_limits", "gamma", "colormap", "interpolation2d")
 

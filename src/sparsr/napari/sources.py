@@ -1,5 +1,6 @@
 """A napari layer as an `Image`, and the layers of a result that lie exactly over it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ import numpy as np
 from napari.layers import Labels, Layer
 
 from sparsr import Image
-from sparsr.napari.layers import ORIGIN, UNITS, LayerData, Origin, layers_at
+from sparsr.napari.layers import UNITS, LayerData, Origin, layers_at, origin_of, shared_world
 from sparsr.napari.worlds import WORLD, ZYX, placement_of
 
 _TIME_LABELS = ("t", "time", "frame")
@@ -34,14 +35,14 @@ class Source:
     frame: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, layer: Layer, kind: str | None = None, beside: "Source | None" = None) -> Self:
-        """A layer with no header is taken for a `kind`, in the coordinates of the one `beside`."""
+    def of(cls, layer: Layer, kind: str | None = None, among: Iterable[Layer] = ()) -> Self:
+        """A layer with no header is taken for a `kind`, in the world of the scans it is `among`."""
         if origin := origin_of(layer):
             image, order = _as_edited(origin, layer), origin.order
         else:
             image, order = _described(layer, kind), tuple(range(layer.ndim))
         count = len(image.spatial_axes)
-        worlds = (layer.metadata.get(WORLD), beside.world if beside else None, ZYX[-count:])
+        worlds = (layer.metadata.get(WORLD), shared_world(among), ZYX[-count:])
         world = next(own for own in worlds if own is not None and len(own) == count)
         return cls(layer, image, order, world)._where_it_is_shown()
 
@@ -95,12 +96,6 @@ class Source:
         world = world if len(world) == len(self.world) else self.world
         attributes = {"name": f"{name} {suffix}", **axes}
         return layers_at(self.placement_for(result), world, result, self.order, attributes)
-
-
-def origin_of(layer: Layer) -> Origin | None:
-    """None if sparsr did not make the layer, or its metadata was copied to other pixels."""
-    origin: Origin | None = layer.metadata.get(ORIGIN)
-    return origin if origin and origin.shown.shape == layer.data.shape else None
 
 
 def in_memory(image: Image) -> Image:

@@ -29,13 +29,14 @@ class Status(QWidget):
 
     def show_busy(self, is_busy: bool) -> None:
         self.cancel.setEnabled(is_busy)
-        self.bar.setRange(0, 0 if is_busy else 1)  # with no end, it only shows signs of life
-        self.bar.reset()
+        # An animated bar would redraw the window, which takes a core where there is no GPU.
+        self.bar.setFormat("Working…" if is_busy else "")
+        self.bar.setValue(0)
 
     def show_progress(self, label: str, done: int, total: int) -> None:
-        self.bar.setRange(0, total)
+        self.bar.setMaximum(max(total, 1))
         self.bar.setValue(done)
-        self.bar.setFormat(f"{label} %v/%m")
+        self.bar.setFormat(f"{label.capitalize()} {done}/{total}")
 
     def say(self, message: str) -> None:
         self.text.setHtml(f"<p>{escape(message)}</p>")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from napari.layers import Image, Labels
 from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QFileDialog, QPushButton, QTabWidget, QVBoxLayout, QWidget
 
@@ -13,8 +14,8 @@ from sparsr.napari.preview import PREVIEW, Preview
 from sparsr.napari.results import add_result
 from sparsr.napari.sources import Source
 from sparsr.napari.status import Status
+from sparsr.napari.turning import turn_to
 from sparsr.napari.worker import Work, Worker
-from sparsr.napari.worlds import turn_to
 
 _LIST_EVENTS = ("inserted", "removed", "reordered", "name")
 # The events of a layer after which it would give another result.
@@ -103,12 +104,15 @@ class Widget(QWidget):
 
     def _save(self) -> None:
         layer = self.viewer.layers.selection.active
-        if not hasattr(layer, "multiscale") or PREVIEW in layer.metadata:
-            self.status.show_error("select one layer to save: an image or labels")
-        elif path := QFileDialog.getSaveFileName(self, "Save with its header")[0]:
+        if not isinstance(layer, Image | Labels) or PREVIEW in layer.metadata:
+            self.status.show_error("select one layer to save: an image or labels, and no preview")
+            return
+        source = Source.of(layer, among=self.viewer.layers)
+        name = layer.name + (".nii.gz" if source.image.kind == "scan" else ".tif")
+        if path := QFileDialog.getSaveFileName(self, "Save: the suffix names the format", name)[0]:
             self._start(
                 "Saving…",
-                lambda progress: save(layer, path),
+                lambda progress: save(source, path),
                 lambda lost: self.status.say("; ".join([f"Saved {path}", *lost])),
             )
 

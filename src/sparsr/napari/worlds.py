@@ -6,8 +6,6 @@ a matrix, (3, 3) or (2, 3), from the coordinates of `Image.affine` to the viewer
 layer keeps its own in its metadata.
 """
 
-from typing import Any
-
 import numpy as np
 from napari.layers import Layer
 from scipy.optimize import linear_sum_assignment
@@ -79,29 +77,3 @@ def without_rounding(placement: np.ndarray) -> np.ndarray:
     steps = placement[:-1, :-1]
     steps[np.abs(steps) < _NEGLIGIBLE * np.linalg.norm(steps, axis=0)] = 0
     return placement
-
-
-def turn_for(layer: Layer) -> np.ndarray | None:
-    """The rotation of the viewer's world that a layer needs to be sliced exactly, if any."""
-    if layer.ndim < 3:
-        return None
-    turn = turn_onto_axes(placement_of(layer)[-4:-1, -4:-1])
-    return None if np.allclose(turn, np.eye(3), atol=_NEGLIGIBLE) else turn
-
-
-def turn_to(viewer: Any, chosen: Layer) -> None:
-    """Turn all the layers together until one lies along the axes. No pixel or header changes."""
-    if (turn := turn_for(chosen)) is None:
-        return
-    world, point = chosen.metadata.get(WORLD, ZYX), np.array(viewer.dims.point)
-    for layer in [layer for layer in viewer.layers if layer.ndim >= 3]:
-        own = layer.metadata.get(WORLD, world)
-        if len(own) == len(world) == 3:
-            moving = np.eye(layer.ndim + 1)
-            moving[-4:-1, -4:-1] = turn
-            before = placement_of(layer)
-            after = without_rounding(moving @ before)
-            layer.affine = after @ np.linalg.solve(before, layer.affine.affine_matrix)
-            layer.metadata[WORLD] = turn @ own
-    viewer.dims.point = (*point[:-3], *turn @ point[-3:])
-    viewer.reset_view()
