@@ -203,6 +203,8 @@ def test_channels_are_shown_apart_and_saved_together(tmp_path):
     assert np.allclose(layers[1].scale, (1, 1.5, 0.5, 0.5))
     results = upscaled(layers[1])
     assert [layer.name for layer in results] == [f"a upscaled channel {n}" for n in (1, 2, 3)]
+    converted = Layer.create(layers[0].data > 99, {"metadata": layers[0].metadata}, "labels")
+    assert Source.of(converted).image.shape == converted.data.shape
     results[2].data = results[2].data // 2
     files.save(Source.of(results[2]), str(tmp_path / "out.tif"))
     saved = tifffile.imread(tmp_path / "out.tif")

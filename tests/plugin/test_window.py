@@ -108,6 +108,17 @@ def test_an_oblique_scan_its_preview_and_its_result_coincide_on_the_screen(user,
     assert np.abs([previewed - given, upscaled - given]).max() / viewer.scene.camera.zoom < 0.1
 
 
+@pytest.mark.parametrize(
+    ("field", "text"),
+    [("scale", "2 1 1"), ("scale", "2X1X1"), ("spacing", "2, 1, 1 mm"), ("spacing", ".2x.1x.1cm")],
+)
+def test_numbers_follow_the_layers_axes(user, field, text):
+    user.open(head(SAGITTAL))
+    getattr(user.form, field).value = text
+    job = user.form.upscaling_job().draft()
+    assert np.allclose(job.plan(None).header.spacing, (1, 1, 2))
+
+
 def test_the_result_is_the_apis_and_is_saved_with_its_header(user, monkeypatch):
     layer = user.open(head(SAGITTAL))
     layer.contrast_limits = (10, 500)

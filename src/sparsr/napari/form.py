@@ -21,7 +21,7 @@ _KINDS = [
     ("microscopy", "microscopy"),
     ("pictures", "photo"),
 ]
-_PER_AXIS = "One number, or one for each spatial axis in the viewer's order, such as 4, 1, 1."
+_PER_AXIS = "One number, or one for each spatial axis in the layer's order, such as 4, 1, 1."
 
 
 class Form:
@@ -142,9 +142,9 @@ def _text(label: str, placeholder: str, tooltip: str) -> LineEdit:
     return field
 
 
-def _per_axis(field: LineEdit, source: Source) -> list[str] | str | None:
-    """The API checks the numbers. A lone one may have a unit."""
-    values = [text for text in re.split(r"[,x\s]+", field.value) if text]
-    if len(values) < 2 or values[-1].isalpha():
-        return field.value.strip() or None
-    return source.in_image_order(values)
+def _per_axis(field: LineEdit, source: Source) -> str | None:
+    """The text with its numbers in the API's order of axes. The API checks them, and any unit."""
+    text = field.value.strip()
+    numbers = re.sub(r"[^\W\dx]+$", "", text)
+    values = list(filter(None, re.split("[,x\N{MULTIPLICATION SIGN} ]", numbers.lower())))
+    return ",".join(source.in_image_order(values)) + text[len(numbers) :] or None

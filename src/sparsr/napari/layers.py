@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from napari.layers import Layer
+from napari.layers import Labels, Layer
 
 from sparsr import Image
 from sparsr.napari.worlds import WORLD, is_volume_scan, nearest_columns, without_rounding
@@ -51,7 +51,10 @@ class Origin:
 def origin_of(layer: Layer) -> Origin | None:
     """None if sparsr did not make the layer, or its metadata was copied to other pixels."""
     origin: Origin | None = layer.metadata.get(ORIGIN)
-    return origin if origin and origin.shown.shape == layer.data.shape else None
+    if origin is None or origin.shown.shape != layer.data.shape:
+        return None
+    # Labels made from one channel are no part of the image that has the others.
+    return None if isinstance(layer, Labels) and origin.channel is not None else origin
 
 
 def shared_world(layers: Iterable[Layer]) -> np.ndarray | None:
