@@ -30,29 +30,29 @@ class _Pass:
 
     job: Upscaling
     plan: Plan | None = None
-
-    def planned(self, progress: Any) -> Plan:
-        self.plan = self.plan or self.job.plan(progress)
-        return self.plan
+    shown: Box | None = None
 
 
 class Preview(QObject):
-    """Keeps layers in the viewer that show the part in view of what `job` would give."""
+    """Keeps layers in the viewer that show the part in view of what `job` would give.
+
+    Planning has a worker of its own. With a guide it takes long, and drafts must go on meanwhile.
+    """
 
     drafted = Signal()
-    refused = Signal(str)
     finished = Signal(object)  # with the record
+    refused = Signal(str)
 
     def __init__(self, parent: QObject, viewer: Any, job: Callable[[], Upscaling]) -> None:
         super().__init__(parent)
-        self.worker = Worker(self)
+        self.workers = self._planner, self._restorer = Worker(self), Worker(self)
         self._viewer, self._job = viewer, job
         self._is_on = self._has_failed = False
         self._passes: list[_Pass] = []
-        self._drafted: Box | None = None
-        self.worker.failed.connect(self._give_up)
         self._timer = QTimer(self, singleShot=True, interval=_SETTLING_MS)
         self._timer.timeout.connect(self._update)
+        for worker in self.workers:
+            worker.failed.connect(self._give_up)
         dims, camera = viewer.dims.events, viewer.scene.camera.events
         for event in (dims.point, dims.order, dims.ndisplay, camera.center, camera.zoom):
             event.connect(self._update_soon)
@@ -64,63 +64,82 @@ class Preview(QObject):
 
     def start_over(self) -> None:
         """Nothing stays on the screen that the present choices would not give."""
-        self.worker.cancel()
-        self._passes, self._drafted, self._has_failed = [], None, False
+        self._drop_the_work()
+        self._has_failed = False
         self._clear()
         self._update_soon()
 
     def _give_up(self) -> None:
         """A draft must not pass for the result of choices that give none."""
+        self.start_over()
         self._has_failed = True
-        self._clear()
+
+    def _drop_the_work(self) -> None:
+        self._passes = []
+        for worker in self.workers:
+            worker.cancel()
 
     def _update_soon(self) -> None:
         if self._is_on:
             self._timer.start()
 
     def _update(self) -> None:
-        """A draft in hand is left to finish, and comes back here."""
-        if not self._is_on or self._has_failed or (self.worker.is_busy and self._drafted is None):
+        """Start what is to be done next. Each job comes back here when it has finished."""
+        if not self._is_on or self._has_failed:
             return
         try:
-            self._catch_up()
+            self._follow_the_frame()
+            self._follow_the_view()
         except SparsrError as error:
             self.refused.emit(str(error))
 
-    def _catch_up(self) -> None:
+    def _follow_the_frame(self) -> None:
         source = self._passes[0].job.source if self._passes else None
         if source is None or source.frame != frame_in_view(self._viewer, source):
-            self._plan()
-        elif plan := self._passes[0].plan:
-            box = box_in_view(self._viewer, source, plan.header)
-            if box and not (self._drafted and box in self._drafted):
-                self._drafted = None
-                self._restore(0, box.widened(source, plan.header, _MARGIN))
+            self._drop_the_work()
+            job = self._job()
+            job = replace(job, source=job.source.at(frame_in_view(self._viewer, job.source)))
+            self._passes = [_Pass(own) for own in (job.draft(), job) if own]
 
-    def _plan(self) -> None:
-        job = self._job()
-        job = replace(job, source=job.source.at(frame_in_view(self._viewer, job.source)))
-        self._passes, self._drafted = [_Pass(own) for own in (job.draft(), job) if own], None
-        self.worker.start(self._passes[0].planned, lambda plan: self._update())
+    def _follow_the_view(self) -> None:
+        draft, final = self._passes[0], self._passes[-1]
+        if draft.plan is None:
+            self._plan(draft)
+            return
+        source, header = draft.job.source, draft.plan.header
+        box, is_idle = box_in_view(self._viewer, source, header), not self._restorer.is_busy
+        if box is None or (draft.shown is None and not is_idle):  # a draft is left to finish
+            return
+        if draft.shown is None or box not in draft.shown:
+            draft.shown = final.shown = None
+            self._restore(draft, draft.plan, box.widened(source, header, _MARGIN))
+        elif final.plan is None:
+            self._plan(final)
+        elif final.shown is None and is_idle:
+            self._restore(final, final.plan, draft.shown)
 
-    def _restore(self, number: int, box: Box) -> None:
-        own, source = self._passes[number], self._passes[number].job.source
+    def _plan(self, own: _Pass) -> None:
+        def keep(plan: Plan) -> None:
+            own.plan = plan
+            self._update()
 
-        def work(progress: Any) -> Image:
-            return own.planned(progress).run(box.region(source), progress=progress)
+        if not self._planner.is_busy:
+            self._planner.start(own.job.plan, keep)
+
+    def _restore(self, own: _Pass, plan: Plan, box: Box) -> None:
+        source = own.job.source
 
         def show(part: Image) -> None:
-            self._drafted = box
+            own.shown = box
             with keeping_the_slice(self._viewer):
                 self._show(source, part)
             if own is self._passes[-1]:
                 self.finished.emit(part.metadata["record"])
             else:
                 self.drafted.emit()
-                self._restore(number + 1, box)
             self._update()
 
-        self.worker.start(work, show)
+        self._restorer.start(lambda progress: plan.run(box.region(source), progress=progress), show)
 
     def _show(self, source: Source, part: Image) -> None:
         """Layers are kept from one region to the next, with whatever the user has set on them."""

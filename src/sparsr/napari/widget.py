@@ -31,6 +31,7 @@ class Widget(QWidget):
         self.form, self.status = Form(napari_viewer), Status()
         self.worker = Worker(self)
         self.preview = Preview(self, napari_viewer, self.form.upscaling_job)
+        self.workers = (self.worker, *self.preview.workers)
         self.save_button = QPushButton("Save the selected layer…")
         self._lay_out()
         self._connect()
@@ -53,7 +54,7 @@ class Widget(QWidget):
         form.preview.changed.connect(self.preview.switch)
         for field in form.settings:
             field.changed.connect(self.preview.start_over)
-        for worker in (self.worker, self.preview.worker):
+        for worker in self.workers:
             worker.progressed.connect(status.show_progress)
             worker.failed.connect(status.show_error)
             worker.busy_changed.connect(self._show_busy)
@@ -74,7 +75,7 @@ class Widget(QWidget):
 
     def _show_busy(self) -> None:
         """While a result is being made, only Cancel can end that."""
-        self.status.show_busy(self.worker.is_busy or self.preview.worker.is_busy)
+        self.status.show_busy(any(worker.is_busy for worker in self.workers))
         for button in (self.form.upscale, self.form.fuse, self.form.preview):
             button.enabled = not self.worker.is_busy
         self.save_button.setEnabled(not self.worker.is_busy)
