@@ -172,6 +172,22 @@ def test_the_preview_follows_the_choices(user):
     assert not user.viewer.layers
 
 
+def test_a_guide_is_used_by_the_preview_and_by_the_result(user):
+    sharp = head(thickness=1, contrast=anatomies.T2)
+    user.open(head())
+    user.form.guide.value, user.form.quality.value = user.open(sharp, "sharp"), "fast"
+    part = user.press(user.form.preview)
+    assert "Guide +" in user.told
+    whole = user.press(user.form.upscale)
+    guided = sparsr.upscale(head(), guide=sharp, quality="fast").pixels.T
+    assert np.allclose(whole.data, guided, atol=0.01)
+    unguided = sparsr.upscale(head(), quality="fast").pixels.T
+    assert (
+        np.abs(part.data - at_the_same_places(part, whole)).mean()
+        < np.abs(guided - unguided).mean() / 5
+    )
+
+
 def test_stacks_opened_one_by_one_are_fused_within_a_painted_mask(user):
     scans = [head(AXIAL), head(CORONAL)]
     first, second = user.open(scans[0]), user.open(scans[1], "second")

@@ -51,6 +51,9 @@ class Form:
         self.stacks.max_height = 90
         self.mask = self._other("Mask", "The part that moves rigidly, such as a head.", Labels)
         self.motion = ComboBox(label="Motion", choices=list(api.MOTIONS))
+        self.extent = ComboBox(
+            label="Extent", choices=["first", "all"], tooltip="Whose field of view the result has."
+        )
         self.fuse = PushButton(text="Fuse")
 
         shared = [self.layer, self.kind, self.turn, self.spacing, self.quality, self.denoise]
@@ -58,7 +61,7 @@ class Form:
         self.settings = [*shared, *own]
         self.shared = _rows(shared)
         self.upscaling = _rows([*own, self.error_map, self.preview, self.upscale])
-        self.fusing = _rows([self.stacks, self.mask, self.motion, self.fuse])
+        self.fusing = _rows([self.stacks, self.mask, self.motion, self.extent, self.fuse])
         self.layer.changed.connect(self.refresh)
         self.refresh()
 
@@ -91,7 +94,10 @@ class Form:
         source, others = self._source(), self.stacks.value
         if not others:
             raise SparsrError("choose the other stacks to fuse this layer with")
-        options = self._shared_options(source) | {"motion": self.motion.value}
+        options = self._shared_options(source) | {
+            "motion": self.motion.value,
+            "extent": self.extent.value,
+        }
         if self.mask.value is not None:
             options["mask"] = self._beside(source, self.mask.value)
         stacks = [source.image, *(self._beside(source, layer) for layer in others)]
