@@ -7,7 +7,6 @@ from magicgui.widgets import CheckBox, ComboBox, LineEdit, PushButton, Select
 from napari.layers import Image, Labels, Layer
 from qtpy.QtWidgets import QFormLayout, QWidget
 
-import sparsr
 from sparsr import SparsrError, api
 from sparsr.napari.jobs import Fusing, Upscaling
 from sparsr.napari.layers import origin_of
@@ -56,8 +55,16 @@ class Form:
         )
         self.fuse = PushButton(text="Fuse")
 
-        shared = [self.layer, self.kind, self.turn, self.spacing, self.quality, self.denoise]
-        own = [self.scale, self.guide, self.thickness, self.noise]
+        shared = [
+            self.layer,
+            self.kind,
+            self.turn,
+            self.spacing,
+            self.quality,
+            self.denoise,
+            self.guide,
+        ]
+        own = [self.scale, self.thickness, self.noise]
         self.settings = [*shared, *own]
         self.shared = _rows(shared)
         self.upscaling = _rows([*own, self.error_map, self.preview, self.upscale])
@@ -86,8 +93,6 @@ class Form:
             "thickness": self.thickness.value.strip() or None,
             "noise": self.noise.value.strip() or "auto",
         }
-        if self.guide.value is not None:
-            options["guide"] = self._beside(source, self.guide.value)
         return Upscaling(source, options, self.error_map.value)
 
     def fusing_job(self) -> tuple[Source, Fusing]:
@@ -98,8 +103,7 @@ class Form:
             "motion": self.motion.value,
             "extent": self.extent.value,
         }
-        if self.mask.value is not None:
-            options["mask"] = self._beside(source, self.mask.value)
+        options["mask"] = self._beside(source, self.mask.value)
         stacks = [source.image, *(self._beside(source, layer) for layer in others)]
         return source, Fusing(stacks, [layer.name for layer in (source.layer, *others)], options)
 
@@ -108,7 +112,10 @@ class Form:
             raise SparsrError("open an image first")
         return Source.of(self.layer.value, self.kind.value, self._viewer.layers)
 
-    def _beside(self, source: Source, layer: Layer) -> sparsr.Image:
+    def _beside(self, source: Source, layer: Layer | None) -> Any:
+        """Another layer's image, or None for the choice of none."""
+        if layer is None:
+            return None
         return Source.of(layer, source.image.kind, self._viewer.layers).image
 
     def _shared_options(self, source: Source) -> dict[str, Any]:
@@ -117,8 +124,12 @@ class Form:
             denoise = float(text) if text else None
         except ValueError:
             raise SparsrError(f"denoise must be a number from 0 to 1, not {text!r}") from None
-        spacing = _per_axis(self.spacing, source)
-        return {"spacing": spacing, "quality": self.quality.value, "denoise": denoise}
+        return {
+            "spacing": _per_axis(self.spacing, source),
+            "quality": self.quality.value,
+            "denoise": denoise,
+            "guide": self._beside(source, self.guide.value),
+        }
 
     def _layers(self, *types: type) -> list[tuple[str, Layer]]:
         layers: list[Layer] = [layer for layer in self._viewer.layers if isinstance(layer, types)]

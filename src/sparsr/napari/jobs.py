@@ -20,10 +20,10 @@ class Upscaling:
 
     def draft(self) -> "Upscaling | None":
         """The quickest job with the same grid, unless that is this one."""
-        if self.options["quality"] == "fast" and "guide" not in self.options:
+        if self.options["quality"] == "fast" and self.options["guide"] is None:
             return None
-        unguided = {name: value for name, value in self.options.items() if name != "guide"}
-        return Upscaling(self.source, unguided | {"quality": "fast", "self_check": False})
+        quick = {"quality": "fast", "guide": None, "self_check": False}
+        return Upscaling(self.source, self.options | quick)
 
     def plan(self, progress: Any) -> sparsr.Plan:
         image, options = self._inputs()

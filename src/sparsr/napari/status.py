@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QGridLayout, QProgressBar, QPushButton, QTextBrowser,
 import sparsr
 
 _ALARM = "color: #e8694a"  # legible in both of napari's themes
+_RANKS = {"Warning": 0, "Self-check": 1, "Guide": 2, "Uncertainty": 3}
 _COMMAND_HINT = re.compile(r" \(--[^()]*\)")
 
 
@@ -45,8 +46,8 @@ class Status(QWidget):
         self.text.setHtml(f'<p style="{_ALARM}">{escape(_COMMAND_HINT.sub("", message))}</p>')
 
     def show_record(self, record: dict[str, Any]) -> None:
-        """Warnings come first, as the rest may need scrolling."""
-        facts = sorted(sparsr.describe(record), key=lambda fact: fact[0] != "Warning")
+        """Whether to trust the result comes first, as the rest may need scrolling."""
+        facts = sorted(sparsr.describe(record), key=lambda fact: _RANKS.get(fact[0], len(_RANKS)))
         self.text.setHtml("".join(_line(heading, sentence) for heading, sentence in facts))
 
 
