@@ -138,7 +138,9 @@ def test_what_an_array_is_taken_for(attributes, kind, expected):
 
 
 def test_an_array_too_large_for_memory_is_refused_unread():
-    layer = Layer.create(da.zeros((4000, 9000, 9000)), {"contrast_limits": (0, 1)}, "image")
+    layer = Layer.create(
+        da.zeros((900_000, 200, 200), chunks=(90, 200, 200)), {"contrast_limits": (0, 1)}, "image"
+    )
     with pytest.raises(sparsr.SparsrError, match=r"limit|memory"):
         upscaled(layer, scale=2)
 
