@@ -85,9 +85,9 @@ def test_colours_are_true(visit_once, tmp_path, image, expected):
 
 
 @pytest.mark.parametrize("ink", [0, 255])
-def test_a_logo_shows_against_its_clear_ground(visit, tmp_path, ink):
+def test_a_logo_shows_against_its_clear_ground(visit_once, tmp_path, ink):
     pixels = np.full((16, 16, 4), [ink, ink, ink, 0], np.uint8)
     pixels[4:12, 4:12, 3] = 255
-    page = visit(report_of(interpolated(sparsr.Image(pixels, "YXS", colour="RGBA")), tmp_path))
+    page = visit_once(report_of(interpolated(sparsr.Image(pixels, "YXS", colour="RGBA")), tmp_path))
     shown = at_100_percent(page)[..., 0].astype(int)
     assert shown[16, 16] == ink and (np.abs(shown[:4] - ink) > 60).all()

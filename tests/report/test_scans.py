@@ -178,6 +178,26 @@ def test_slices_zoom_window_and_wipe_follow_the_mouse(visit, tmp_path):
     assert page.position()[::2] == pytest.approx(LANDMARK[::2], abs=1)
 
 
+def test_two_fingers_zoom(chromium, visit_once, tmp_path):
+    page = visit_once(report_of(interpolated(planted(STEPS["RAS"])), tmp_path))
+    before, place, box = (
+        page.texts("[data-control=zoom]")[0],
+        page.position(),
+        page.one("canvas").rect,
+    )
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 3
+    for kind, reach in (("Start", 50), ("Move", 75), ("Move", 100), ("End", 0)):
+        points = [{"x": x + way * reach, "y": y, "id": way + 1} for way in (-1, 1) if reach]
+        chromium.execute_cdp_cmd(
+            "Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points}
+        )
+    page.settle()
+    assert int(page.texts("[data-control=zoom]")[0][:-1]) == pytest.approx(
+        2 * int(before[:-1]), abs=2
+    )
+    assert page.position() == pytest.approx(place)
+
+
 def test_keys_move_the_cursor_as_the_screen_lies(visit, tmp_path):
     page = visit(report_of(interpolated(planted(STEPS["SLA"])), tmp_path))
     start = page.position()

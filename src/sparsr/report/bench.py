@@ -59,6 +59,8 @@ def _plot(rows: list[Row], name: str) -> str:
     axes.grid(color="#dde2e9")
     axes.spines[["top", "right"]].set_visible(False)
     if points:
+        least, most = axes.get_xlim()
+        axes.set_xlim(least / 3.2, most * 3.2)  # a decade at least, or there may be no tick
         figure.legend(loc="outside right upper", frameon=False, fontsize=9, labelspacing=0.35)
     file = io.BytesIO()
     figure.savefig(file, format="svg", metadata={"Date": None})

@@ -21,7 +21,7 @@ _MOST_LISTED = 12
 # What a record's warning is called in the table, by words that it holds.
 _WARNINGS = {
     "self-check": "failed self-check",
-    "misses its input": "high residual",
+    "residual": "high residual",
     "too sharp": "thickness doubted",
 }
 # For each measure, its name and what a low and a high value are called. Agreement is no fault.

@@ -23,6 +23,7 @@ def write_run(
         "run.html",
         rows=ranked(entries),
         median_gain=float(np.median(gains)) if gains else None,
+        has_errors=any(entry.measure("error") is not None for entry in entries),
         fewest_to_compare=FEWEST_TO_COMPARE,
         passed_over=passed_over,
         embedded=embedded,

@@ -62,6 +62,7 @@ def run_variant(
 
 
 def _run_baseline(name: str, trial: Trial) -> tuple[Array, dict[str, float]]:
+    restore(_small(trial.image), trial.told(Options(method="bicubic")))
     if name in FUSIONS:
         return timed_as_a_method(lambda: run_fusion(name, trial), trial)
     seen = trial.observation

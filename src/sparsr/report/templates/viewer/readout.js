@@ -88,8 +88,13 @@ function legends(view, shown) {
 
 // How the page falls short of the files.
 function shortfalls({ scene, member }) {
-  const step = scene.steps[member];
-  const rounding = step ? [`Values are rounded to steps of ${Number(step.toPrecision(2))}.`] : [];
+  const steps = [
+    ["Values are", scene.steps[member]],
+    ["The error map is", scene.display("error")?.layer.scales[member].step],
+  ];
+  const rounding = steps
+    .filter(([, step]) => step)
+    .map(([what, step]) => `${what} rounded to steps of ${Number(step.toPrecision(3))}.`);
   const unknown =
     scene.kind === "scan" && !scene.isAnatomical
       ? ["The file does not say which side is left."]
