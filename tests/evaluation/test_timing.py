@@ -12,8 +12,8 @@ from sparsr.pipeline.plan import Plan
 
 def test_baselines_are_charged_for_the_pipeline_once_as_methods_are(tmp_path, monkeypatch):
     """By a clock that counts the pipeline's runs."""
-    runs, run = [], Plan.run_and_check
-    monkeypatch.setattr(Plan, "run_and_check", lambda *given: runs.append(1) or run(*given))
+    runs, run = [], Plan.result
+    monkeypatch.setattr(Plan, "result", lambda *a, **named: runs.append(1) or run(*a, **named))
     clock = SimpleNamespace(perf_counter=runs.__len__, process_time=runs.__len__)
     monkeypatch.setattr(timing, "time", clock)
     files = {"a": lambda: Image(texture((40, 40)).astype(np.uint8), "YX")}

@@ -1,5 +1,6 @@
 """A report after later runs: never stale, and never cut down."""
 
+import errno
 import re
 import shutil
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 import pytest
 from commands import contents, upscale, visible, write_picture, write_scan
 
+from sparsr.batch.outputs import Output
+from sparsr.report.entry import Entry
 from sparsr.report.store import Store
 
 REPORT = Path("out/sparsr-report.html")
@@ -86,6 +89,26 @@ def test_rows_follow_what_became_of_their_files():
     upscale("in/a.png", "-o", "out/", "--report")
     assert rows() == {"a.png": GOOD, "c.png": FAILED, "e.png": FAILED}
     assert len({name.partition("/")[0] for name in pictures()}) == 1
+
+
+def test_a_row_that_another_run_has_just_replaced_is_left_alone():
+    upscale("in", "-o", "out", "--report")
+    store = Store(REPORT)
+    read_earlier = store.entry("a.png")
+    upscale("in", "-o", "out", "--scale", 3, "--overwrite")
+    store.revise(read_earlier, Entry("a.png", "a.png", error="has changed"))
+    store.remove(read_earlier)
+    assert store.entry("a.png").record["factors"] == [3, 3]
+
+
+def test_a_page_tells_of_a_run_that_a_full_disk_stopped(monkeypatch):
+    def fail(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    upscale("in", "-o", "out", "--report")
+    monkeypatch.setattr(Output, "write", fail)
+    assert upscale("in", "-o", "out", "--scale", 3, "--overwrite").status == 1
+    assert set(rows().values()) == {FAILED_WITH_EARLIER} and "No space left" in REPORT.read_text()
 
 
 def test_a_copied_study_keeps_its_rows():

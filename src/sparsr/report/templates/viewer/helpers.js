@@ -29,7 +29,7 @@ const newCanvas = (width, height) => element("canvas", { width, height });
 const cloned = (id) => document.getElementById(id).content.firstElementChild.cloneNode(true);
 
 // Keeps what was last used, up to a total size.
-class Cache {
+class RecentCache {
   #entries = new Map();
   #size = 0;
 

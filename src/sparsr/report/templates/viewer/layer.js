@@ -3,7 +3,7 @@
 const MISSING = 0;
 
 class Layer {
-  #tables = new Cache(4);
+  #tables = new RecentCache(4);
 
   // `described` is from scene/layers.py.
   constructor(described, scene) {

@@ -3,7 +3,7 @@
 const PICTURE_ROOM = 200e6; // bytes of values and their canvases, beyond those in sight
 
 class Pictures {
-  #patches = new Cache(PICTURE_ROOM);
+  #patches = new RecentCache(PICTURE_ROOM);
   #inSight = 0; // bytes
   pending = 0;
   failure = null;

@@ -21,7 +21,9 @@ class Scene {
     [this.result, this.acquired] = this.layers;
     const bytes = ({ isFlat, shape: [nx, ny, nz], samples }) =>
       isFlat ? 0 : 2 * nx * ny * nz * samples;
-    this.blocks = new Cache(this.layers.reduce((sum, layer) => sum + bytes(layer), BLOCK_ROOM));
+    this.blocks = new RecentCache(
+      this.layers.reduce((sum, layer) => sum + bytes(layer), BLOCK_ROOM),
+    );
     this.isFlat = this.planes.length === 1;
     this.isPicture = this.kind === "photo";
     this.spacing = AXES.map((axis) => Math.hypot(...column(this.toWorld, axis)));
