@@ -21,7 +21,7 @@ from sparsr.geometry.axes import THICK
 from sparsr.image import Image
 from sparsr.io import transforms
 
-_FUSION_OPTIONS = ("like", "align", "quality", "denoise", "max_memory", "threads")
+_FUSION_OPTIONS = ("like", "align", "guide", "quality", "denoise", "max_memory", "threads")
 _FUSING = 2.0  # a fusion takes about this many times as long as restoring its stacks
 _FUSION_COPIES = 4  # of the result, beside a restoration of each stack
 _LEAST_KEPT = 0.5  # of a scan's field of view, below which the user is told that it is cropped
