@@ -26,7 +26,9 @@ from exam_builders import (
     sharp,
     stack,
 )
+from pydicom import uid
 
+from sparsr import load
 from sparsr.estimate import registration
 
 
@@ -208,3 +210,23 @@ def test_a_scan_that_misses_the_reference_is_placed_by_way_of_another(monkeypatc
     assert exam("in", "-o", "out", "--spacing", "3").status == 0
     found = json.loads(Path("out/PDw.json").read_text())["SuperResolution"]["alignment"]
     assert distance(np.array(found["transform"]), pose(*TURN)) < 0.7
+
+
+def test_an_agent_named_in_every_series_counts_from_its_injection():
+    agent = {"ContrastBolusAgent": "Dotarem", "ContrastBolusStartTime": "101000"}
+    series("in", 3, stack(AXIAL, T1), **SE_T1, **agent, AcquisitionTime="100500")
+    series("in", 4, stack(CORONAL, T1), **SE_T1, **agent, AcquisitionTime="101500")
+    assert plan("in") == {"T1w": ["3"], "T1w_post": ["4"]}
+
+
+def test_a_dicom_segmentation_moves_with_its_series():
+    series("in", 3, sharp(), **MPRAGE)
+    series("in", 4, stack(AXIAL, T2, NOD), **SE_T2)
+    drawn = ball(stack(), NOD)
+    cropped = replace(drawn, pixels=drawn.pixels[..., 5:12].astype("u2"))
+    cropped = replace(cropped, affine=drawn.affine @ pose(shift=(0, 0, 5)))
+    kind = {"SOPClassUID": uid.SegmentationStorage, "Modality": "SEG", "SegmentationType": "BINARY"}
+    series("in", 900, cropped, **kind)
+    assert made_of(exam("in", "-o", "out", "--spacing", "2", "--json"))["T2w_mask"] == ["900"]
+    mask = load("out/T2w_mask.nii.gz")
+    assert np.mean(mask.pixels != ball(mask).pixels) < 0.25 * ball(mask).pixels.mean()

@@ -23,6 +23,7 @@ from sparsr.io import transforms
 
 _FUSION_OPTIONS = ("like", "align", "guide", "quality", "denoise", "max_memory", "threads")
 _FUSING = 2.0  # a fusion takes about this many times as long as restoring its stacks
+_GUIDED_STACKS = 2  # of a fusion, as a third would add little
 _FUSION_COPIES = 4  # of the result, beside a restoration of each stack
 _LEAST_KEPT = 0.5  # of a scan's field of view, below which the user is told that it is cropped
 
@@ -74,11 +75,14 @@ class ExamTask(Task):
         return replace(self.options, spacing=None, like=grid, align=align, guide=guide)
 
     def _estimate(self, job: VolumeJob, header: Image) -> api.Estimate:
-        alone = api.estimate(header, self._options(job, header, pixels=False))
-        if (count := len(job.scans)) == 1:
+        options = self._options(job, header, pixels=False)
+        alone, count = api.estimate(header, options), len(job.scans)
+        if count == 1:
             return alone
+        unguided = api.estimate(header, replace(options, guide=None)).seconds
+        seconds = _FUSING * count * unguided + _GUIDED_STACKS * (alone.seconds - unguided)
         held = 4 * math.prod(alone.shape) * (count + _FUSION_COPIES)
-        return replace(alone, seconds=_FUSING * count * alone.seconds, memory=alone.memory + held)
+        return replace(alone, seconds=seconds, memory=alone.memory + held)
 
     def _result(self, job: Job) -> tuple[Image, api.Result]:
         assert isinstance(job, VolumeJob)
