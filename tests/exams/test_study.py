@@ -70,7 +70,7 @@ def test_each_contrast_gets_one_volume_and_the_rest_is_passed_over(done):
     assert passed_over(run) == {
         "1 (series 1)": "a localiser",
         "99 (series 99)": "a screenshot or a map in colour",
-        "100 (series 100)": "a reformat of 2",
+        "100 (series 100)": "a reformat of 2 (series 2)",
     }
 
 
@@ -152,7 +152,7 @@ def test_a_dry_run_shows_the_plan_and_writes_nothing(copy):
     lines = run.out.splitlines()
     at = next(n for n, line in enumerate(lines) if line.startswith("new/T2w.nii.gz"))
     assert "fused from 2 stacks, guided by T1w.nii.gz" in lines[at]
-    assert lines[at + 2].split()[:8] == ["4", "1x1x4", "mm", "TR", "4500", "TE", "92", "ms"]
+    assert lines[at + 2].startswith("  4 (series 4)  1x1x4 mm  TR 4500 TE 92 ms")
 
 
 def test_bad_series_are_named_and_the_rest_is_done(copy):

@@ -69,7 +69,9 @@ class Scan:
 
     @property
     def name(self) -> str:
-        return self.source.shown_name
+        """With the key of a DICOM series, by which the user can choose it."""
+        name, key = self.source.shown_name, self.source.key
+        return name if key is None or name.endswith(f"_series-{key}") else f"{name} (series {key})"
 
     @property
     def spacing(self) -> Array:
