@@ -4,7 +4,7 @@ import dask.array as da
 import nibabel
 import numpy as np
 import pytest
-from anatomies import grid, pose
+from anatomies import T2, grid, pose, scan
 from scipy import ndimage
 
 import sparsr
@@ -127,3 +127,14 @@ def test_a_run_that_has_no_map_says_why(given, options, words):
     assert words in api.estimate(given, api.Options(**options)).why_no_uncertainty
     with pytest.raises(SparsrError, match=words):
         api.restore(given, api.Options(**options), uncertainty=True)
+
+
+def test_a_guide_that_helps_shrinks_the_map_and_keeps_the_self_check():
+    thick, sharp = scan(*grid(thickness=6), noise=15), scan(*grid(), contrast=T2)
+    plain, guided = (
+        api.restore(thick, api.Options(quality="fast", guide=own), uncertainty=True)
+        for own in (None, sharp)
+    )
+    assert guided.record["guide"]["used"]
+    assert guided.record["self_check_db"] == plain.record["self_check_db"] > 0
+    assert guided.record["uncertainty_rms"] < 0.9 * plain.record["uncertainty_rms"]

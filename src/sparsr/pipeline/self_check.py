@@ -2,7 +2,7 @@
 
 The pairs are shrunk in plane by about two as well. That poses the run's own problem at half the
 scale, so the same model serves, on an eighth of the voxels. All of the tissue is restored: the gain
-varies so much from place to place that even half of it, in tiles or strips, is 0.3 dB off.
+varies so much from place to place that a sample of tiles or strips is up to 0.5 dB off.
 """
 
 import math
@@ -32,7 +32,7 @@ _MOST_VOXELS = 2**22  # of a larger scan the middle is taken, so that planning s
 _SHRUNK_VOXELS = 2**19  # a larger scan is shrunk further, within these ratios
 _LEAST_RATIO, _MOST_RATIO = 2.0, 2.5
 _OCCUPIED = 0.02  # of a row or column: with less tissue than this, it is cropped off
-_STANDARD_ERRORS = 2.5
+_STANDARD_ERRORS = 2.5  # by which the pairs must show a loss
 _PROBES = 64  # along a side, to find the tissue by
 _ROUNDING = 1e-4  # of the data range; errors below this are alike, and no reason to fall back
 
