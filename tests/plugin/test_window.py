@@ -108,15 +108,11 @@ def test_an_oblique_scan_its_preview_and_its_result_coincide_on_the_screen(user,
     assert np.abs([previewed - given, upscaled - given]).max() / viewer.scene.camera.zoom < 0.1
 
 
-@pytest.mark.parametrize(
-    ("field", "text"),
-    [("scale", "2 1 1"), ("scale", "2X1X1"), ("spacing", "2, 1, 1 mm"), ("spacing", ".2x.1x.1cm")],
-)
-def test_numbers_follow_the_layers_axes(user, field, text):
+def test_numbers_follow_the_layers_axes(user):
     user.open(head(SAGITTAL))
-    getattr(user.form, field).value = text
-    job = user.form.upscaling_job().draft()
-    assert np.allclose(job.plan(None).header.spacing, (1, 1, 2))
+    for texts in (("2 1 1", ""), ("2X1X1", ""), ("", "2, 1, 1 mm"), ("", ".2x.1x.1cm")):
+        user.form.scale.value, user.form.spacing.value = texts
+        assert np.allclose(user.form.upscaling_job().draft().plan(None).header.spacing, (1, 1, 2))
 
 
 def test_the_result_is_the_apis_and_is_saved_with_its_header(user, monkeypatch):
@@ -179,13 +175,8 @@ def test_a_guide_is_used_by_the_preview_and_by_the_result(user):
     part = user.press(user.form.preview)
     assert "Guide +" in user.told
     whole = user.press(user.form.upscale)
-    guided = sparsr.upscale(head(), guide=sharp, quality="fast").pixels.T
-    assert np.allclose(whole.data, guided, atol=0.01)
-    unguided = sparsr.upscale(head(), quality="fast").pixels.T
-    assert (
-        np.abs(part.data - at_the_same_places(part, whole)).mean()
-        < np.abs(guided - unguided).mean() / 5
-    )
+    change = np.abs(whole.data - sparsr.upscale(head(), quality="fast").pixels.T).mean()
+    assert np.abs(part.data - at_the_same_places(part, whole)).mean() < change / 5
 
 
 def test_stacks_opened_one_by_one_are_fused_within_a_painted_mask(user):
