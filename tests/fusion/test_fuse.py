@@ -157,7 +157,7 @@ def test_slices_that_moved_are_registered_and_a_dark_one_is_rejected():
     stacks = [restless(plane, n) for n, plane in enumerate((AXIAL, CORONAL, SAGITTAL))]
     stacks[0].pixels[..., 6] *= 0.3
     result = fuse_stacks(stacks)
-    assert result.record["motion"] == "slices"
+    assert result.record["motion"] == "slices" and result.record["mismatch"] < 10
     assert [own["rejected_slices"] for own in result.record["stacks"]] == [[6], [], []]
     assert error(result.image) < error(alone()) < 0.5 * error(sparsr.upscale(stacks[0]))
 

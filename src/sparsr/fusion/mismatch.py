@@ -12,12 +12,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparsr._core.types import Array
 from sparsr.fusion.blend import blend
+from sparsr.fusion.refinement import Evidence
 from sparsr.fusion.stack import Grid, Stack
 from sparsr.geometry.rigid import moved
+from sparsr.physics.problem import ROUGH_ERROR
 
 _SAMPLE_SLICES = 12  # the side of the cube in which it is measured
+_STEPS = 3  # of data consistency; what real stacks leave unexplained hardly falls after the first
 _CROWDED = 4  # a power of the number of stacks, which draws that cube to where most overlap
 
 
@@ -29,17 +31,25 @@ def find_mismatch(stacks: Sequence[Stack], grid: Grid) -> float:
     centre = [np.average(at, weights=crowding) for at in np.indices(coarse.shape)]
     index = moved(np.linalg.solve(grid.affine, coarse.affine), np.array([centre]))
     sample = grid.part(grid.window_around(index, _SAMPLE_SLICES / 2 * apart))
-    return unexplained(stacks, sample, blend(stacks, sample)[0])
+    return _unexplained(stacks, sample)
 
 
-def unexplained(stacks: Sequence[Stack], grid: Grid, blended: Array) -> float:
-    """The root of the stacks' mean of |y - Ax|^2 - noise^2, for their blend x, or else 0."""
-    inner = np.pad(np.ones(np.maximum(np.subtract(grid.shape, 2), 0), np.float32), 1)
+def _unexplained(stacks: Sequence[Stack], grid: Grid) -> float:
+    """The root of the stacks' mean of |y - Ax|^2 - noise^2, or 0, for an x that is fitted to all.
+
+    The blend would not do as x. It misses much that the stacks agree on, most of all after motion.
+    """
+    observations = list(filter(None, (stack.observation(grid) for stack in stacks)))
+    evidence, fitted = Evidence(observations), blend(stacks, grid)[0]
+    for _ in range(_STEPS if observations else 0):
+        fitted += evidence.correction(fitted, ROUGH_ERROR)
+    inner = np.zeros(grid.shape, np.float32)
+    inner[1:-1, 1:-1, 1:-1] = 1
     excesses = []
-    for seen in filter(None, (stack.observation(grid) for stack in stacks)):
+    for seen in observations:
         weights = seen.trust * (seen.operator.forward(inner) > 0.98)  # slices wholly in the grid
         if weights.any():
-            excesses.append(np.average(seen.residual(blended) ** 2, None, weights) - seen.noise**2)
+            excesses.append(np.average(seen.residual(fitted) ** 2, None, weights) - seen.noise**2)
     return math.sqrt(max(np.mean(excesses), 0)) if excesses else 0.0
 
 
