@@ -23,6 +23,7 @@ class User:
         self.viewer, self.folder = viewer, folder
         _, self.widget = viewer.window.add_plugin_dock_widget("sparsr")
         self.form = self.widget.form
+        self.wait()  # for the canvas to make room, before a view is fitted to it
 
     def open(self, image, name="scan"):
         sparsr.save(image, self.folder / f"{name}.nii")
