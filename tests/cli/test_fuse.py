@@ -92,6 +92,14 @@ def test_series_are_chosen_in_order_and_give_a_derived_one(stacks):
     assert fuse("study", "--series", "7,9", "-o", "other").refuses("no series 9")
 
 
+def test_stations_become_one_longer_series():
+    for number, z in ((1, -12), (2, 12)):
+        as_series(scan(*grid(AXIAL, 4, (64, 72, 36), centre=(0, 0, z))), "study", number)
+    run = fuse("study", "--extent", "all", "--spacing", 2, "-o", "whole", "--report")
+    assert run.status == 0 and "reference" not in run.out
+    assert len(read(Path("whole"))) == 30 and error("whole") < 40
+
+
 def test_an_aligned_series_takes_the_references_world(stacks):
     as_series(stacks["ax.nii"], "ax", 1)
     as_series(stacks["cor.nii"], "cor", 2, world="1.2.826.9")
@@ -114,6 +122,8 @@ def test_one_stack_gives_what_upscale_gives():
         (["-o", "cor.nii", "--overwrite"], "never overwritten"),
         (["-o", MARKUP, "--overwrite", "--mask", MARKUP], "never overwritten"),
         (["-o", MARKUP, "--overwrite", "--like", MARKUP], "never overwritten"),
+        (["-o", MARKUP, "--overwrite", "--guide", MARKUP], "never overwritten"),
+        (["-o", "out.nii", "--guide", "lost.nii"], "lost.nii"),
         (["-o", MARKUP], "exists already"),
         (["-o", "out"], "no suffix"),
         (["-o", ""], "is empty"),

@@ -116,10 +116,11 @@ def fuse_stacks(
 
 
 def _fused(fusion: Fusion, alone: Plan, *, is_widened: bool) -> tuple[Any, dict[str, Any]]:
-    if is_widened:
-        alone = widened(alone, fusion)
-        fusion.aim_at(target_of(alone))
-    return fused_image(fusion, alone), fused_record(fusion, alone)
+    if not is_widened:
+        return fused_image(fusion, alone), fused_record(fusion, alone)
+    wide = widened(alone, fusion)
+    fusion.aim_at(target_of(wide))
+    return fused_image(fusion, wide), fused_record(fusion, wide) | {"resliced": "widened"}
 
 
 def _plan_alone(first: Any, options: Options, count: int) -> Plan:
