@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -100,23 +100,27 @@ def mirrored(indices: Array, length: int) -> Array:
 
 def smoothed(array: Array, share: float, axes: Iterable[int]) -> Array:
     """Move each sample by `share` of the way to a binomial mean of its neighbours along `axes`."""
-    return _convolved(array, np.array([share / 4, 1 - share / 2, share / 4]), axes if share else ())
+    return convolved(array, np.array([share / 4, 1 - share / 2, share / 4]), axes if share else ())
 
 
 def blurred(array: Array, deviation: float, axes: Iterable[int]) -> Array:
     """A Gaussian blur along `axes`, with mirrored borders."""
     reach = math.ceil(3 * deviation)
     weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / deviation) ** 2)
-    return _convolved(array, weights / weights.sum(), axes)
+    return convolved(array, weights / weights.sum(), axes)
 
 
-def _convolved(array: Array, weights: Array, axes: Iterable[int]) -> Array:
+def convolved(array: Array, weights: Array, axes: Iterable[int]) -> Array:
+    """Filter along `axes` with an odd number of symmetric `weights`, and mirrored borders."""
     for axis in axes:
-        columns = (
-            np.arange(array.shape[axis])[:, None] + np.arange(len(weights)) - len(weights) // 2
-        )
-        array = Banded.mirrored(columns, weights, array.shape[axis]).apply(array, axis)
+        array = _convolution(tuple(weights), array.shape[axis]).apply(array, axis)
     return array
+
+
+@lru_cache(maxsize=32)
+def _convolution(weights: tuple[float, ...], length: int) -> Banded:
+    columns = np.arange(length)[:, None] + np.arange(len(weights)) - len(weights) // 2
+    return Banded.mirrored(columns, np.array(weights), length)
 
 
 @kernel

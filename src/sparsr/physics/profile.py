@@ -13,6 +13,7 @@ FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
 WIDEST = {"gaussian": 64.0, "fwhm": 8.0, "slice": 8.0, "band": 1.0, "lanczos": 8.0}
 _NARROWEST = 1e-6
 _MOST_TAPS = 512
+_FAINTEST_TAP = 2e-4
 _SHOULDER = 0.55  # of the thickness: usual RF pulses fall from 90% to 10% over a third of it
 
 
@@ -28,11 +29,36 @@ def lanczos(distance: Array, lobes: float) -> Array:
     return np.sinc(distance) * np.sinc(distance / lobes) * (np.abs(distance) < lobes)
 
 
+def contrast_at(frequency: Array, middle: float, nyquist: float) -> Array:
+    """exp(a (1 - cos w) + b (1 - cos 2w)): 1 at w = 0, `middle` at pi / 2, and `nyquist` at pi.
+
+    It is never zero, so the filter with the reciprocal contrasts undoes it.
+    """
+    a = math.log(nyquist) / 2
+    b = (math.log(middle) - a) / 2
+    return np.exp(a * (1 - np.cos(frequency)) + b * (1 - np.cos(2 * frequency)))
+
+
+def contrast_filter(middle: float, nyquist: float) -> Array:
+    """The symmetric taps whose response is `contrast_at`.
+
+    >>> contrast_filter(1, 0.5)[3:-3].round(2).tolist()
+    [-0.06, 0.14, 0.87, 0.14, -0.06]
+    """
+    frequencies = (np.arange(32) + 0.5) * np.pi / 32
+    half = np.cos(np.outer(np.arange(16), frequencies)) @ contrast_at(frequencies, middle, nyquist)
+    half = half[: np.flatnonzero(np.abs(half) > _FAINTEST_TAP * half[0])[-1] + 1]
+    taps = np.r_[half[:0:-1], half]
+    return taps / taps.sum()
+
+
 @dataclass(frozen=True)
 class Profile:
     """How a coarse sample weighs the fine samples around it. As text, it is one of:
 
     - `bicubic`, `box`, or `lanczos:LOBES`;
+    - `bicubic:M:N`, with M and N times its `contrast` at half the coarse Nyquist frequency and at
+      that frequency: above 1 if a picture was sharpened or aliased, and below 1 if it is soft;
     - `gaussian:SIGMA[:TAPS]`, in fine samples, or `fwhm:W`, a Gaussian W coarse samples wide;
     - `slice:W`, an excited slice: a box W coarse samples wide, with soft shoulders;
     - `band:B`, a 3-D sequence: all frequencies up to B times the coarse Nyquist, and none above;
@@ -43,6 +69,7 @@ class Profile:
     width: float = 0.0
     taps: int | None = None
     values: tuple[float, ...] = ()
+    contrast: tuple[float, ...] = ()
 
     @classmethod
     def parse(cls, text: str) -> "Profile":
@@ -51,6 +78,8 @@ class Profile:
             match kind, [float(word) for word in words]:
                 case "bicubic" | "box", []:
                     return cls(kind)
+                case "bicubic", [_, _] as pair if all(0.1 <= own <= 4 for own in pair):
+                    return cls(kind, contrast=tuple(pair) * (pair != [1, 1]))
                 case "kernel", values if len(values) <= _MOST_TAPS and 0 < sum(values) < math.inf:
                     return cls(kind, 1.0, values=tuple(values))
                 case _, [width] if 0 < width <= WIDEST.get(kind, 0):
@@ -64,7 +93,7 @@ class Profile:
         raise SparsrError(
             f"blur {text!r} is not bicubic, box, gaussian:SIGMA[:TAPS] with 0 < SIGMA <= 64, "
             "fwhm:W, slice:W or lanczos:W with 0 < W <= 8, band:B with 0 < B <= 1, "
-            "or kernel:A:B:..."
+            "bicubic:M:N with M and N from 0.1 to 4, or kernel:A:B:..."
         )
 
     @classmethod
@@ -76,12 +105,17 @@ class Profile:
         return found * (count // len(found))
 
     def __str__(self) -> str:
-        numbers = self.values or [n for n in (self.width, self.taps) if n]
+        numbers = self.values or self.contrast or [n for n in (self.width, self.taps) if n]
         return ":".join([self.kind, *(f"{n:.10g}" for n in numbers)])
 
     @property
     def is_band(self) -> bool:
         return self.kind == "band"
+
+    @property
+    def plain(self) -> "Profile":
+        """What is left once `contrast_filter` has undone the contrast."""
+        return replace(self, contrast=())
 
     def regridded(self, factor: float, new_factor: float) -> "Profile":
         """The same physical profile, for a fine grid of `new_factor` in place of `factor`."""
@@ -99,6 +133,8 @@ class Profile:
     def radius(self, factor: float) -> float:
         """The distance in fine samples beyond which the weights are zero, or a band's are faint."""
         match self.kind:
+            case "bicubic" if self.contrast:
+                return (2 + len(contrast_filter(*self.contrast)) // 2) * factor
             case "bicubic" | "band":
                 return (8 if self.is_band else 2) * factor
             case "lanczos":
@@ -114,6 +150,10 @@ class Profile:
     def weights(self, distance: Array, factor: float) -> Array:
         """Weights that sum to 1 along the last axis, at distances in fine samples."""
         match self.kind:
+            case "bicubic" if self.contrast:
+                taps = contrast_filter(*self.contrast)
+                places = np.arange(len(taps)) - len(taps) // 2
+                found = keys(distance[..., None] / factor - places) @ taps
             case "bicubic":
                 found = keys(distance / factor)
             case "lanczos":
