@@ -18,7 +18,7 @@ def colours(texture):
 @pytest.mark.parametrize("scale", [3, 2.5])
 def test_every_sample_gives_the_input_back(colours, decibels, colour, scale):
     image = Image(colours(len(colour)), "YXS", colour=colour)
-    back = sparsr.degrade(sparsr.upscale(image, scale, noise=0), scale)
+    back = sparsr.degrade(sparsr.upscale(image, scale, blur="bicubic", noise=0), scale)
     assert decibels(back.pixels, image.pixels) > 60
 
 

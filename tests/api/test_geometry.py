@@ -83,7 +83,7 @@ def test_an_axis_that_gets_coarser_is_antialiased():
 @pytest.mark.parametrize("scale", [1.05, 1.2, 2.5, 7, (2, 3.3)])
 def test_a_clean_input_is_given_back_at_any_factor(texture, decibels, scale):
     coarse = texture(20, 30)
-    result = restore(coarse, Options(scale, noise=0))
+    result = restore(coarse, Options(scale, blur="bicubic", noise=0))
     assert decibels(sparsr.degrade(result.image, scale), coarse) > 70
     assert result.record["agreement_db"] > 70
 

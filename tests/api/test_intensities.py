@@ -87,7 +87,7 @@ def test_a_scan_stored_as_integers_comes_out_in_float(texture):
 
 def test_one_plan_serves_a_series(texture, double):
     frames = np.stack([texture(40, 40, seed=seed) for seed in range(4)], axis=1)
-    options = {"model": "self", "noise": 0}
+    options = {"model": "self", "blur": "bicubic", "noise": 0}
     result = sparsr.upscale(Image(frames, "YTX"), 2, **options)
     assert len(double.trained) == 1
     assert np.allclose(result.pixels[:, 2], sparsr.upscale(frames[:, 2], 2, **options), atol=1e-5)
@@ -97,7 +97,7 @@ def test_microscopy_channels_are_restored_one_by_one(texture):
     channels = np.stack([texture(16, 16, seed=seed) * 10**seed for seed in range(3)])
     result = restore(Image(channels, "CYX", kind="microscopy"), Options(2))
     for channel, fine in zip(channels, result.image.pixels, strict=True):
-        assert np.array_equal(fine, sparsr.upscale(channel, 2))
+        assert np.array_equal(fine, sparsr.upscale(Image(channel, "YX", kind="microscopy"), 2))
     whites = [channel["white"] for channel in result.record["channels"]]
     assert np.allclose(whites, [0.8, 8, 80], rtol=0.05)
 

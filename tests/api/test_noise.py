@@ -3,7 +3,7 @@ import io
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
-from scipy import ndimage, signal
+from scipy import fft, ndimage, signal
 from skimage import data
 
 import sparsr
@@ -113,3 +113,31 @@ def test_filtered_noise_is_found_in_small_slices_too(head):
     )
     scan = head[0][:, 24:104, 24:104] + 0.02 * noise / noise.std()
     assert scan_noise(np.float32(scan)).deviation == pytest.approx(0.02, rel=0.3)
+
+
+@pytest.mark.parametrize("quality", [40, 75, 90])
+@pytest.mark.parametrize("corner", [(0, 5), (3, 3), (7, 2), (4, 4)])
+def test_jpeg_is_recognised_after_a_crop(clean, quality, corner):
+    Image.fromarray(clean).save(file := io.BytesIO(), "JPEG", quality=quality)
+    cropped = np.float32(Image.open(file))[corner[0] : 131, corner[1] : 142]
+    found = picture_noise(cropped[None] / 255, 1 / 255)
+    assert abs(int(found.reason.removeprefix("JPEG at quality")) - quality) <= 1
+
+
+@pytest.mark.parametrize("quality", [30, 60, 80])
+@pytest.mark.parametrize("corner", [0, 1, 2])
+def test_webp_is_measured_on_any_grid(clean, quality, corner):
+    Image.fromarray(clean).save(file := io.BytesIO(), "WEBP", quality=quality)
+    decoded = np.float32(Image.open(file).convert("L"))
+    assert grey_levels(decoded[corner:, 3:]) == pytest.approx(np.std(decoded - clean), rel=0.4)
+
+
+@pytest.mark.parametrize("width", [0.5, 0.8])
+def test_blurred_grain_is_measured_with_its_spectrum(clean, width):
+    grain = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=clean.shape), width)
+    noisy = np.round(clean + 6 * grain / grain.std())
+    found = picture_noise(np.float32(noisy)[None] / 255, 1 / 255)
+    blocks = (grain / grain.std())[:248, :240].reshape(31, 8, 30, 8)
+    power = np.square(fft.dctn(blocks, axes=(1, 3), norm="ortho")).mean(axis=(0, 2))
+    assert 255 * found.deviation == pytest.approx(6, rel=0.25)
+    assert found.spectrum[:4] == pytest.approx(power[0, :4], rel=0.35)

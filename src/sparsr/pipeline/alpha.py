@@ -28,17 +28,28 @@ class Alpha(Wrapper[Scalar]):
     colour: Colour | None = None
 
     def apply(self, pixels: Array, block: Block) -> Array:
-        operator, scalar = block.operator(self.inner.profiles), self.inner
+        operator, scalar = self.inner.operator(block), self.inner
         *planes, alpha = map(block.shrunk, visible_planes(pixels, scalar.levels, self.opacity))
         fine = (self.colour or scalar).enlarge(planes, operator)
-        own = replace(scalar, levels=self.opacity)
+        own = self._for_opacity
         alpha = own.bounded(own.enlarge([alpha], operator)[0], operator)
         for colour, coarse in zip(fine, planes, strict=True) if scalar.is_exact else ():
-            _match_premultiplied(colour, np.clip(alpha, 0, 1), coarse, operator)
+            wanted = scalar.equalised(coarse, operator)
+            _match_premultiplied(colour, np.clip(alpha, 0, 1), wanted, operator)
         return np.concatenate([scalar.write(fine, operator), self.opacity.in_units([alpha])], -1)
 
+    @property
+    def _for_opacity(self) -> Scalar:
+        """An outline was cut after the lens had blurred the colours, and holds no grain."""
+        profiles = tuple(profile.plain for profile in self.inner.profiles)
+        return replace(self.inner, levels=self.opacity, profiles=profiles, shrinkage=None)
+
     def residuals(self, pixels: Array, result: Array, block: Block) -> Iterator[Array]:
-        return self.inner.compare(self._premultiplied(pixels), self._premultiplied(result), block)
+        scalar, given = self.inner, self._premultiplied(pixels)
+        if any(profile.contrast for profile in scalar.profiles):
+            *planes, alpha = visible_planes(pixels, scalar.levels, self.opacity)
+            given[:-1] = (alpha * scalar.equalised(own, scalar.operator(block)) for own in planes)
+        return self._for_opacity.compare(given, self._premultiplied(result), block)
 
     def admitting(self, pixels: Array) -> Self:
         opacity = max(self.opacity, opacity_levels(pixels), key=lambda own: own.data_range)

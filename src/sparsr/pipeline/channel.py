@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from sparsr._core.types import Array
+from sparsr.estimate.drawings import Drawing
 from sparsr.geometry.axes import THICK
 from sparsr.geometry.grid import times
 from sparsr.methods.base import Reconstructor
 from sparsr.methods.composite import Resampled
+from sparsr.methods.replication import Replicated
 from sparsr.methods.residual import WithResidual
 from sparsr.methods.scales import WithoutZeroFilling, measured_slices
 from sparsr.models.registry import FAMILIES, SELF
@@ -18,10 +20,12 @@ from sparsr.pipeline.alpha import WITH_ALPHA, Alpha, opacity_levels
 from sparsr.pipeline.bounds import projection_rounds
 from sparsr.pipeline.colour import WITH_CHROMA, Colour
 from sparsr.pipeline.findings import Findings
+from sparsr.pipeline.halos import WithoutHalos
 from sparsr.pipeline.labels import Labels
 from sparsr.pipeline.missing import Holes, Missing
 from sparsr.pipeline.noise import ChannelNoise, channel_noise
 from sparsr.pipeline.phase import Phase
+from sparsr.pipeline.pictures import FLAT_SIDES, has_blur_to_estimate, is_picture, sparing_noise
 from sparsr.pipeline.scalar import Scalar
 from sparsr.pipeline.scans import Deinterleaved, Masked
 from sparsr.pipeline.self_check import SelfCheck, self_check
@@ -34,6 +38,7 @@ if TYPE_CHECKING:
 _DEFAULT_FAMILIES = {"photo": ("photo",), "scan": ("brain",), "microscopy": ("photo", "brain")}
 # Leaves planted 2 mm spots, near the noise, the contrast that a B-spline leaves them.
 SAFE_DENOISING = 0.55
+_PIXEL_ART = "each pixel became a square; state a blur to have the picture restored instead"
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,8 @@ def plan_channel(plan: "Plan", samples: list[Array]) -> Channel:
     survey = Survey(plan, samples)
     if method.interpolates:
         reconstructor = method.prepare(None, method.configure({}), plan.options.quality)
-        found = Channel(_in_colour(Scalar(reconstructor, plan.profiles, survey.levels), survey, 0))
+        scalar = Scalar(reconstructor, tuple(own.plain for own in plan.profiles), survey.levels)
+        found = Channel(_in_colour(Colour(scalar), survey))
     else:
         found = _restoring(plan, survey)
     facts = found.facts | {"white": survey.data_range}
@@ -70,18 +76,17 @@ def plan_channel(plan: "Plan", samples: list[Array]) -> Channel:
 
 def _restoring(plan: "Plan", survey: Survey) -> Channel:
     noise, (profiles, reason), options = channel_noise(survey), survey.profiles, plan.options
+    if noise.share and has_blur_to_estimate(plan):
+        profiles, reason = sparing_noise(profiles, reason)
     keeps_means = survey.is_instrument and plan.method.keeps_means
     denoise = options.denoise
     if denoise is None:
-        denoise = SAFE_DENOISING if keeps_means else 1.0
+        denoise = SAFE_DENOISING if keeps_means else noise.usual_denoising
     (reconstructor, factors, model, notes), grid_notes = _selected(plan, survey, noise)
     if noise.share and (keeps_means or denoise < 1):
         reconstructor = WithResidual(reconstructor, denoise, keeps_means)
     scalar = Scalar(reconstructor, profiles, survey.levels, noise.share)
-    if plan.method.train and not noise.share:
-        shape = plan.grid.shape("output")
-        rounds = projection_rounds(survey.sample, survey.levels, options.quality, shape)
-        scalar = replace(scalar, is_exact=True, projection_rounds=rounds)
+    scalar = _clipped(replace(scalar, shrinkage=noise.luma_shrinkage(denoise)), survey)
     check = self_check(survey, scalar, factors, noise.found.band)
     if survey.interleave:
         notes += (survey.interleave.describe(plan.image.unit or "units"),)
@@ -94,9 +99,25 @@ def _restoring(plan: "Plan", survey: Survey) -> Channel:
         "noise_reason": noise.found.reason,
         "denoise": denoise,
     }
-    step = _in_colour(check.tempering(scalar), survey, denoise * noise.in_chroma)
+    in_chroma = denoise * noise.in_chroma.deviation, noise.chroma_shrinkage(denoise)
+    follows_luma = scalar.hands_over and options.quality != "fast"
+    step = _in_colour(Colour(check.tempering(scalar), *in_chroma, follows_luma), survey)
+    step = WithoutHalos(step, FLAT_SIDES[survey.drawing]) if survey.drawing in FLAT_SIDES else step
     step = _as_scanned(step, survey) if survey.is_instrument else step
     return Channel(step, facts, notes, grid_notes, Findings.of(survey), check)
+
+
+def _clipped(scalar: Scalar, survey: Survey) -> Scalar:
+    """With the means to give a clean input back where the result is clipped."""
+    plan = survey.plan
+    is_exact = bool(plan.method.train) and not scalar.noise
+    if is_picture(plan):
+        return replace(scalar, is_exact=is_exact, hands_over=is_exact)
+    if not is_exact:
+        return scalar
+    shape = plan.grid.shape("output")
+    rounds = projection_rounds(survey.sample, survey.levels, plan.options.quality, shape)
+    return replace(scalar, is_exact=True, projection_rounds=rounds)
 
 
 def _as_scanned(step: Step, survey: Survey) -> Step:
@@ -111,6 +132,8 @@ def _selected(
     plan: "Plan", survey: Survey, noise: ChannelNoise
 ) -> tuple[Selection, tuple[str, ...]]:
     """The model, made to serve the plan's own grid and the slices as stored, and the grid notes."""
+    if survey.drawing is Drawing.PIXELS:
+        return Selection(Replicated(), (1, 1), None, (_PIXEL_ART,)), ()
     options, stored = plan.options, survey.observation(noise.share)
     is_filled = not plan.model and any(p.is_band and p.width < 1 for p in stored.operator.profiles)
     seen = measured_slices(stored) if is_filled else stored
@@ -140,9 +163,11 @@ def coarse_spacing(plan: "Plan", gains: tuple[float, ...]) -> tuple[float, ...]:
     return tuple(step / factor * gain for step, factor, gain in sides)
 
 
-def _in_colour(scalar: Scalar, survey: Survey, chroma_noise: float) -> Step:
-    kind = survey.plan.image.colour
-    colour = Colour(scalar, chroma_noise) if kind in WITH_CHROMA else None
+def _in_colour(in_luma: Colour, survey: Survey) -> Step:
+    """As much of the step as the picture has samples for. Pixel art goes colour by colour."""
+    kind, scalar = survey.plan.image.colour, in_luma.inner
+    has_chroma = kind in WITH_CHROMA and not isinstance(scalar.reconstructor, Replicated)
+    colour = in_luma if has_chroma else None
     if kind in WITH_ALPHA:
         opacity = replace(opacity_levels(survey.sample), dtype=scalar.levels.dtype)
         return Alpha(scalar, opacity, colour)

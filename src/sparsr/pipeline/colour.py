@@ -9,55 +9,88 @@ from sparsr._core.jit import kernel
 from sparsr._core.types import Array
 from sparsr.geometry.grid import Block
 from sparsr.geometry.tiling import Footprint
+from sparsr.methods.shrinkage import SHRINKAGE_FOOTPRINT, Shrinkage
 from sparsr.physics import Separable
-from sparsr.physics.banded import smoothed
+from sparsr.physics.banded import blurred, smoothed
 from sparsr.pipeline.scalar import Scalar
 from sparsr.pipeline.step import Wrapper
 
 RED, GREEN, BLUE = np.float32(0.299), np.float32(0.587), np.float32(0.114)  # as in JPEG
 WITH_CHROMA = ("RGB", "RGBA", "CMYK", "CMYKA")
 _CHROMA_DETAIL = 0.012  # the noise in luma at which that in chroma equals chroma's finest detail
+_LOBES, _SLOPE_WIDTH, _FAINT_DETAIL = 3, 1.2, 2 / 255
+_FOLLOWED = 0.5  # of the slope: in some scenes colour is as sharp as luma, and in others it is not
 
 
 @dataclass(frozen=True)
 class Colour(Wrapper[Scalar]):
-    """The first three samples are colours. `chroma_noise` is the noise that they imply in luma."""
+    """The first three samples are colours.
+
+    Attributes:
+        chroma_noise: The noise that the colours imply in luma, by which chroma is smoothed.
+        shrinkage: Removes the noise from chroma in place of that, if its spectrum is known.
+        follows_luma: Whether clean chroma takes up luma's new detail, where the two go together.
+    """
 
     chroma_noise: float = 0.0
+    shrinkage: Shrinkage | None = None
+    follows_luma: bool = False
 
     def apply(self, pixels: Array, block: Block) -> Array:
-        scalar, operator = self.inner, block.operator(self.inner.profiles)
+        scalar, operator = self.inner, self.inner.operator(block)
         planes = scalar.read(pixels, block)
-        if len(planes) > 3 or scalar.levels.dtype != np.uint8 or scalar.projection_rounds:
-            return scalar.write(self.enlarge(planes, operator), operator)
+        fine = self.enlarge(planes, operator)
+        if len(planes) > 3 or scalar.levels.dtype != np.uint8:
+            return scalar.write(fine, operator)
         # Most photographs come this way, and one pass over them is a third quicker.
-        light, red, blue = (part.ravel() for part in self._luma_and_chroma(planes, operator))
+        red, green, blue = (scalar.bounded(plane, operator).ravel() for plane in fine)
         result = np.empty((*operator.fine_shape, 3), np.uint8)
-        _to_bytes(light, red, blue, np.float32(scalar.levels.data_range), result.ravel())
+        _to_bytes(red, green, blue, np.float32(scalar.levels.data_range), result.ravel())
         return result
 
     def enlarge(self, planes: list[Array], operator: Separable) -> list[Array]:
-        light, red, blue = self._luma_and_chroma(planes, operator)
-        green = light - (RED / GREEN) * red
-        green -= (BLUE / GREEN) * blue
-        red += light
-        blue += light
+        light = luma(planes)
+        green = np.ascontiguousarray(self.inner.enlarge([light], operator)[0], np.float32)
+        chromas = [self._prepared(planes[index] - light, light, operator) for index in (0, 2)]
+        if self.follows_luma:
+            red, blue = _following(chromas, self.inner.equalised(light, operator), green, operator)
+        else:
+            red, blue = (self._interpolated(chroma, operator) for chroma in chromas)
+        _to_colours(red.ravel(), green.ravel(), blue.ravel())
         return [red, green, blue, *self.inner.enlarge(planes[3:], operator)]
 
     def footprint(self, grid: Block, samples: int) -> Footprint:
-        return self.inner.footprint(grid, samples) | Footprint((1,) * len(grid.spans), 0)
+        own = SHRINKAGE_FOOTPRINT if self.shrinkage else Footprint((1,) * len(grid.spans), 0)
+        return self.inner.footprint(grid, samples) | own
 
-    def _luma_and_chroma(self, planes: list[Array], operator: Separable) -> list[Array]:
-        light = luma(planes)
-        chroma = [self._chroma(planes[index] - light, operator) for index in (0, 2)]
-        return [*self.inner.enlarge([light], operator), *chroma]
+    def _prepared(self, coarse: Array, light: Array, operator: Separable) -> Array:
+        coarse = self.shrinkage(coarse, light) if self.shrinkage else coarse
+        return self.inner.equalised(coarse, operator)
 
-    def _chroma(self, coarse: Array, operator: Separable) -> Array:
-        if self.inner.is_exact:
+    def _interpolated(self, coarse: Array, operator: Separable) -> Array:
+        if self.inner.is_exact or self.shrinkage:
             return operator.interpolate_consistently(coarse)
         # Wiener's weight for the finest chroma: the share of its variance that is noise.
         share = self.chroma_noise**2 / (self.chroma_noise**2 + _CHROMA_DETAIL**2)
         return operator.interpolate(smoothed(coarse, share, range(coarse.ndim)))
+
+
+def _following(chromas: list[Array], light: Array, fine: Array, operator: Separable) -> list[Array]:
+    """Each chroma, interpolated, plus its local slope against luma times luma's new detail.
+
+    The slope is that between their finest coarse details. The input is still given back.
+    """
+    detail = fine - operator.interpolate_consistently(light, _LOBES)
+    of_luma = light - smoothed(light, 1, (0, 1))
+    variance = blurred(np.square(of_luma), _SLOPE_WIDTH, (0, 1)) + np.float32(_FAINT_DETAIL**2)
+    found = []
+    for chroma in chromas:
+        covariance = blurred(of_luma * (chroma - smoothed(chroma, 1, (0, 1))), _SLOPE_WIDTH, (0, 1))
+        own = operator.interpolate(np.float32(_FOLLOWED) * covariance / variance)
+        own *= detail
+        own += operator.interpolate_consistently(chroma - operator.forward(own), _LOBES)
+        found.append(own)
+    return found
 
 
 def luma(planes: Sequence[Array], colour: str | None = "RGB") -> Array:
@@ -72,12 +105,19 @@ def noise_in_luma(colour: str | None) -> float:
 
 
 @kernel
-def _to_bytes(light: Array, red: Array, blue: Array, data_range: np.float32, out: Array) -> None:
-    """Luma and chroma as interleaved 8-bit red, green and blue."""
+def _to_colours(red: Array, green: Array, blue: Array) -> None:
+    """In place, from luma in `green` and the two chromas."""
+    for at in range(len(green)):
+        light, r, b = green[at], red[at], blue[at]
+        red[at], blue[at] = light + r, light + b
+        green[at] = light - (RED / GREEN) * r - (BLUE / GREEN) * b
+
+
+@kernel
+def _to_bytes(red: Array, green: Array, blue: Array, data_range: np.float32, out: Array) -> None:
+    """The colours, interleaved in 8 bits."""
     half, black, top = np.float32(0.5), np.float32(0), np.float32(255)
-    for at in range(len(light)):
-        base, r, b = light[at] * data_range + half, red[at] * data_range, blue[at] * data_range
-        g = -(RED / GREEN) * r - (BLUE / GREEN) * b
-        out[3 * at] = np.int32(min(max(base + r, black), top))
-        out[3 * at + 1] = np.int32(min(max(base + g, black), top))
-        out[3 * at + 2] = np.int32(min(max(base + b, black), top))
+    for at in range(len(red)):
+        out[3 * at] = np.int32(min(max(red[at] * data_range + half, black), top))
+        out[3 * at + 1] = np.int32(min(max(green[at] * data_range + half, black), top))
+        out[3 * at + 2] = np.int32(min(max(blue[at] * data_range + half, black), top))

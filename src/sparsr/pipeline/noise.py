@@ -2,61 +2,135 @@
 
 import math
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from sparsr._core.checks import check_amount
 from sparsr.estimate.data_range import grey_level
+from sparsr.estimate.drawings import Drawing
 from sparsr.estimate.noise import NONE_FOUND, Noise, picture_noise, scan_noise
+from sparsr.estimate.noise.grain import SURE
 from sparsr.estimate.values import CT_AIR
 from sparsr.geometry.grid import Block
+from sparsr.methods.shrinkage import Shrinkage
 from sparsr.physics.axis import sampling
 from sparsr.pipeline.colour import WITH_CHROMA, noise_in_luma
+from sparsr.pipeline.pictures import is_picture
 from sparsr.pipeline.survey import Survey
 
 _LOUDEST = 1000  # data ranges; more is surely in another unit
+# In deviations of the noise. Chroma has less detail to lose, and no model to take what is left.
+_LUMA_THRESHOLD, _CHROMA_THRESHOLD, _LEFT_BY_SHRINKAGE = 1.8, 3.0, 0.5
+# The chance of grain that is asked of luma and chroma together, and of luma against chroma.
+_LIKELY, _SURE_WITHOUT_CHROMA = 0.5, 0.95
+_LEAST_IN_CHROMA = 1 / 3  # of the noise in luma, for chroma to bear it out
+_IMPLIED_IN_CHROMA = 0.8  # of what independent noise in each colour would put there
+_FAINT_DENOISING = (2 / 255, 5 / 255), (0.55, 1.0)  # deviations, and the shares removed of them
+_deviation = attrgetter("deviation")
 
 
 class ChannelNoise(NamedTuple):
-    """What was `found` in the input's units, its `share` in coarse luma, and chroma's estimate."""
+    """The noise that was `found`, in the input's units, and what is done about it.
+
+    Attributes:
+        share: What the method is told of the noise in coarse luma, as a share of the data range.
+        in_luma, in_chroma: The estimates for the normalised planes. That for chroma is given as
+            the noise in luma that it implies.
+    """
 
     found: Noise
     share: float
-    in_chroma: float
+    in_luma: Noise = NONE_FOUND
+    in_chroma: Noise = NONE_FOUND
+
+    @property
+    def usual_denoising(self) -> float:
+        """Faint white noise is as often the scene's own texture, and leaving some costs nothing."""
+        if not self.in_luma.reason.startswith("estimated") or self.in_luma.spectrum:
+            return 1.0
+        return round(float(np.interp(self.in_luma.deviation, *_FAINT_DENOISING)), 2)
+
+    def luma_shrinkage(self, denoise: float) -> Shrinkage | None:
+        """White noise and compression are left to the models, which remove them better."""
+        return Shrinkage(self.in_luma, _LUMA_THRESHOLD, denoise) if self.in_luma.spectrum else None
+
+    def chroma_shrinkage(self, denoise: float) -> Shrinkage | None:
+        if not self.in_luma.deviation or not self.in_chroma.deviation:
+            return None
+        return Shrinkage(self.in_chroma, _CHROMA_THRESHOLD / noise_in_luma("RGB"), denoise)
 
 
 def channel_noise(survey: Survey) -> ChannelNoise:
-    stated, data_range, in_chroma = survey.plan.options.noise, survey.data_range, _in_chroma(survey)
+    stated, data_range = survey.plan.options.noise, survey.data_range
     if stated == "auto":
-        found = max(_in_luma(survey), in_chroma, key=lambda noise: noise.deviation)
-        found, share = replace(found, deviation=found.deviation * data_range), found.deviation
-    else:
-        found = Noise(float(stated), "stated")
-        check_amount(found.deviation, "noise, in the image's units,", most=_LOUDEST * data_range)
-        share = found.deviation / data_range * _surviving(survey.grid)
-        share *= noise_in_luma(survey.plan.image.colour)
-    # Rounded, so that the input's units cannot show in the result.
-    return ChannelNoise(found, float(f"{share:.4g}"), in_chroma.deviation if share else 0.0)
+        return _estimated(survey)
+    found = Noise(float(stated), "stated")
+    check_amount(found.deviation, "noise, in the image's units,", most=_LOUDEST * data_range)
+    share = found.deviation / data_range * _surviving(survey.grid)
+    share *= noise_in_luma(survey.plan.image.colour)
+    in_chroma = _in_chroma(survey, only_white=True) if share else NONE_FOUND
+    return ChannelNoise(found, _rounded(share), in_chroma=in_chroma)
 
 
-def _in_luma(survey: Survey) -> Noise:
+def _estimated(survey: Survey) -> ChannelNoise:
+    """A sensor's noise is in every colour, and a texture mostly in luma: each checks the other."""
+    if survey.drawing in (Drawing.PIXELS, Drawing.JAGGED):
+        return ChannelNoise(NONE_FOUND, 0.0)
+    only_white = not is_picture(survey.plan)
+    in_chroma = _in_chroma(survey, only_white=only_white)
+    in_luma = _in_luma(survey, _LIKELY)
+    if in_luma.chance < 1 and in_chroma.deviation < _LEAST_IN_CHROMA * in_luma.deviation:
+        alone = _SURE_WITHOUT_CHROMA if _is_coloured(survey) else SURE
+        in_luma = in_luma if in_luma.chance >= alone else _in_luma(survey, alone)
+    if in_chroma.chance < SURE and not in_luma.spectrum:
+        in_chroma = NONE_FOUND
+    found = max(in_luma, in_chroma, key=_deviation)
+    if in_luma.spectrum:  # grain and dithering are in every colour, even if chroma hides them
+        implied = replace(in_luma, deviation=_IMPLIED_IN_CHROMA * in_luma.deviation)
+        in_chroma = max(in_chroma, implied, key=_deviation)
+    share = _rounded(found.deviation * (_LEFT_BY_SHRINKAGE if found.spectrum else 1))
+    in_units = replace(found, deviation=found.deviation * survey.data_range)
+    return ChannelNoise(in_units, share, NONE_FOUND if only_white else found, in_chroma)
+
+
+def _rounded(share: float) -> float:
+    """So that the input's units cannot show in the result."""
+    return float(f"{share:.4g}")
+
+
+def _in_luma(survey: Survey, least_chance: float) -> Noise:
     """Pictures are often clean, or compressed. An instrument's own samples are always noisy."""
     plan, slices = survey.plan, survey.plan.slices_first(survey.measured_luma)
     if survey.is_instrument:
         return scan_noise(slices, CT_AIR / survey.data_range if survey.is_ct else 0)
     level = grey_level(survey.sample[..., 0]) if min(plan.grid.factors) >= 1 else None
-    table = plan.image.metadata.get("jpeg_luma_table")
-    return picture_noise(slices, level and level / survey.data_range, table)
+    return picture_noise(
+        slices,
+        level and level / survey.data_range,
+        plan.image.metadata.get("jpeg_luma_table"),
+        only_white=not is_picture(plan),
+        least_chance=least_chance,
+    )
 
 
-def _in_chroma(survey: Survey) -> Noise:
+def _in_chroma(survey: Survey, *, only_white: bool) -> Noise:
     """The noise in luma that the noise in chroma implies. Chroma has little detail to hide it."""
     plan, colour = survey.plan, survey.plan.image.colour
-    if colour not in WITH_CHROMA or plan.options.noise == 0 or not plan.method.train:
+    if colour not in WITH_CHROMA or not plan.method.train:
         return NONE_FOUND
-    in_each = picture_noise(plan.slices_first((survey.planes[2] - survey.planes[1]) / math.sqrt(2)))
-    return Noise(in_each.deviation * noise_in_luma(colour), "estimated from colour")
+    difference = plan.slices_first((survey.planes[2] - survey.planes[1]) / math.sqrt(2))
+    each = picture_noise(difference, only_white=only_white, least_chance=_LIKELY)
+    deviation = each.deviation * noise_in_luma(colour)
+    reason = each.reason.replace("estimated", "estimated from colour")
+    return replace(each, deviation=deviation, reason=reason, by_light=())
+
+
+def _is_coloured(survey: Survey) -> bool:
+    """Grey pictures are often stored in three equal colours."""
+    has_chroma = survey.plan.image.colour in WITH_CHROMA
+    return has_chroma and bool(np.ptp(np.diff(survey.sample[::16, ::16, :3].astype("f4"))) > 0)
 
 
 def _surviving(grid: Block) -> float:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -11,8 +12,12 @@ from sparsr._core.types import Array
 from sparsr.geometry.grid import Block
 from sparsr.geometry.tiling import Footprint
 from sparsr.methods.base import Reconstructor, consistency_footprint
+from sparsr.methods.shrinkage import SHRINKAGE_FOOTPRINT, Shrinkage
 from sparsr.physics import Problem, Profile, Separable
+from sparsr.physics.banded import convolved
+from sparsr.physics.profile import contrast_filter
 from sparsr.pipeline.bounds import projected
+from sparsr.pipeline.clipping import handed_over
 from sparsr.pipeline.levels import Levels
 from sparsr.pipeline.missing import finite
 from sparsr.pipeline.step import Step, is_constant
@@ -27,7 +32,9 @@ class Scalar(Step):
     Attributes:
         noise: As a share of the data range.
         is_exact: Whether the result is to give the input back, as it is when there is no noise.
-        projection_rounds: Spent on keeping it so where it is clipped.
+        projection_rounds: Spent on keeping it so where a scan is clipped.
+        hands_over: Whether a picture is kept so, which takes no choice of rounds.
+        shrinkage: Removes noise that is not white, which the models would take for detail.
     """
 
     reconstructor: Reconstructor
@@ -36,37 +43,60 @@ class Scalar(Step):
     noise: float = 0.0
     is_exact: bool = False
     projection_rounds: int = 0
+    hands_over: bool = False
+    shrinkage: Shrinkage | None = None
 
     def apply(self, pixels: Array, block: Block) -> Array:
-        operator = block.operator(self.profiles)
+        operator = self.operator(block)
         return self.write(self.enlarge(self.read(pixels, block), operator), operator)
+
+    def operator(self, block: Block) -> Separable:
+        """How the block's planes were measured, once they are `equalised`."""
+        return block.operator([profile.plain for profile in self.profiles])
+
+    def equalised(self, plane: Array, operator: Separable) -> Array:
+        """The plane as if it had been shrunk bicubically, where its profile differs by a contrast.
+
+        That is what the models learned from, and it costs one short filter on the coarse grid.
+        """
+        for index, profile in enumerate(self.profiles):
+            if profile.contrast and not operator.axes[index].is_identity:
+                plane = convolved(plane, _undoing(profile), [index])
+        return plane
 
     def read(self, pixels: Array, block: Block) -> list[Array]:
         """A finite, normalised plane for each sample, on the coarse grid."""
         return [block.shrunk(finite(plane)) for plane in self.levels.normalised(pixels)]
 
     def enlarge(self, planes: list[Array], operator: Separable) -> list[Array]:
-        return [
-            np.full(operator.fine_shape, plane.flat[0])
-            if is_constant(plane[..., None])
-            else self.reconstructor.reconstruct(Problem.of(plane, operator, self.noise))
-            for plane in planes
-        ]
+        return [self._enlarged(plane, operator) for plane in planes]
+
+    def _enlarged(self, plane: Array, operator: Separable) -> Array:
+        if is_constant(plane[..., None]):
+            return np.full(operator.fine_shape, plane.flat[0])
+        plane = self.equalised(self.shrinkage(plane, plane) if self.shrinkage else plane, operator)
+        return self.reconstructor.reconstruct(Problem.of(plane, operator, self.noise))
 
     def write(self, planes: list[Array], operator: Separable) -> Array:
         return self.levels.in_units([self.bounded(plane, operator) for plane in planes])
 
     def bounded(self, plane: Array, operator: Separable) -> Array:
+        if self.hands_over:
+            return handed_over(plane, operator, *self.levels.bounds)
         rounds = self.projection_rounds
         return projected(plane, operator, *self.levels.bounds, rounds) if rounds else plane
 
     def footprint(self, grid: Block, samples: int) -> Footprint:
-        operator = grid.operator(self.profiles)
+        operator = self.operator(grid)
         inner, linear = self.reconstructor.footprint(operator), consistency_footprint(operator, 4)
         # Beside the method's own arrays are the block's source, and its other samples' results.
         source = math.prod(grid.gains) / math.prod(grid.factors) * 16 * samples
         results = math.prod(grid.gains) * (4 + self.levels.dtype.itemsize) * samples
-        halo = (inner + linear if self.projection_rounds else inner | linear).halo
+        reach = tuple(len(_undoing(own)) // 2 if own.contrast else 0 for own in self.profiles)
+        inner += Footprint(reach, 0)
+        inner += SHRINKAGE_FOOTPRINT if self.shrinkage else Footprint((0,) * len(reach), 0)
+        projects = self.projection_rounds or self.hands_over
+        halo = (inner + linear if projects else inner | linear).halo
         memory = source + results + (inner | linear).bytes_per_cell
         whole = tuple(0 if axis.is_local else axis.coarse for axis in operator.axes)
         longest = tuple(
@@ -93,3 +123,8 @@ class Scalar(Step):
 
     def admitting(self, pixels: Array) -> Self:
         return replace(self, levels=self.levels.admitting(pixels))
+
+
+@lru_cache(maxsize=32)
+def _undoing(profile: Profile) -> Array:
+    return contrast_filter(*(1 / own for own in profile.contrast))

@@ -9,6 +9,8 @@ import numpy as np
 from sparsr._core.types import Array, Shape
 from sparsr.estimate import values
 from sparsr.estimate.data_range import find_data_range, subsample, without_offset
+from sparsr.estimate.drawings import Drawing, find_drawing
+from sparsr.estimate.edges import strong_edges
 from sparsr.estimate.interleave import Interleave, find_interleave
 from sparsr.geometry.grid import Line, whole_grid
 from sparsr.physics import Observation, Separable
@@ -16,6 +18,7 @@ from sparsr.pipeline.alpha import WITH_ALPHA, opacity_levels, visible_planes, wi
 from sparsr.pipeline.colour import luma
 from sparsr.pipeline.levels import Levels
 from sparsr.pipeline.missing import Holes, finite, with_nan
+from sparsr.pipeline.pictures import has_blur_to_estimate, picture_profile
 from sparsr.pipeline.profiles import Profiles, estimated_profiles
 from sparsr.pipeline.scans import masked, undone
 
@@ -94,7 +97,17 @@ class Survey:
         return find_interleave(self._slices, (rows, columns)) if rows and columns else None
 
     @cached_property
+    def drawing(self) -> Drawing | None:
+        """Only a picture whose blur is left to be estimated is ever treated as one."""
+        is_sought = has_blur_to_estimate(self.plan)
+        return find_drawing(self.measured_luma, self._edges) if is_sought else None
+
+    @cached_property
     def profiles(self) -> Profiles:
+        if has_blur_to_estimate(self.plan):
+            shown = self.measured_luma, self._edges, self.drawing
+            profile, reason = picture_profile(*shown, self.plan.options.quality)
+            return (profile, profile), reason
         if not self._is_stack:
             return self.plan.profiles, self.plan.profile_reason
         is_excited = self.is_ct or self.interleave is not None
@@ -114,7 +127,7 @@ class Survey:
     @cached_property
     def measured_luma(self) -> Array:
         """With NaN also under a mask, whose zeros hold no noise."""
-        light = luma(self.planes, self.plan.image.colour)
+        light = self._luma
         if not self.is_instrument or self.levels.lowest == 0:  # there the estimate sees the floor
             return light
         empty = masked(light, self.plan.in_plane, every_zero=self.every_zero_is_masked)
@@ -122,8 +135,16 @@ class Survey:
 
     def observation(self, noise: float) -> Observation[Separable]:
         """The sample as a method would see it."""
-        light = finite(luma(self.planes, self.plan.image.colour))
-        return Observation(light, self.grid.operator(self.profiles[0]), noise)
+        light = finite(self._luma)
+        return Observation(light, self.grid.operator([p.plain for p in self.profiles[0]]), noise)
+
+    @cached_property
+    def _luma(self) -> Array:
+        return luma(self.planes, self.plan.image.colour)
+
+    @cached_property
+    def _edges(self) -> Array:
+        return strong_edges(self.measured_luma)
 
     @property
     def _is_stack(self) -> bool:

@@ -4,14 +4,22 @@ Quantisation leaves each DCT coefficient of the 8x8 blocks near a multiple of it
 of the coefficients' histograms therefore give the steps, and those give the quality.
 """
 
-import itertools
 import math
 from functools import cache
 
 import numpy as np
 
+from sparsr._core.cosines import cosine_basis
 from sparsr._core.types import Array
-from sparsr.estimate.noise.spectra import NONE_FOUND, RING, SIDE, Noise, cosines, spread_patches
+from sparsr.estimate.noise.spectra import (
+    NONE_FOUND,
+    RING,
+    SIDE,
+    Noise,
+    cosines,
+    spread_patches,
+    spread_windows,
+)
 
 # ITU-T T.81, table K.1, which libjpeg scales by its quality setting.
 _LUMINANCE_STEPS = np.array(
@@ -33,10 +41,9 @@ _HARMLESS_QUALITY = 96  # from here up the error is under the 1.75 grey levels t
 
 
 def compression_noise(planes: Array, grey_level: float, table: Array | None) -> Noise:
-    """JPEG's RMS error. Blocks are sought from every corner, as the picture may be flipped."""
-    origins = sorted(itertools.product(*({0, n % SIDE} for n in planes.shape[1:])))
+    """JPEG's RMS error. The blocks may lie on any grid, after a crop or a flip."""
     candidates = []
-    for top, left in origins:
+    for top, left in dict.fromkeys([(0, 0), _likeliest_grid(planes)]):
         blocks = spread_patches(planes[:, top:, left:], 600, SIDE)
         candidates.append(np.abs(blocks @ cosines()) / np.float32(grey_level))
         if (fitted := _fitted_table(candidates[-1])) is not None:
@@ -45,6 +52,25 @@ def compression_noise(planes: Array, grey_level: float, table: Array | None) -> 
         return NONE_FOUND
     nearest = _distances(np.maximum(np.ravel(table), 1), RING > 0).argmin()
     return _quantisation_noise(candidates[0], int(nearest), grey_level)
+
+
+def _likeliest_grid(planes: Array) -> tuple[int, int]:
+    """Along each axis, where runs of 8 pixels have the least of their highest frequencies."""
+    offsets = []
+    for lines in (planes.swapaxes(1, 2), planes):
+        if lines.shape[2] < 2 * SIDE:
+            return 0, 0
+        runs = spread_windows(lines, (1, 2 * SIDE - 1), 2000, (1, SIDE))
+        emptiness = np.log(np.abs(runs @ _finest_waves()) + np.float32(0.25 / 255)).sum(axis=0)
+        offsets.append(int(emptiness.reshape(SIDE, -1).sum(axis=1).argmin()))
+    return offsets[0], offsets[1]
+
+
+@cache
+def _finest_waves() -> Array:
+    """(15, 8 * 4): the upper four cosines, from each offset on."""
+    waves = cosine_basis(SIDE)[:, SIDE // 2 :].astype(np.float32)
+    return np.hstack([np.pad(waves, ((at, SIDE - 1 - at), (0, 0))) for at in range(SIDE)])
 
 
 def _quantisation_noise(magnitudes: Array, table: int, grey_level: float) -> Noise:

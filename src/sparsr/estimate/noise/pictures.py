@@ -1,12 +1,16 @@
-"""The noise of a picture, which is often none: grain, or compression."""
+"""The noise of a picture, which is often none: grain, dithering, or compression."""
 
 import math
 
 import numpy as np
 
 from sparsr._core.types import Array
+from sparsr.estimate.noise.blocks import block_noise
+from sparsr.estimate.noise.dither import dithering
+from sparsr.estimate.noise.grain import SURE, camera_grain
 from sparsr.estimate.noise.jpeg import compression_noise
 from sparsr.estimate.noise.spectra import (
+    FAINTEST,
     FEWEST_PATCHES,
     HIGH,
     LOW,
@@ -19,19 +23,25 @@ from sparsr.estimate.noise.spectra import (
     spread_patches,
 )
 
-_FAINTEST = 1.75 / 255  # with less noise than this, the models for clean input restore better
 # The slope is a ratio of power in lower bands to that in the highest, and is 1 for white noise.
 _STEEPEST_SLOPE = 1.8  # 99% of small, clean photographs are steeper
 
 
 def picture_noise(
-    planes: Array, grey_level: float | None = None, table: Array | None = None
+    planes: Array,
+    grey_level: float | None = None,
+    table: Array | None = None,
+    *,
+    only_white: bool = False,
+    least_chance: float = SURE,
 ) -> Noise:
     """The noise of a picture's normalised luma (planes, rows, columns). Exactly 0 if clean.
 
-    Given the size of one 8-bit `grey_level`, JPEG compression counts as noise, at the RMS error
-    that its quantisation is expected to cause. It is recognised from the pixels, and failing that
-    from the file's quantisation `table`, if there is one.
+    Given the size of one 8-bit `grey_level`, compression counts as noise, at the RMS error that
+    its quantisation is expected to cause. It is recognised from the pixels, and failing that from
+    a JPEG file's quantisation `table`. A camera's grain counts if it has the `least_chance` of
+    being noise. With `only_white`, for images whose textures are not a photograph's, nothing but
+    white noise and JPEG is sought.
 
     >>> ramp = np.linspace(0.2, 0.8, 96) * np.ones((1, 96, 1))
     >>> picture_noise(ramp).deviation
@@ -39,26 +49,44 @@ def picture_noise(
     >>> round(picture_noise(np.random.default_rng(0).normal(ramp, 0.02)).deviation, 2)
     0.02
     """
-    grain = _grain(planes)
     compression = compression_noise(planes, grey_level, table) if grey_level else NONE_FOUND
+    if grey_level and compression is NONE_FOUND and not only_white:
+        compression = block_noise(planes, grey_level)
+    grain = _grain(planes, only_white, least_chance)
     return max(grain, compression, key=lambda noise: noise.deviation)
 
 
-def _grain(planes: Array) -> Noise:
-    """White noise, if the flattest patches hold little else."""
+def _grain(planes: Array, only_white: bool, least_chance: float) -> Noise:
     patches = spread_patches(planes, 2000)
     if len(patches) < FEWEST_PATCHES:
         return NONE_FOUND
-    # Clipping removes noise, so patches with many samples at the extremes would read low.
-    at_an_end = (patches <= patches.min()) | (patches >= patches.max())
-    patches = patches[at_an_end.mean(axis=1) < 0.1]
+    power = np.square(patches @ cosines())
+    if not only_white and (dither := dithering(patches, power)).deviation:
+        return dither
+    kept = unclipped(patches)
+    patches, power = patches[kept], power[kept]
     if len(patches) < FEWEST_PATCHES:
         return NONE_FOUND
-    power = np.square(patches @ cosines())
+    if (white := _white_noise(patches, power)).deviation or only_white:
+        return white
+    found = camera_grain(power, least_chance)
+    if found.deviation and _is_drawn(patches[flattest_in(power, LOW)], found.deviation / 3):
+        return NONE_FOUND
+    return found
+
+
+def unclipped(patches: Array) -> Array:
+    """Clipping removes noise, so patches with many samples at the extremes would read low."""
+    at_an_end = (patches <= patches.min()) | (patches >= patches.max())
+    return np.count_nonzero(at_an_end, axis=1) < 0.1 * patches.shape[1]
+
+
+def _white_noise(patches: Array, power: Array) -> Noise:
+    """White noise, if the flattest patches hold little else."""
     flattest = flattest_in(power, LOW)
     spectrum = power[flattest].mean(axis=0)
     middle, upper, high = (float(spectrum[band].mean()) for band in (MIDDLE, UPPER, HIGH))
-    if high < _FAINTEST**2 or _is_drawn(patches[flattest], math.sqrt(high)):
+    if high < FAINTEST**2 or _is_drawn(patches[flattest], math.sqrt(high)):
         return NONE_FOUND
     slope = upper / high * (middle / high) ** 0.25
     if not 1 / _STEEPEST_SLOPE < slope < _STEEPEST_SLOPE:  # fine stripes make a spectrum rise
