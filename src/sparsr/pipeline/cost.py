@@ -19,7 +19,7 @@ PROCESS_BYTES = 350e6  # Python, the libraries, compiled kernels and a model
 USUAL_BLOCK_BYTES = 600e6  # keeps a 512x512 scan near 1 GB, and its halos a small share
 _WORKING_BYTES_PER_SAMPLE = 48  # the cascade's, on the fine grid
 _INTERPOLATING_SECONDS = 0.05  # for a million labels or phases
-_MAPPING_SECONDS = 0.06  # for the errors of a million voxels
+_MAPPING_SECONDS = 0.12  # for the errors of a million voxels
 _SELF_CHECK = 0.1  # of the time that restoring takes
 
 

@@ -12,11 +12,15 @@ _UNRESTORED = {
     "labels": "label map, holding only its own values",
     "phase": "phase, interpolated on the circle",
 }
-_RESLICED = {"like": ", along the reference's axes", "upright": ", with the gantry's tilt undone"}
+_RESLICED = {
+    "like": ", along the reference's axes",
+    "upright": ", with the gantry's tilt undone",
+    "widened": ", widened to hold every stack",
+}
 _MOTIONS = {
     "none": "not corrected: the headers were trusted",
-    "stacks": "each stack was registered to the first",
-    "slices": "each stack was registered to the first, and then each slice",
+    "stacks": "each stack was registered",
+    "slices": "each stack was registered, and then each slice",
 }
 
 
@@ -113,7 +117,7 @@ def placed(record: Record) -> Facts:
     if found := record.get("alignment"):
         similarity = f"similarity {found['similarity']:.2f}"
         facts.append(("Aligned", f"{motion(found, record['unit'])}, with {similarity}"))
-    if record.get("resliced") == "like" and record.get("coverage", 1) < 0.995:
+    if record.get("resliced") in ("like", "widened") and record.get("coverage", 1) < 0.995:
         facts.append(("Coverage", f"{record['coverage']:.0%} of the grid; the rest is background"))
     return facts
 
