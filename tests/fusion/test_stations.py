@@ -57,3 +57,14 @@ def test_past_the_first_stack_the_second_wins_a_disagreement():
         for own in (third, spotted)
     )
     assert abs((odd.pixels - plain.pixels)[ball(plain, centre, 4)].mean()) < 30
+
+
+def test_a_bright_last_slice_leaves_no_seam():
+    first = stations()[0]
+    rim = ball(first, (0, 0, -4), 14) * (points(first)[..., 2] > -6)
+    plain, odd = (
+        sparsr.fuse([own, stack(CORONAL)], like=alone(), quality="fast")
+        for own in (first, replace(first, pixels=first.pixels + 250 * rim))
+    )
+    at_the_rim = ball(plain, (0, 0, -4), 8) & (abs(points(plain)[..., 2] + 4) < 2)
+    assert (odd.pixels - plain.pixels)[at_the_rim].mean() < 100

@@ -99,7 +99,8 @@ class Fusion:
                 if member.is_doubtful:
                     member.leave_as_a_stranger()
         for member, view in self._in_turn(first):
-            member.yield_to(view, moves=moves)
+            before = self.used[: self.used.index(member)] if self.scene.is_wide else []
+            member.yield_to(view, [own.stack for own in before], moves=moves)
 
     def run(self) -> Array:
         """The volume on the target, with NaN where no stack reaches."""

@@ -3,13 +3,14 @@
 Stacks are compared in cells as wide as the slices are apart, since both resolve that much.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sparsr._core.types import Array
 from sparsr.fusion.scene import View
-from sparsr.fusion.stack import LEAST_NOISE, Stack
+from sparsr.fusion.stack import LEAST_NOISE, Grid, Stack
 from sparsr.geometry.warping import regridded
 from sparsr.physics.banded import blurred
 
@@ -112,6 +113,11 @@ class Match:
         return replace(
             stack, data=data, restored=restored, noise=noise, gain=stack.gain * self.gain
         )
+
+    def relenting(self, cells: Grid, earlier: Sequence[Stack]) -> "Match":
+        """With no trust lost where the earlier stacks fade out, or their rim would be a seam."""
+        authority = np.max([tapered(own).trust_on(cells) for own in earlier], axis=0)
+        return replace(self, agreement=1 - (1 - self.agreement) * authority)
 
     def yielding(self, shaded: Stack) -> Stack:
         """With the first stack's broad contrast too, and no trust where that one disagrees."""

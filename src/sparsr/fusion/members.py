@@ -116,13 +116,18 @@ class Member:
             self.match = Match.of(seen, is_calibrated=self.stack.is_calibrated)
             self.stack = self.match.shaded(self.stack)
 
-    def yield_to(self, earlier: View, *, moves: bool) -> None:
-        """Take the earlier stacks' shape and broad contrast, and lose trust where they disagree."""
+    def yield_to(self, earlier: View, ending: Sequence[Stack], *, moves: bool) -> None:
+        """Take the earlier stacks' shape and broad contrast, and lose trust where they disagree.
+
+        `ending` are those stacks, if the result reaches past their ends.
+        """
         assert self.anchor
         is_even = self.plan.image.uneven_slices is None  # or its cells are not where they seem
         may_deform = moves and is_even and cross([self.anchor.stack, self.stack])
         if may_deform and self.disagreement > _SLIGHT:
             self._deform(earlier)
+        if self.match and ending:
+            self.match = self.match.relenting(self.stack.cells, ending)
         if self.match:
             self.stack = self.match.yielding(self.stack)
 
