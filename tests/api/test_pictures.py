@@ -11,7 +11,7 @@ from skimage import data
 import sparsr
 from sparsr.api import Options, restore
 from sparsr.estimate.edges import strong_edges
-from sparsr.physics import Profile
+from sparsr.physics import Profile, Separable
 
 
 def in_bytes(values):
@@ -114,6 +114,13 @@ def test_a_profile_has_the_contrast_that_it_names(contrast):
     assert own / plain == pytest.approx(contrast, rel=0.01)
 
 
+def test_a_blend_measures_between_its_parts(scene):
+    plane, profiles = scene[..., 0] / 255, map(Profile.parse, ("blend:0.3", "box", "bicubic"))
+    operators = (Separable.shrinking(plane.shape, (2.5, 1), [own] * 2) for own in profiles)
+    blend, box, cubic = (own.forward(plane) for own in operators)
+    assert np.allclose(blend, 0.3 * box + 0.7 * cubic, atol=1e-5)
+
+
 def test_too_few_edges_mean_a_narrow_blur(scene):
     record = restored(scene[100:116, 100:116]).record
     assert record["blur_reason"].startswith("assumed narrow")
@@ -149,6 +156,13 @@ def test_what_spoils_a_picture_is_named_and_removed(scene, spoil, is_grey):
     assert over_lanczos(found.image, picture, scene) > least
 
 
+def test_a_texture_that_chroma_does_not_share_is_not_grain(scene):
+    picture = shrunk(scene, 2) // 2 + 60
+    texture = grainy(np.full(picture.shape[:2], 128)) - 128.0
+    assert restored(in_bytes(picture[..., 1] + texture)).record["noise"] > 5
+    assert restored(in_bytes(picture + texture[..., None])).record["noise"] == 0
+
+
 def test_grain_that_is_to_be_kept_is_given_back(scene):
     found = restored(grainy(shrunk(scene[..., 1] // 2 + 60, 2)), denoise=0)
     assert found.record["noise"] > 5
@@ -168,6 +182,24 @@ def test_lettering_has_no_halo(factor, colours):
     assert halo <= 1 < 10 < before
     scene = shrunk(page(6, *colours), 6 / factor, Image.BOX)
     assert over_lanczos(found.image, picture, scene) > 0
+
+
+def cut_out(picture):
+    """Opaque within a diamond, and with anything at all around it."""
+    rows, columns = np.ogrid[-1 : 1 : len(picture) * 1j, -1 : 1 : picture.shape[1] * 1j]
+    is_opaque = (abs(rows) + abs(columns) < 1.1)[..., None]
+    return np.uint8(np.dstack([np.where(is_opaque, picture, 77), 255 * is_opaque]))
+
+
+def test_what_is_transparent_does_not_count(scene):
+    assert "grain" in restored(cut_out(grainy(shrunk(scene, 2)))).record["noise_reason"]
+    assert restored(cut_out(LENSES["soft"](scene, 2))).record["blur_reason"] == "estimated: soft"
+    rng = np.random.default_rng(0)
+    shapes = ndimage.median_filter(rng.integers(6, size=(32, 32)), 2)
+    sprite = cut_out(rng.integers(256, size=(6, 3))[shapes])
+    squares, result = sprite.repeat(2, 0).repeat(2, 1), restored(sprite).image
+    assert np.array_equal(result[..., 3], squares[..., 3])
+    assert np.array_equal(result[squares[..., 3] > 0], squares[squares[..., 3] > 0])
 
 
 def test_jagged_lines_are_smoothed_within_their_own_colours():

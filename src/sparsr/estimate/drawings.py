@@ -14,6 +14,7 @@ _BESIDE_FLAT, _BESIDE_FLAT_IF_FITTED = 0.5, 0.3  # of the edges; a photograph ha
 _NO_SLOPE = 0.02
 _FITTED, _HARD = 0.45, 0.75  # of the edges are abrupt
 _MOST_COLOURS = 64  # antialiasing one ink makes more
+_BACKDROP = -0.125
 _DENSE = 0.1  # of the neighbours differ, in a picture whose details are single pixels
 
 
@@ -27,7 +28,14 @@ class Drawing(Enum):
 
 
 def find_drawing(plane: Array, edges: Array) -> Drawing | None:
-    """The kind of drawing that a normalised plane with these `strong_edges` is, if it is one."""
+    """The kind of drawing that a normalised plane with these `strong_edges` is, if it is one.
+
+    NaN marks what is transparent. To a sprite that is one more colour; otherwise it is left out.
+    """
+    if np.isnan(plane).any():
+        backed = np.nan_to_num(plane, nan=_BACKDROP)
+        if find_drawing(backed, strong_edges(backed)) is Drawing.PIXELS:
+            return Drawing.PIXELS
     if len(edges) < FEWEST_EDGES and plane.size < (16 * REACH) ** 2:
         edges = strong_edges(np.pad(plane, REACH, "reflect"))  # an icon is mostly border
     if len(edges) < _FEWEST_DRAWN_EDGES:
@@ -47,11 +55,11 @@ def find_drawing(plane: Array, edges: Array) -> Drawing | None:
 
 def _without_antialiasing(plane: Array, *, is_drawn: bool) -> Drawing | None:
     """What a plane of abrupt edges is, if it also has few colours."""
-    rows = plane[:: max(len(plane) // 128, 1)]
-    colours, changing = len(np.unique(rows)), np.mean(np.diff(rows) != 0)
+    rows = np.nan_to_num(plane[:: max(len(plane) // 128, 1)], nan=_BACKDROP)
+    colours, changes = len(np.unique(rows)), np.count_nonzero(np.diff(rows))
     if colours > min(_MOST_COLOURS, rows.size / 8):
         return None
-    if colours > 2 and changing > _DENSE:
+    if colours > 2 and changes > _DENSE * np.count_nonzero(rows != _BACKDROP):
         return Drawing.PIXELS
     return Drawing.JAGGED if is_drawn or colours == 2 else None
 

@@ -10,7 +10,7 @@ from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
 
 FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
-WIDEST = {"gaussian": 64.0, "fwhm": 8.0, "slice": 8.0, "band": 1.0, "lanczos": 8.0}
+WIDEST = {"gaussian": 64.0, "fwhm": 8.0, "slice": 8.0, "band": 1.0, "lanczos": 8.0, "blend": 1.0}
 _NARROWEST = 1e-6
 _MOST_TAPS = 512
 _FAINTEST_TAP = 2e-4
@@ -59,6 +59,7 @@ class Profile:
     - `bicubic`, `box`, or `lanczos:LOBES`;
     - `bicubic:M:N`, with M and N times its `contrast` at half the coarse Nyquist frequency and at
       that frequency: above 1 if a picture was sharpened or aliased, and below 1 if it is soft;
+    - `blend:S`, a share S of `box`, and the rest `bicubic`;
     - `gaussian:SIGMA[:TAPS]`, in fine samples, or `fwhm:W`, a Gaussian W coarse samples wide;
     - `slice:W`, an excited slice: a box W coarse samples wide, with soft shoulders;
     - `band:B`, a 3-D sequence: all frequencies up to B times the coarse Nyquist, and none above;
@@ -92,7 +93,7 @@ class Profile:
             pass
         raise SparsrError(
             f"blur {text!r} is not bicubic, box, gaussian:SIGMA[:TAPS] with 0 < SIGMA <= 64, "
-            "fwhm:W, slice:W or lanczos:W with 0 < W <= 8, band:B with 0 < B <= 1, "
+            "fwhm:W, slice:W or lanczos:W with 0 < W <= 8, band:B or blend:B with 0 < B <= 1, "
             "bicubic:M:N with M and N from 0.1 to 4, or kernel:A:B:..."
         )
 
@@ -135,7 +136,7 @@ class Profile:
         match self.kind:
             case "bicubic" if self.contrast:
                 return (2 + len(contrast_filter(*self.contrast)) // 2) * factor
-            case "bicubic" | "band":
+            case "bicubic" | "blend" | "band":
                 return (8 if self.is_band else 2) * factor
             case "lanczos":
                 return self.width * factor
@@ -156,6 +157,9 @@ class Profile:
                 found = keys(distance[..., None] / factor - places) @ taps
             case "bicubic":
                 found = keys(distance / factor)
+            case "blend":
+                box, cubic = (Profile(own).weights(distance, factor) for own in ("box", "bicubic"))
+                found = self.width * box + (1 - self.width) * cubic
             case "lanczos":
                 found = lanczos(distance / factor, self.width)
             case "box":

@@ -16,7 +16,7 @@ from sparsr.pipeline.scalar import Scalar
 from sparsr.pipeline.step import Wrapper
 
 WITH_ALPHA = ("LA", "RGBA", "CMYKA")
-_FAINT = 0.03  # below this opacity, a stored colour means little
+FAINT = 0.03  # below this opacity, a stored colour means little
 _PREMULTIPLYING_ROUNDS = 3  # each leaves about a tenth of the error
 
 
@@ -77,8 +77,8 @@ def visible_planes(pixels: Array, levels: Levels, opacity: Levels) -> list[Array
     """Finite, normalised planes, in which clear pixels have their visible neighbours' colour."""
     planes = [finite(plane) for plane in levels.normalised(pixels[..., :-1])]
     alpha = finite(opacity.normalised(pixels[..., -1:])[0])
-    if alpha.min() < _FAINT:
-        planes = [filled(plane, np.clip(alpha / np.float32(_FAINT), 0, 1)) for plane in planes]
+    if alpha.min() < FAINT:
+        planes = [filled(plane, np.clip(alpha / np.float32(FAINT), 0, 1)) for plane in planes]
     return [*planes, alpha]
 
 

@@ -100,7 +100,7 @@ def _restoring(plan: "Plan", survey: Survey) -> Channel:
         "denoise": denoise,
     }
     in_chroma = denoise * noise.in_chroma.deviation, noise.chroma_shrinkage(denoise)
-    follows_luma = scalar.hands_over and options.quality != "fast"
+    follows_luma = is_picture(plan) and scalar.is_exact and options.quality != "fast"
     step = _in_colour(Colour(check.tempering(scalar), *in_chroma, follows_luma), survey)
     step = WithoutHalos(step, FLAT_SIDES[survey.drawing]) if survey.drawing in FLAT_SIDES else step
     step = _as_scanned(step, survey) if survey.is_instrument else step
@@ -112,7 +112,8 @@ def _clipped(scalar: Scalar, survey: Survey) -> Scalar:
     plan = survey.plan
     is_exact = bool(plan.method.train) and not scalar.noise
     if is_picture(plan):
-        return replace(scalar, is_exact=is_exact, hands_over=is_exact)
+        # A drawing has bounds of its own, at its flat areas.
+        return replace(scalar, is_exact=is_exact, hands_over=is_exact and not survey.drawing)
     if not is_exact:
         return scalar
     shape = plan.grid.shape("output")

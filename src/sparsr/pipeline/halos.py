@@ -9,6 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sparsr._core.types import Array
 from sparsr.geometry.grid import Block
 from sparsr.geometry.tiling import Footprint
+from sparsr.physics.axis import ANTIALIAS
+from sparsr.pipeline.clipping import cells
 from sparsr.pipeline.levels import type_range
 from sparsr.pipeline.step import Step, Wrapper
 
@@ -29,6 +31,7 @@ class WithoutHalos(Wrapper[Step]):
     def apply(self, pixels: Array, block: Block) -> Array:
         result, side = self.inner.apply(pixels, block), self.flat_side
         is_flat = _around(pixels, side, np.minimum) == _around(pixels, side, np.maximum)
+        rows, columns = (cells(span.measuring(ANTIALIAS)) for span in block.spans)
         least, most = np.array(type_range(pixels.dtype)).astype(pixels.dtype)
         for extreme, bounded, loosest, tightest in (
             (np.minimum, np.maximum, least, most),
@@ -39,7 +42,8 @@ class WithoutHalos(Wrapper[Step]):
             for window in _WINDOWS[side]:
                 paper = _around(flat, window, extreme)
                 bound = np.where(extreme(near, paper) == paper, paper, bound)
-            result = bounded(result, block.nearest(bound))
+            # Whole rows are copied much faster than single pixels, so they come last.
+            bounded(result, bound.take(columns, axis=1)[rows], out=result)
         return result
 
     def footprint(self, grid: Block, samples: int) -> Footprint:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsr._core.checks import check_amount
+from sparsr._core.types import Array
 from sparsr.estimate.data_range import grey_level
 from sparsr.estimate.drawings import Drawing
 from sparsr.estimate.noise import NONE_FOUND, Noise, picture_noise, scan_noise
-from sparsr.estimate.noise.grain import SURE
+from sparsr.estimate.noise.grain import SURE, grain_floor
 from sparsr.estimate.values import CT_AIR
 from sparsr.geometry.grid import Block
 from sparsr.methods.shrinkage import Shrinkage
@@ -23,9 +24,8 @@ from sparsr.pipeline.survey import Survey
 _LOUDEST = 1000  # data ranges; more is surely in another unit
 # In deviations of the noise. Chroma has less detail to lose, and no model to take what is left.
 _LUMA_THRESHOLD, _CHROMA_THRESHOLD, _LEFT_BY_SHRINKAGE = 1.8, 3.0, 0.5
-# The chance of grain that is asked of luma and chroma together, and of luma against chroma.
-_LIKELY, _SURE_WITHOUT_CHROMA = 0.5, 0.95
-_LEAST_IN_CHROMA = 1 / 3  # of the noise in luma, for chroma to bear it out
+_LIKELY = 0.5  # the chance of grain that is enough, if both luma and chroma show it
+_LEAST_IN_CHROMA = 0.4  # of the grain in luma; independent noise in each colour gives 1.5
 _IMPLIED_IN_CHROMA = 0.8  # of what independent noise in each colour would put there
 _FAINT_DENOISING = (2 / 255, 5 / 255), (0.55, 1.0)  # deviations, and the shares removed of them
 _deviation = attrgetter("deviation")
@@ -81,9 +81,8 @@ def _estimated(survey: Survey) -> ChannelNoise:
     only_white = not is_picture(survey.plan)
     in_chroma = _in_chroma(survey, only_white=only_white)
     in_luma = _in_luma(survey, _LIKELY)
-    if in_luma.chance < 1 and in_chroma.deviation < _LEAST_IN_CHROMA * in_luma.deviation:
-        alone = _SURE_WITHOUT_CHROMA if _is_coloured(survey) else SURE
-        in_luma = in_luma if in_luma.chance >= alone else _in_luma(survey, alone)
+    if in_luma.chance < 1 and in_luma.chance < (least := _least_chance(survey, in_luma, in_chroma)):
+        in_luma = _in_luma(survey, least)
     if in_chroma.chance < SURE and not in_luma.spectrum:
         in_chroma = NONE_FOUND
     found = max(in_luma, in_chroma, key=_deviation)
@@ -93,6 +92,15 @@ def _estimated(survey: Survey) -> ChannelNoise:
     share = _rounded(found.deviation * (_LEFT_BY_SHRINKAGE if found.spectrum else 1))
     in_units = replace(found, deviation=found.deviation * survey.data_range)
     return ChannelNoise(in_units, share, NONE_FOUND if only_white else found, in_chroma)
+
+
+def _least_chance(survey: Survey, grain: Noise, in_chroma: Noise) -> float:
+    """How sure the grain in luma must be. It is a texture if chroma is too smooth to hold it."""
+    if not _is_coloured(survey):
+        return SURE
+    if grain_floor(_colour_difference(survey)) < _LEAST_IN_CHROMA * grain.deviation:
+        return math.inf
+    return _LIKELY if in_chroma.deviation else SURE
 
 
 def _rounded(share: float) -> float:
@@ -120,11 +128,17 @@ def _in_chroma(survey: Survey, *, only_white: bool) -> Noise:
     plan, colour = survey.plan, survey.plan.image.colour
     if colour not in WITH_CHROMA or not plan.method.train:
         return NONE_FOUND
-    difference = plan.slices_first((survey.planes[2] - survey.planes[1]) / math.sqrt(2))
-    each = picture_noise(difference, only_white=only_white, least_chance=_LIKELY)
+    each = picture_noise(_colour_difference(survey), only_white=only_white, least_chance=_LIKELY)
     deviation = each.deviation * noise_in_luma(colour)
     reason = each.reason.replace("estimated", "estimated from colour")
     return replace(each, deviation=deviation, reason=reason, by_light=())
+
+
+def _colour_difference(survey: Survey) -> Array:
+    """It has as much noise as each colour, if they have it independently."""
+    difference = (survey.planes[2] - survey.planes[1]) / math.sqrt(2)
+    difference[np.isnan(survey.measured_luma)] = np.nan
+    return survey.plan.slices_first(difference)
 
 
 def _is_coloured(survey: Survey) -> bool:

@@ -18,6 +18,7 @@ UNSURE = Profile.parse("bicubic:1:1.21")
 # better than those of point samples.
 _POINTS = Profile.parse("bicubic:1.2:2.1")
 _BOX, _LIKE_A_BOX = Profile("box"), Profile.parse("bicubic:1:1.33")
+_BOX_CONTRAST = 1.36  # over bicubic's, at the Nyquist frequency
 _SPARED = 1.1  # times the contrast, in noise, which leaves a slightly soft picture as it is
 _LEAST_CRISP = 1.15  # the contrast at Nyquist from which a drawing counts as rendered, not shrunk
 # Without antialiasing, every pixel has the colour of the paper or of an ink.
@@ -44,13 +45,23 @@ def picture_profile(
         return _BOX if drawing is Drawing.PIXELS else _POINTS, f"estimated: {drawing.value}"
     found = find_blur(light, edges)
     if drawing and (found is None or (found.contrast or (1, 1))[1] >= _LEAST_CRISP):
-        found, reason = _LIKE_A_BOX, f"estimated: {drawing.value}"
-    elif found is None:
+        return _LIKE_A_BOX if quality == "fast" else _BOX, f"estimated: {drawing.value}"
+    if found is None:
         return UNSURE, "assumed narrow: too few edges to estimate it from"
-    else:
-        reason = f"estimated: {in_words(found)}" + (f"; {drawing.value}" if drawing else "")
-    # A true box also has a box's aliasing, which gains 0.1 dB and takes half as long as a stage.
-    return _BOX if is_like_a_box(found) and quality != "fast" else found, reason
+    reason = f"estimated: {in_words(found)}" + (f"; {drawing.value}" if drawing else "")
+    return found if quality == "fast" else _with_aliasing(found), reason
+
+
+def _with_aliasing(profile: Profile) -> Profile:
+    """Between bicubic and a box, the blend of the two that has the profile's contrast.
+
+    It aliases as they do, which gains up to 0.1 dB and takes a fifth as long as `fast` does.
+    """
+    middle, nyquist = profile.contrast or (1, 1)
+    if nyquist <= 1 or not (is_like_a_box(profile) or (middle == 1 and nyquist < _BOX_CONTRAST)):
+        return profile
+    share = round((nyquist - 1) / (_BOX_CONTRAST - 1), 1)
+    return Profile("blend", share) if share < 1 else _BOX
 
 
 def sparing_noise(profiles: tuple[Profile, ...], reason: str) -> tuple[tuple[Profile, ...], str]:

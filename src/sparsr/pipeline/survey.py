@@ -14,11 +14,11 @@ from sparsr.estimate.edges import strong_edges
 from sparsr.estimate.interleave import Interleave, find_interleave
 from sparsr.geometry.grid import Line, whole_grid
 from sparsr.physics import Observation, Separable
-from sparsr.pipeline.alpha import WITH_ALPHA, opacity_levels, visible_planes, without_alpha
+from sparsr.pipeline.alpha import FAINT, WITH_ALPHA, opacity_levels, visible_planes, without_alpha
 from sparsr.pipeline.colour import luma
 from sparsr.pipeline.levels import Levels
 from sparsr.pipeline.missing import Holes, finite, with_nan
-from sparsr.pipeline.pictures import has_blur_to_estimate, picture_profile
+from sparsr.pipeline.pictures import has_blur_to_estimate, is_picture, picture_profile
 from sparsr.pipeline.profiles import Profiles, estimated_profiles
 from sparsr.pipeline.scans import masked, undone
 
@@ -126,8 +126,10 @@ class Survey:
 
     @cached_property
     def measured_luma(self) -> Array:
-        """With NaN also under a mask, whose zeros hold no noise."""
+        """With NaN also under a mask, whose zeros hold no noise, and where a picture is clear."""
         light = self._luma
+        if self.plan.image.colour in WITH_ALPHA and is_picture(self.plan):
+            return np.where(self.planes[-1] < FAINT, np.float32(np.nan), light)
         if not self.is_instrument or self.levels.lowest == 0:  # there the estimate sees the floor
             return light
         empty = masked(light, self.plan.in_plane, every_zero=self.every_zero_is_masked)

@@ -20,10 +20,13 @@ from sparsr.estimate.noise.spectra import (
     ROW,
     SIDE,
     Noise,
+    cosines,
+    spread_patches,
 )
 from sparsr.estimate.rule import bundled_rule
 
 WIDEST = 0.95  # pixels: the deviation of the Gaussian that blurs the noise
+_SUREST = 0.99  # the rule is a regression, and can pass 1
 _NEARLY_WHITE = 0.4
 # Strong grain with next to no picture under it is as likely to be gravel or sand.
 _STRONG, _IF_IT_IS_THE_PICTURE = 10 / 255, 0.6
@@ -50,6 +53,7 @@ def camera_grain(power: Array, least_chance: float) -> Noise:
         return NONE_FOUND
     excess, width = (own / chance for own in weighted)
     deviation = floor_of(features) * math.exp(min(excess, _MOST_EXCESS))
+    chance = min(chance, _SUREST)
     variance = np.sqrt(power[:, 0]).var() / SIDE**2 + power[:, 1:].mean()
     if deviation > max(_STRONG, math.sqrt(variance / 5)):
         chance = min(chance, _IF_IT_IS_THE_PICTURE)
@@ -98,6 +102,13 @@ def _means(bands: Array) -> Array:
 def floor_of(features: Array) -> float:
     """About the deviation of the flattest patches. The rule says how much of it is noise."""
     return math.sqrt(np.exp(features[: len(_BANDS)]) @ _BANDS.sum(axis=1) / SIDE**2)
+
+
+def grain_floor(planes: Array) -> float:
+    """About the most grain that normalised planes could hold."""
+    patches = spread_patches(planes, 2000)
+    features = grain_features(np.square(patches @ cosines()))
+    return 0.0 if features is None else floor_of(features)
 
 
 def blurred_spectrum(width: float) -> Array:
