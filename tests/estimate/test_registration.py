@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -85,3 +86,15 @@ def test_a_volume_that_shows_nothing_fails(axial, pixels):
 def test_pictures_are_refused(axial):
     with pytest.raises(SparsrError, match="only volumes"):
         register(axial, Image(np.eye(9), "YX"))
+
+
+@pytest.mark.parametrize("planes", list(itertools.permutations((AXIAL, CORONAL, SAGITTAL), 2)))
+def test_crossing_stacks_of_two_contrasts_do_not_spin(planes):
+    motion = pose((4, 0, -2), (1, -3, 2))
+    fixed, moving = scan(*grid(planes[0], 4)), scan(*grid(planes[1], 4), motion, contrast=T2)
+    assert distance(register(fixed, moving).transform, motion) < 0.5
+
+
+def test_a_part_of_another_contrast_is_not_led_from_a_true_start():
+    part = scan(*grid(field=(64, 44, 60), centre=(0, -14, 0)))
+    assert distance(register(scan(*grid(AXIAL, 6), contrast=T2), part).transform, np.eye(4)) < 0.5

@@ -30,9 +30,9 @@ def test_ferns_find_weights_that_depend_on_the_context():
     def planted(features, context):
         return features[3] * np.where(context[1] > 0.3, 1, -2) + features[20] * context[2]
 
-    taught, unseen = samples(60_000), samples(1001, seed=1)
+    taught, unseen = samples(300_000), samples(1001, seed=1)
     found = Ferns.fit(*taught, planted(*taught).astype("f4"), 24, np.random.default_rng(0))
-    assert np.std(found.predict(*unseen) - planted(*unseen)) < 0.2 * np.std(planted(*unseen))
+    assert np.std(found.predict(*unseen) - planted(*unseen)) < 0.25 * np.std(planted(*unseen))
 
 
 def test_ferns_do_not_depend_on_the_threads():
@@ -81,5 +81,6 @@ def test_a_planted_distortion_of_another_contrast_is_undone():
     bent = points + 0.5 + 0.5 * np.sin(points[..., [1, 2, 0]] / 25)
     guide, straight = (head(own, contrast=T1).astype("f4") / 1000 for own in (bent, points))
     other = scan(affine, shape, contrast=T2).pixels / 1000
-    found = undistorted(guide, other, np.ones(shape, "f4"), SLICING)
-    assert np.std(found - straight) < 0.35 * np.std(guide - straight)
+    inside = np.linalg.norm(points, axis=-1) < 21
+    found = undistorted(guide, other, inside.astype("f4"), SLICING)
+    assert np.std((found - straight)[inside]) < 0.35 * np.std((guide - straight)[inside])

@@ -8,8 +8,8 @@ from sparsr._core.progress import reporting_to, track, unheard
 from sparsr._core.types import Array
 from sparsr.guidance.distortion import undistorted
 from sparsr.guidance.examples import crops, example, teaching_axes
-from sparsr.guidance.features import knots_of
 from sparsr.guidance.pair import Pair, Slicing
+from sparsr.guidance.relation import Curve
 from sparsr.guidance.stages import Stages
 from sparsr.physics.banded import blurred
 
@@ -18,6 +18,7 @@ UNEVEN = "it is not as sharp across the slices as along them"
 NO_HELP = "it does not predict the scan's own slices"
 
 _LEAST_VOXELS = 20_000  # a cube of 27
+_LEAST_SIDE = 4
 _LEAST_GAIN = 0.15  # dB
 _BACKGROUND = 0.04  # of the data range, above the darkest parts
 
@@ -33,7 +34,7 @@ class Guidance(NamedTuple):
 def follow(scan: Array, guide: Array, known: Array, slicing: Slicing, quality: str) -> Guidance:
     """From the restored `scan` and the `guide`, which both show the voxels that are `known`."""
     weight, rng = _weight(scan, known), np.random.default_rng(0)
-    if np.count_nonzero(weight > 0.5) < _LEAST_VOXELS:
+    if np.count_nonzero(weight > 0.5) < _LEAST_VOXELS or min(scan.shape) < _LEAST_SIDE:
         return Guidance(reason=TOO_LITTLE)
     with reporting_to(unheard):
         pair = Pair.of(scan, undistorted(guide, scan, weight, slicing), weight, slicing)
@@ -43,9 +44,9 @@ def follow(scan: Array, guide: Array, known: Array, slicing: Slicing, quality: s
     for crop in track(list(crops(pair, axes)), "Thickening the slices again"):
         with reporting_to(unheard):
             examples.append(example(pair, crop, rng))
-    if sum(len(own.held_out) for own in examples) < _LEAST_VOXELS // 20:
+    if sum(np.count_nonzero(own.held_out) for own in examples) < _LEAST_VOXELS // 20:
         return Guidance(reason=TOO_LITTLE)
-    stages = Stages.learn(examples, knots_of(pair.guide[weight > 0.5][::16]), quality, rng)
+    stages = Stages.learn(examples, Curve.of(scan, pair.guide, weight, slicing), quality, rng)
     if stages.gain_db < _LEAST_GAIN:
         return Guidance(reason=NO_HELP, gain_db=stages.gain_db)
     del examples

@@ -1,5 +1,4 @@
-"""Training pairs from the subject's own slices: thickened again within their plane, where the
-truth is known."""
+"""Training pairs: the scan's own slices, thickened within their plane, where the truth is known."""
 
 import math
 from collections.abc import Iterator
@@ -7,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsr._core.types import Array
+from sparsr._core.types import Array, Shape
 from sparsr.guidance.pair import Pair
 
 _VOXELS = 3_000_000  # in all the examples; more add time, and next to no gain
 _SLAB = 36  # voxels wide, so that most of it is clear of its borders
 _LEAST_SLICES = 4
 _ALIKE = 2.0  # in the RMS of a guide's detail along two axes; isotropic heads differed by 1.3
-_VOXELS_PER_LESION = 8000
+_VOXELS_PER_LESION = 4000
 _LESION_RADII, _LESION_CONTRASTS = (1.0, 4.0), (0.08, 0.4)
 _IN_THE_GUIDE = 2 / 3  # the share of the lesions; the rest are the scan's
 _HELD_CUBE, _HELD_EVERY = 12, 7  # voxels that are held out lie together, as neighbours are alike
@@ -22,7 +21,7 @@ _HELD_CUBE, _HELD_EVERY = 12, 7  # voxels that are held out lie together, as nei
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """A pair with its `truth`, and the flat indices of the voxels to learn from and to test on."""
+    """A pair with its `truth`, and masks of the voxels to learn from and to test on."""
 
     pair: Pair
     truth: Array
@@ -50,30 +49,28 @@ def teaching_axes(pair: Pair) -> list[int]:
 def crops(pair: Pair, axes: list[int]) -> Iterator[list[Array]]:
     """The scan, the thick guide and the weight in slabs, turned so that one of `axes` is first."""
     occupied = tuple(_extent(pair.weight, axis) for axis in range(3))
+    step = 2 if len(axes) * pair.guide.size > _VOXELS else 1  # across slices, neighbours are alike
     for axis in axes:
         window = tuple(slice(None) if own == axis else occupied[own] for own in range(3))
         volumes = pair.unguided, pair.thick_guide, pair.weight
-        turned = [_turned(own[window], axis)[:, ::SKIP] for own in volumes]
+        turned = [_turned(own[window], axis)[:, ::step] for own in volumes]
         for slab in _slabs(turned[0].shape[2], _VOXELS / len(axes) / turned[0].size):
             yield [np.array(own[..., slab], order="C") for own in turned]
-
-
-SKIP = 1
 
 
 def example(pair: Pair, crop: list[Array], rng: np.random.Generator) -> Example:
     """The crop's scan and guide, each with lesions of its own, as the scan's slices see them."""
     truth, guide, weight = crop
-    voxels = np.flatnonzero(weight > 0.5)
-    for voxel in rng.choice(voxels, len(voxels) // _VOXELS_PER_LESION):
-        _plant(guide if rng.random() < _IN_THE_GUIDE else truth, voxel, rng)
+    for voxel in rng.integers(truth.size, size=truth.size // _VOXELS_PER_LESION):
+        box, lesion = _lesion(voxel, truth.shape, rng)
+        (guide if rng.random() < _IN_THE_GUIDE else truth)[box] += lesion * weight[box]
     slicing = pair.slicing.over(len(truth))
     slices = slicing.thickened(truth)
     slices += np.float32(slicing.noise) * rng.standard_normal(slices.shape, np.float32)
-    cubes = np.array(np.unravel_index(voxels, truth.shape)) // _HELD_CUBE
-    is_held = np.array([1, 2, 3]) @ cubes % _HELD_EVERY == 0
+    i, j, k = np.ix_(*(np.arange(length) // _HELD_CUBE for length in truth.shape))
+    is_held, counted = (i + 2 * j + 3 * k) % _HELD_EVERY == 0, weight > 0.5
     made = Pair.of(slicing.restored(slices), guide, weight, slicing)
-    return Example(made, truth, voxels[~is_held], voxels[is_held])
+    return Example(made, truth, counted & ~is_held, counted & is_held)
 
 
 def _turned(volume: Array, axis: int) -> Array:
@@ -96,13 +93,13 @@ def _slabs(length: int, share: float) -> list[slice]:
     return [slice(start, start + width) for start in starts]
 
 
-def _plant(volume: Array, voxel: int, rng: np.random.Generator) -> None:
-    """Add a bright or dark ellipsoid. It teaches that one scan may show what the other does not."""
-    centre = np.unravel_index(voxel, volume.shape) + rng.uniform(-0.5, 0.5, 3)
+def _lesion(voxel: int, shape: Shape, rng: np.random.Generator) -> tuple[tuple[slice, ...], Array]:
+    """A bright or dark ellipsoid in its box, to teach that either scan may show it alone."""
+    centre = np.unravel_index(voxel, shape) + rng.uniform(-0.5, 0.5, 3)
     radii = rng.uniform(*_LESION_RADII) * rng.uniform(0.7, 1.4, 3)
     box = tuple(
-        map(slice, *np.clip([centre - radii - 1, centre + radii + 2], 0, volume.shape).astype(int))
+        map(slice, *np.clip([centre - radii - 1, centre + radii + 2], 0, shape).astype(int))
     )
     distances = np.linalg.norm((np.mgrid[box].T - centre) / radii, axis=-1).T
     inside = np.clip((1 - distances) * radii.min() + 0.5, 0, 1)
-    volume[box] += rng.choice([-1, 1]) * rng.uniform(*_LESION_CONTRASTS) * inside
+    return box, rng.choice([-1, 1]) * rng.uniform(*_LESION_CONTRASTS) * inside

@@ -4,6 +4,9 @@ A fern asks a few yes-or-no questions of a sample's context z, and the answers p
 its dictionary of weights. With the sample's features f, the prediction is
 
     sum over ferns t of  w_t[leaf_t(z)] . f
+
+The questions are drawn at random. Searching for good ones gains nothing that more ferns do not, and
+lets a small change in the input change the result everywhere.
 """
 
 from dataclasses import dataclass
@@ -16,11 +19,10 @@ from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array
 
 _QUESTIONS = 5  # to a fern
-_CANDIDATES = 6  # questions tried for each that is kept
-_JUDGES = 30_000  # samples by which they are tried
-_RIDGE = 100  # samples' worth of evidence that a leaf has nothing to add
+_QUANTILES = np.linspace(0.04, 0.96, 24)
+_RIDGE = 600  # samples' worth of evidence that a leaf has nothing to add
 _RATE = 0.35  # each fern takes only this share of its own fit, so that many overlap
-_PIECE = 2**16  # samples that one thread sums at a time
+_PIECE = 2**15  # samples that one thread sums at a time
 _BATCH = 64  # samples whose weights stay in the fastest cache
 
 
@@ -42,25 +44,18 @@ class Ferns:
     ) -> "Ferns":
         """`count` ferns, for float32 `features` (k, n), `context` (c, n) and `target` (n,).
 
-        The first asks nothing, and so is a plain regression. Each of the rest fits what is left.
+        The first has one leaf, and so is a plain regression. Each of the rest fits what is left.
         """
+        asked, thresholds = _questions(context, target, count, rng)
         rows, left = np.ascontiguousarray(features.T), target.copy()
         moments = (features @ rows).astype(float) / len(rows)
-        ridge = _RIDGE * (
-            moments + np.eye(len(moments)) * (1e-4 * moments.diagonal().mean() + 1e-20)
-        )
-        ferns = []
-        for index in range(count):
-            some = rng.integers(len(rows), size=_JUDGES if index else 0)
-            directions = np.stack(
-                [(target - left)[some], *rows[some][:, rng.integers(0, len(moments), 2)].T]
-            )
-            asked, thresholds = _questions(context[:, some], directions, left[some], rng)
-            leaves = _leaves(context, asked, thresholds, 0, len(rows))
-            weights = _solved(rows, left, leaves, ridge) * np.float32(_RATE if index else 1)
-            _subtract(rows, weights, leaves, left)
-            ferns.append((asked, thresholds, weights))
-        return cls(*map(np.array, zip(*ferns, strict=True)))
+        moments += np.eye(len(moments)) * (1e-4 * moments.diagonal().mean() + 1e-20)
+        weights = np.empty((count, 2**_QUESTIONS, len(features)), np.float32)
+        for fern in range(count):
+            leaves = _leaves(context, asked[fern], thresholds[fern], 0, len(rows))
+            weights[fern] = _solved(rows, left, leaves, _RIDGE * moments) * (_RATE if fern else 1)
+            _subtract(rows, weights[fern], leaves, left)
+        return cls(asked, thresholds, weights)
 
     def predict(self, features: Array, context: Array) -> Array:
         """(n,), from float32 `features` (k, n) and `context` (c, n)."""
@@ -68,34 +63,16 @@ class Ferns:
 
 
 def _questions(
-    context: Array, directions: Array, left: Array, rng: np.random.Generator
+    context: Array, target: Array, count: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Each is the best of a few drawn at random. Thresholds lie where there is error to remove."""
-    asked, thresholds = np.zeros(_QUESTIONS, np.intp), np.full(_QUESTIONS, np.inf, np.float32)
-    if not left.any():
-        return asked, thresholds
-    leaves, sizes = np.zeros(len(left), np.uint8), np.abs(left, dtype=float)
-    places = rng.choice(len(left), (_QUESTIONS, _CANDIDATES), p=sizes / sizes.sum())
-    for index, own in enumerate(places):
-        drawn = rng.integers(len(context), size=_CANDIDATES)
-        splits = 2 * leaves + (context[drawn] > context[drawn, own, None])
-        best = np.argmax([_promise(split, directions, left) for split in splits])
-        asked[index], thresholds[index] = drawn[best], context[drawn[best], own[best]]
-        leaves = splits[best]
+    """Thresholds are quantiles of the context, in which a sample counts by its target's size."""
+    step = max(len(target) // 30_000, 1)
+    sizes = np.abs(target[::step]) + 1e-20
+    cuts = np.quantile(context[:, ::step], _QUANTILES, 1, method="inverted_cdf", weights=sizes)
+    asked = rng.integers(len(context), size=(count, _QUESTIONS))
+    thresholds = cuts[rng.integers(len(cuts), size=asked.shape), asked]
+    thresholds[0] = np.inf
     return asked, thresholds
-
-
-@kernel
-def _promise(leaves: Array, directions: Array, left: Array) -> float:
-    """The squared error that goes if each leaf may scale each of the `directions` (d, n)."""
-    total = 0.0
-    for direction in directions:
-        products, energies = np.zeros(2**_QUESTIONS), np.zeros(2**_QUESTIONS)
-        for n, leaf in enumerate(leaves):
-            products[leaf] += direction[n] * left[n]
-            energies[leaf] += direction[n] ** 2
-        total += (products**2 / (energies + 20 * energies.sum() / len(left) + 1e-30)).sum()
-    return total
 
 
 def _solved(rows: Array, target: Array, leaves: Array, ridge: Array) -> Array:

@@ -13,9 +13,11 @@ from sparsr.guidance.examples import Example
 from sparsr.guidance.features import HALO, OWN_CONTEXT, OWN_FEATURES, Maps
 from sparsr.guidance.ferns import Ferns
 from sparsr.guidance.pair import Pair
+from sparsr.guidance.relation import Curve
 
 # By quality: stages, ferns in each, and the samples that they learn from.
-_EFFORT = {"fast": (1, 16, 200_000), "balanced": (2, 32, 500_000), "best": (3, 48, 900_000)}
+_EFFORT = {"fast": (1, 16, 200_000), "balanced": (2, 40, 500_000), "best": (3, 48, 900_000)}
+_TRUST = np.float32(0.9)  # the examples are a little more predictable than the scan itself
 _TESTED = 100_000  # samples
 _CHUNK = 2**13  # voxels whose features stay in the cache
 _TILE = 2_500_000  # voxels
@@ -31,15 +33,15 @@ class Stages:
     """
 
     ferns: tuple[Ferns, ...]
-    knots: Array
+    curve: Curve
     gain_db: float
 
     @classmethod
     def learn(
-        cls, examples: Sequence[Example], knots: Array, quality: str, rng: np.random.Generator
+        cls, examples: Sequence[Example], curve: Curve, quality: str, rng: np.random.Generator
     ) -> "Stages":
         count, ferns, samples = _EFFORT[quality]
-        maps = parallel_map(lambda example: Maps(example.pair, knots), examples)
+        maps = parallel_map(lambda example: Maps(example.pair, curve), examples)
         stages: list[Ferns] = []
         for index in track(range(count), "Learning from the guide"):
             if stages:
@@ -50,7 +52,7 @@ class Stages:
                 tested = _sampled(examples, maps, [own.held_out for own in examples], _TESTED, rng)
                 control = Ferns.fit(*_without_guide(*taught), ferns // 4, rng)
                 gain = _error(control, *_without_guide(*tested)) / _error(stages[0], *tested)
-        return cls(tuple(stages), knots, float(10 * np.log10(gain)))
+        return cls(tuple(stages), curve, float(10 * np.log10(gain)))
 
     def correction(self, pair: Pair) -> Array:
         """What to add to the unguided result. Every slice sees it as zero."""
@@ -73,10 +75,10 @@ class Stages:
         ]
         for _ in track(parallel_stream(fill, tiles), "Following the guide", len(tiles)):
             pass
-        return out
+        return _TRUST * out
 
     def _correction(self, pair: Pair) -> Array:
-        maps = Maps(pair, self.knots)
+        maps = Maps(pair, self.curve)
         for stage in self.ferns[:-1]:
             maps.update(_advanced(maps, stage))
         return _advanced(maps, self.ferns[-1]) - pair.unguided
@@ -99,9 +101,9 @@ def _sampled(
     rng: np.random.Generator,
 ) -> tuple[Array, Array, Array]:
     """The features, the context and the estimate's error, at about `count` of the candidates."""
-    share, parts = count / sum(map(len, candidates)), []
-    for example, own, voxels in zip(examples, maps, candidates, strict=True):
-        voxels = voxels[rng.random(len(voxels)) < share]
+    share, parts = count / sum(map(np.count_nonzero, candidates)), []
+    for example, own, mask in zip(examples, maps, candidates, strict=True):
+        voxels = np.flatnonzero(mask & (rng.random(mask.shape, np.float32) < share))
         for chunk in spans(len(voxels), _CHUNK):
             error = example.truth.take(voxels[chunk]) - own.estimate.take(voxels[chunk])
             parts.append((*own.read(voxels[chunk]), error))

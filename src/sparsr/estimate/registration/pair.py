@@ -47,7 +47,9 @@ class Pair:
     def best_match(self, start: Array) -> tuple[Match, float]:
         """The best match, and the mean similarity when it is missed by a slice along any axis."""
         rough = [self._prepared(level, start) for level in self.levels[:2]]
-        best = _descended(rough, start, _ROUGH_PATCHES)
+        # At the coarsest level a small, round object is little but an outline, and spins freely.
+        descents = (_descended(own, start, _ROUGH_PATCHES) for own in (rough[1:], rough) if own)
+        best = max(descents, key=_evidence)
         if best.similarity < _SURE or self.overlap(best.transform) < 0.5:
             poses = rough_poses(*self.levels[0], start, _CANDIDATES)
             found = max((_descended(rough, pose, _ROUGH_PATCHES) for pose in poses), key=_evidence)
