@@ -23,16 +23,16 @@ def test_one_fern_is_a_linear_regression():
     target = np.sin(features).sum(axis=0)
     found = Ferns.fit(features, context, target, 1, np.random.default_rng(0))
     theirs = LinearRegression(fit_intercept=False).fit(features.T, target).predict(features.T)
-    np.testing.assert_allclose(found.predict(features, context), theirs, atol=0.05)
+    np.testing.assert_allclose(found.predict(features, context), theirs, rtol=0.01, atol=1e-4)
 
 
 def test_ferns_find_weights_that_depend_on_the_context():
     def planted(features, context):
-        return features[3] * np.where(context[1] > 0.3, 1, -2) + features[20] * context[2]
+        return features[3] * np.cos(4 * context[1]) + features[20] * context[2]
 
-    taught, unseen = samples(300_000), samples(1001, seed=1)
+    taught, unseen = samples(100_000), samples(1001, seed=1)
     found = Ferns.fit(*taught, planted(*taught).astype("f4"), 24, np.random.default_rng(0))
-    assert np.std(found.predict(*unseen) - planted(*unseen)) < 0.25 * np.std(planted(*unseen))
+    assert np.std(found.predict(*unseen) - planted(*unseen)) < 0.2 * np.std(planted(*unseen))
 
 
 def test_ferns_do_not_depend_on_the_threads():
