@@ -10,11 +10,11 @@ from sparsr.estimate.noise.dither import dithering
 from sparsr.estimate.noise.spectra import cosines, spread_patches
 
 _FEWEST_DRAWN_EDGES = 16
-_BESIDE_FLAT, _BESIDE_FLAT_IF_FITTED = 0.5, 0.3  # of the edges; a photograph has under 0.2
+_BESIDE_FLAT, _BESIDE_FLAT_IF_FITTED = 0.5, 0.3  # of the edges; most photographs have under 0.2
 _NO_SLOPE = 0.02
 _FITTED, _HARD = 0.45, 0.75  # of the edges are abrupt
 _MOST_COLOURS = 64  # antialiasing one ink makes more
-_BACKDROP = -0.125
+_BACKDROP = -0.125  # darker than any colour
 _DENSE = 0.1  # of the neighbours differ, in a picture whose details are single pixels
 
 

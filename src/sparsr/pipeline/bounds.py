@@ -1,4 +1,7 @@
-"""Projection onto bounds: clipping a result without changing what it measures as."""
+"""Projection onto bounds: clipping a result without changing what it measures as.
+
+Scans and micrographs are solved for as a whole, here. Pictures go through `clipping.py`.
+"""
 
 import math
 

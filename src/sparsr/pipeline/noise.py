@@ -25,7 +25,7 @@ _LOUDEST = 1000  # data ranges; more is surely in another unit
 # In deviations of the noise. Chroma has less detail to lose, and no model to take what is left.
 _LUMA_THRESHOLD, _CHROMA_THRESHOLD, _LEFT_BY_SHRINKAGE = 1.8, 3.0, 0.5
 _LIKELY = 0.5  # the chance of grain that is enough, if both luma and chroma show it
-_LEAST_IN_CHROMA = 0.4  # of the grain in luma; independent noise in each colour gives 1.5
+_LEAST_IN_CHROMA = 0.75  # of the grain in luma; independent noise in each colour gives 1.5
 _IMPLIED_IN_CHROMA = 0.8  # of what independent noise in each colour would put there
 _FAINT_DENOISING = (2 / 255, 5 / 255), (0.55, 1.0)  # deviations, and the shares removed of them
 _deviation = attrgetter("deviation")

@@ -26,7 +26,7 @@ from sparsr.estimate.noise.spectra import (
 from sparsr.estimate.rule import bundled_rule
 
 WIDEST = 0.95  # pixels: the deviation of the Gaussian that blurs the noise
-_SUREST = 0.99  # the rule is a regression, and can pass 1
+_SUREST = 0.99  # the rule is a regression, and can pass 1, but a texture is never ruled out
 _NEARLY_WHITE = 0.4
 # Strong grain with next to no picture under it is as likely to be gravel or sand.
 _STRONG, _IF_IT_IS_THE_PICTURE = 10 / 255, 0.6
