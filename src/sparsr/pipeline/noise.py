@@ -26,6 +26,7 @@ _LOUDEST = 1000  # data ranges; more is surely in another unit
 _LUMA_THRESHOLD, _CHROMA_THRESHOLD, _LEFT_BY_SHRINKAGE = 1.8, 3.0, 0.5
 _LIKELY = 0.5  # the chance of grain that is enough, if both luma and chroma show it
 _LEAST_IN_CHROMA = 0.75  # of the grain in luma; independent noise in each colour gives 1.5
+_CLIPPED = 0.01  # so near to black or to white
 _IMPLIED_IN_CHROMA = 0.8  # of what independent noise in each colour would put there
 _FAINT_DENOISING = (2 / 255, 5 / 255), (0.55, 1.0)  # deviations, and the shares removed of them
 _deviation = attrgetter("deviation")
@@ -137,7 +138,8 @@ def _in_chroma(survey: Survey, *, only_white: bool) -> Noise:
 def _colour_difference(survey: Survey) -> Array:
     """It has as much noise as each colour, if they have it independently."""
     difference = (survey.planes[2] - survey.planes[1]) / math.sqrt(2)
-    difference[np.isnan(survey.measured_luma)] = np.nan
+    if is_picture(survey.plan):  # clipping removes noise, and chroma does not show where it did
+        difference[~(np.abs(survey.measured_luma - 0.5) < 0.5 - _CLIPPED)] = np.nan
     return survey.plan.slices_first(difference)
 
 
