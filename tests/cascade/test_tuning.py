@@ -11,6 +11,7 @@ import sparsr
 from sparsr.evaluation.metrics import psnr
 from sparsr.methods.cascade.gradients import Differentiable
 from sparsr.methods.cascade.reconstruction import advance
+from sparsr.methods.cascade.rounding import rounded_maps
 from sparsr.methods.cascade.storage import unpack
 from sparsr.methods.cascade.tree import Tree
 from sparsr.physics import Acquisition, Profile
@@ -72,6 +73,16 @@ def test_tuning_gains_on_an_unseen_image_at_every_quality():
         options = {"quality": quality, "noise": 0, "blur": "bicubic", "data_range": 1}
         before, after = (sparsr.upscale(coarse, 2, model=m, **options) for m in (plain, tuned))
         assert psnr(after, UNSEEN, 1) > psnr(before, UNSEEN, 1) + 0.01
+
+
+def test_rounded_maps_predict_better_than_the_nearest_integers():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(3, 500, 12)) * 0.6 ** np.arange(12) @ rng.normal(size=(12, 12))
+    maps = rng.normal(0, 1e-3, (3, 12, 32))
+    integers, scales = rounded_maps(maps, features.mT @ features / 500)
+    steps = maps / scales[:, None, None]
+    ours, nearest = (np.std(features @ (own - steps)) for own in (integers, np.rint(steps)))
+    assert ours < 0.6 * nearest
 
 
 def test_extra_stages_without_tuning_are_refused():

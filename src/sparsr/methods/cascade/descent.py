@@ -14,7 +14,8 @@ from sparsr._core.products import aligned_zeros
 from sparsr._core.types import Array
 from sparsr.methods.cascade.gradients import Differentiable, MapGradient
 from sparsr.methods.cascade.regression import Moments
-from sparsr.methods.cascade.stage import Coder
+from sparsr.methods.cascade.rounding import rounded_maps
+from sparsr.methods.cascade.stage import Coder, Stage
 
 _PRIOR_SAMPLES = 100  # of its parent's, which keep a rare leaf's covariance invertible
 _GRAIN = 0.003  # of the data range: features fainter than such noise are not amplified to match
@@ -57,11 +58,12 @@ class Descent:
 
     def __init__(self, stage: Differentiable, moments: Moments) -> None:
         self.stage, rank = stage, stage.maps.shape[2]
-        parents, leaves = moments.covariances(_PRIOR_SAMPLES)
+        parents, self.covariances = moments.covariances(_PRIOR_SAMPLES)
         grain, counts = _grain(stage.coder), moments.counts + _PRIOR_SAMPLES
         self.families = _WhitenedAdam(parents + grain, _FAMILY_SHARE, rank)
         # A rare leaf's gradient is mostly zeros, which shorten its steps. This makes up for some.
-        self.leaves = _WhitenedAdam(leaves + grain, (counts.mean() / counts[:, None]) ** 0.25, rank)
+        gains = (counts.mean() / counts[:, None]) ** 0.25
+        self.leaves = _WhitenedAdam(self.covariances + grain, gains, rank)
 
     def step(self, gradients: Iterable[MapGradient], rate: float) -> None:
         """Each whitened weight moves by up to about `rate`, a share of the data range."""
@@ -72,6 +74,10 @@ class Descent:
         moves = self.leaves.step(sums, rate).reshape(by_family)
         moves += self.families.step(sums.reshape(by_family).sum(axis=1), rate)[:, None]
         self.stage = replace(self.stage, maps=np.subtract(maps, moves.reshape(maps.shape), sums))
+
+    def finished(self) -> Stage:
+        maps, scales = rounded_maps(self.stage.maps, self.covariances)
+        return Stage(self.stage.coder, maps, scales, self.stage.atoms)
 
 
 def _grain(coder: Coder) -> Array:

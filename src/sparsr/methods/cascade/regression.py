@@ -117,9 +117,6 @@ def compress(coder: Coder, maps: Array, grams: Array) -> Stage:
     energy = maps.reshape(-1, size).T @ (grams @ maps).reshape(-1, size)
     atoms = np.zeros((TILE_COLUMNS, size), np.float32)
     atoms[:size] = np.linalg.eigh(energy.astype(float))[1].T[::-1][:TILE_COLUMNS]
-    return quantised(coder, maps @ atoms.T, atoms)
-
-
-def quantised(coder: Coder, codes: Array, atoms: Array) -> Stage:
+    codes = maps @ atoms.T
     scales = np.maximum(np.abs(codes).max(axis=(1, 2)) / _LEVELS, 1e-20)
     return Stage(coder, np.rint(codes / scales[:, None, None]).astype(np.int8), scales, atoms)

@@ -20,7 +20,7 @@ from sparsr.methods.cascade.examples import Examples
 from sparsr.methods.cascade.gradients import Differentiable, MapGradient, Trace
 from sparsr.methods.cascade.parameters import CascadeParameters
 from sparsr.methods.cascade.reconstruction import Cascade
-from sparsr.methods.cascade.regression import Moments, quantised, robust_weights
+from sparsr.methods.cascade.regression import Moments, robust_weights
 from sparsr.methods.cascade.stage import Stage
 from sparsr.physics import Observation, Separable
 
@@ -61,7 +61,7 @@ def tuned(
     for step in track(range(steps), "Tuning stages"):
         rate = _RATE * min((step + 1) / _WARMING_STEPS, 1 - step / steps)
         _step(descents, examples, shares, list(itertools.islice(seeds, _BATCH)), rate)
-    return tuple(quantised(d.stage.coder, d.stage.maps, d.stage.atoms) for d in descents)
+    return tuple(descent.finished() for descent in descents)
 
 
 def _step(
