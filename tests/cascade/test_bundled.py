@@ -35,6 +35,30 @@ def test_photographs_beat_bicubic_at_any_factor(factor):
     assert psnr(ours, PHOTO[..., 1], 255) > psnr(plain, PHOTO[..., 1], 255) + 0.4
 
 
+@pytest.mark.parametrize("factor, other", [(3, 4), (4, 3)])
+def test_best_averages_two_models_and_beats_one_alone(factor, other):
+    truth = PHOTO[..., 1].astype(np.float32)
+    coarse, options = (
+        sparsr.degrade(truth, factor),
+        {"blur": "bicubic", "data_range": 255, "noise": 0},
+    )
+    name, partner = (f"photo/cascade-{s}x{s}" for s in (factor, other))
+    planned = sparsr.plan(coarse, factor, quality="best", **options)
+    assert planned.record["model"] == f"{name} and {partner}"
+    both, file = planned.run(), PACKAGE / "models" / f"{name}.npz"
+    assert psnr(sparsr.degrade(both, factor), coarse, 255) > 60
+    for quality in ("balanced", "best"):
+        alone = sparsr.upscale(coarse, factor, model=file, quality=quality, **options)
+        assert psnr(both, truth, 255) > psnr(alone, truth, 255)
+
+
+@pytest.mark.parametrize("factor", [2, 3, 4])
+def test_a_region_at_best_is_that_of_the_whole(factor):
+    planned = sparsr.plan(data.camera()[100:220, 200:320] / 255, factor, quality="best", noise=0)
+    region = (slice(50 * factor, 70 * factor),) * 2
+    assert psnr(planned.run(region), planned.run()[region], 1) > 55
+
+
 @pytest.mark.parametrize("quality, noise", [(50, 0), (90, 0), (None, 4), (None, 10)])
 def test_spoiled_photographs_beat_lanczos(quality, noise):
     file = io.BytesIO()

@@ -13,7 +13,7 @@ from sparsr._core.errors import SparsrError, TooLittleData
 from sparsr._core.types import Array, Shape
 from sparsr.geometry.grid import times
 from sparsr.methods.base import Method, Quality, Reconstructor, parsed
-from sparsr.methods.composite import NOISE_AFTER_A_PASS, Along, Averaged, InPasses
+from sparsr.methods.composite import NOISE_AFTER_A_PASS, Along, Averaged, InPasses, Resampled
 from sparsr.methods.interpolation import Consistent
 from sparsr.methods.scales import Downscaled
 from sparsr.model import Model
@@ -26,6 +26,8 @@ _STRETCH = 1.2  # models learn from anatomy that is stretched about this much
 _SHRUNK_ANISOTROPY = 4  # finer pixels are shrunk for this model, which gains most for its time
 _NEXT_SCALE = 1.5  # far enough from the last that their errors differ
 _CHEAP_RATIO = 2.25  # slices shrunk this much have a fifth of their pixels
+# Averaged at `best`. At 2x a partner triples the time for 0.03 dB, and lettering loses by it.
+_PARTNERS = {"photo/cascade-3x3": "photo/cascade-4x4", "photo/cascade-4x4": "photo/cascade-3x3"}
 _FEWEST_SAMPLES = 3  # along each axis; with fewer, a patch is nearly all mirror images
 _LOUDEST = 0.2  # of the data range: five times the most noise that the models learned from
 _MOST_SELF_SAMPLES = 2**21  # more add time to self-supervised training, and no gain
@@ -127,12 +129,24 @@ class Selector:
             if fitting := [m for m in members(family, self.method.name) if self._fits(m.header)]:
                 member = min(fitting, key=self._distance)
                 try:
-                    return self._at_its_scale(member)
+                    return self._averaged(self._at_its_scale(member), member, fitting)
                 except SparsrError:
                     # Parameters such as the patch size can rule a model out; others only steer it.
                     if not self._disagreements(member.header):
                         raise
         return None
+
+    def _averaged(self, found: Selection, member: Member, fitting: list[Member]) -> Selection:
+        """At `best`, the mean of two models' results, since each makes errors of its own."""
+        partner = next((m for m in fitting if m.name == _PARTNERS.get(member.name)), None)
+        if self.quality != "best" or self.pixels_per_slice or partner is None:
+            return found
+        second = self._running(partner.load(), partner.name)
+        regridded = Resampled(second.reconstructor, second.factors, keeps_data=True)
+        return found._replace(
+            reconstructor=Averaged((found.reconstructor, regridded)),
+            model=f"{found.model} and {second.model}",
+        )
 
     def _at_its_scale(self, member: Member) -> Selection:
         """The member, on slices whose pixels are no finer than those that it learned from.
