@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,16 @@ import numpy as np
 from scipy import ndimage
 
 import sparsr
+from recipes import drawings
 from recipes.data import photographs, slices, volumes
 from recipes.phantoms import with_spots
+from sparsr._core.threads import using_threads
 from sparsr._core.types import Array
+from sparsr.methods.cascade.parameters import CascadeParameters
+from sparsr.methods.cascade.storage import pack, unpack
+from sparsr.methods.cascade.training import Trainer
 from sparsr.model import Model
+from sparsr.physics import Acquisition, Profile
 
 MILLION = 10**6
 # In scans and in noise, matches add 0.02 dB for half as much time again, so `reach` is 0 there.
@@ -21,8 +28,13 @@ SMALL = {"stages": 6, "balanced": 6, "children": 8, "samples": 3 * MILLION, "rea
 
 CLEAN_PHOTO = {
     2: {"stages": 6, "samples": 8 * MILLION},
-    3: {"stages": 12, "children": 24, "samples": 15 * MILLION, "passes": 6},
+    3: {"stages": 8, "children": 24, "samples": 15 * MILLION, "passes": 6},
     4: {"stages": 6, "samples": 8 * MILLION},
+}
+TUNING = {
+    2: {"extra_stages": 8, "tuning": 72 * MILLION},
+    3: {"extra_stages": 5, "tuning": 48 * MILLION},
+    4: {"extra_stages": 6, "tuning": 36 * MILLION},
 }
 NOISY_PHOTO = SMALL | {"noise": 0.02, "noise_spread": 3.5, "jpeg": 0.5}
 
@@ -40,6 +52,26 @@ def rotated(image: Array, rng: np.random.Generator) -> Array:
     return np.clip(square, 0, 1) ** np.float32(1.5 ** rng.uniform(-1, 1))
 
 
+def varied(photos: list[Array]) -> list[Array]:
+    """With lettering and drawings, and with softened copies, as few pictures are as crisp."""
+    rng = np.random.default_rng(0)
+    pages = [drawings.lettering(rng) for _ in range(8)] + [drawings.drawing(rng) for _ in range(10)]
+    scenes = [drawings.photographed(drawings.drawing(rng), photo, rng) for photo in photos[:90:3]]
+    soft = [ndimage.gaussian_filter(photo, rng.uniform(0.6, 1.8)) for photo in photos]
+    return photos + pages + scenes + soft
+
+
+def tuned(model: Model, images: list[Array], changes: dict[str, Any]) -> Model:
+    """The model with all its stages tuned together, on other images than it first learned from."""
+    parameters = CascadeParameters(**{**model.parameters, **changes})
+    acquisition = Acquisition(model.factors, Profile.per_axis(model.blur, 2), model.noise)
+    trainer = Trainer(images, acquisition, parameters, np.random.default_rng(1))
+    trainer.stages = unpack(model)
+    with using_threads(None):
+        trainer.tune()
+    return replace(model, parameters=asdict(parameters), arrays=pack(trainer.stages))
+
+
 def build(data: Path) -> Iterator[tuple[str, Callable[[], Model]]]:
     @cache
     def photos() -> list[Array]:
@@ -55,9 +87,13 @@ def build(data: Path) -> Iterator[tuple[str, Callable[[], Model]]]:
     def trained(images: Callable[[], list[Array]], scale: Any, options: dict[str, Any]) -> Model:
         return sparsr.train(images(), scale, method="cascade", data_range=1, **options)
 
-    for s, options in CLEAN_PHOTO.items():
+    def clean_photo(s: int) -> Model:
+        first = trained(photos, s, CLEAN_PHOTO[s] | {"shrink": 2.5})
+        return tuned(first, varied(photos()), TUNING[s] | {"children": 16, "rounded": 0.5})
+
+    for s in CLEAN_PHOTO:
         name = f"cascade-{s}x{s}"
-        yield f"photo/{name}.npz", partial(trained, photos, s, options | {"shrink": 2.5})
+        yield f"photo/{name}.npz", partial(clean_photo, s)
         yield f"photo/{name}-noisy.npz", partial(trained, photos, s, NOISY_PHOTO)
         for tag, noise in SLICE_NOISES.items():
             yield f"brain/{name}{tag}.npz", partial(trained, planes, s, SLICE | {"noise": noise})

@@ -4,7 +4,7 @@ import numpy as np
 
 from sparsr._core.types import Array
 
-_STEP = 2.5e-5  # of the data range, for one whitened weight. It costs photographs about 0.003 dB
+_STEP = 3.3e-5  # of the data range, for one whitened weight. It costs photographs about 0.005 dB
 _LARGEST = 120  # in steps, which leaves room in 8 bits for what earlier weights pass on
 _DAMPING = 1e-3  # of the mean variance
 
