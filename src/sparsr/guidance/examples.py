@@ -8,14 +8,16 @@ import numpy as np
 
 from sparsr._core.types import Array, Shape
 from sparsr.guidance.pair import Pair
+from sparsr.physics.banded import blurred
 
 _VOXELS = 3_000_000  # in all the examples; more add time, and next to no gain
 _SLAB = 36  # voxels wide, so that most of it is clear of its borders
 _LEAST_SLICES = 4
 _ALIKE = 2.0  # in the RMS of a guide's detail along two axes; isotropic heads differed by 1.3
 _VOXELS_PER_LESION = 4000
-_LESION_RADII, _LESION_CONTRASTS = (1.0, 4.0), (0.08, 0.4)
-_IN_THE_GUIDE = 2 / 3  # the share of the lesions; the rest are the scan's
+_SITES = 4  # tried for each lesion
+_LESION_RADII, _LESION_CONTRASTS = (1.2, 3.5), (0.08, 0.4)
+_IN_THE_GUIDE = 0.85  # the share of the lesions; the rest are the scan's
 _HELD_CUBE, _HELD_EVERY = 12, 7  # voxels that are held out lie together, as neighbours are alike
 
 
@@ -61,9 +63,7 @@ def crops(pair: Pair, axes: list[int]) -> Iterator[list[Array]]:
 def example(pair: Pair, crop: list[Array], rng: np.random.Generator) -> Example:
     """The crop's scan and guide, each with lesions of its own, as the scan's slices see them."""
     truth, guide, weight = crop
-    for voxel in rng.integers(truth.size, size=truth.size // _VOXELS_PER_LESION):
-        box, lesion = _lesion(voxel, truth.shape, rng)
-        (guide if rng.random() < _IN_THE_GUIDE else truth)[box] += lesion * weight[box]
+    _plant_lesions(truth, guide, weight, rng)
     slicing = pair.slicing.over(len(truth))
     slices = slicing.thickened(truth)
     slices += np.float32(slicing.noise) * rng.standard_normal(slices.shape, np.float32)
@@ -93,8 +93,22 @@ def _slabs(length: int, share: float) -> list[slice]:
     return [slice(start, start + width) for start in starts]
 
 
+def _plant_lesions(scan: Array, guide: Array, weight: Array, rng: np.random.Generator) -> None:
+    """They teach that either may show what the other does not.
+
+    Most go where the scan has structure, since there a lesion is hardest to tell from anatomy.
+    """
+    structure = blurred((scan - blurred(scan, 2, range(3))) ** 2, 2, range(3)) ** 0.7
+    usual = np.average(structure, weights=weight + 1e-9)
+    for voxel in rng.integers(scan.size, size=_SITES * scan.size // _VOXELS_PER_LESION):
+        box, lesion = _lesion(voxel, scan.shape, rng)
+        host = guide if rng.random() < _IN_THE_GUIDE else scan
+        if rng.random() * _SITES * usual < structure.flat[voxel]:
+            host[box] += lesion * weight[box]
+
+
 def _lesion(voxel: int, shape: Shape, rng: np.random.Generator) -> tuple[tuple[slice, ...], Array]:
-    """A bright or dark ellipsoid in its box, to teach that either scan may show it alone."""
+    """A bright or dark ellipsoid about a flat index, and the box that holds it."""
     centre = np.unravel_index(voxel, shape) + rng.uniform(-0.5, 0.5, 3)
     radii = rng.uniform(*_LESION_RADII) * rng.uniform(0.7, 1.4, 3)
     box = tuple(

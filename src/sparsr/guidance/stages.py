@@ -16,7 +16,7 @@ from sparsr.guidance.pair import Pair
 from sparsr.guidance.relation import Curve
 
 # By quality: stages, ferns in each, and the samples that they learn from.
-_EFFORT = {"fast": (1, 16, 200_000), "balanced": (2, 40, 500_000), "best": (3, 48, 900_000)}
+_EFFORT = {"fast": (1, 16, 200_000), "balanced": (2, 40, 500_000), "best": (2, 64, 1_000_000)}
 _TRUST = np.float32(0.9)  # the examples are a little more predictable than the scan itself
 _TESTED = 100_000  # samples
 _CHUNK = 2**13  # voxels whose features stay in the cache

@@ -24,7 +24,7 @@ class Guided(Wrapper[Scalar]):
     mapping: Array
 
     def apply(self, pixels: Array, block: Block) -> Array:
-        scalar, operator = self.inner, block.operator(self.inner.profiles)
+        scalar, operator = self.inner, self.inner.operator(block)
         (fine,) = scalar.enlarge(scalar.read(pixels, block), operator)
         mapping = self.mapping @ translation([span.output.start for span in block.spans])
         added = resample(self.correction, mapping, fine.shape, fill=0)
