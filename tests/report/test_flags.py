@@ -112,3 +112,8 @@ def test_empty_slices_are_a_fault_but_not_at_the_ends(emptied, value, expected):
 def test_a_blur_is_told_in_words_with_units(image, blur, words):
     found = entry("a", image, method="cascade", blur=blur, blur_reason="stated")
     assert words in dict(facts.assumed(found))["Blur"]
+
+
+def test_a_scan_that_covers_little_is_flagged_and_a_cropped_mask_is_not():
+    scan, mask = entry("scan", coverage=0.2), entry("mask", coverage=0.2, method="labels")
+    assert labels([scan, mask]) == [("scan", ["covers little"]), ("mask", [])]

@@ -82,7 +82,8 @@ def _faults(entry: Entry) -> Iterator[Flag]:
             yield Flag("stack left out", f"{stack['name']} was left out: {stack['left_out']}.")
     if (guide := record.get("guide")) and not guide["used"]:
         yield Flag("guide not used", f"The guide was not used: {guide['reason']}.")
-    if (coverage := record.get("coverage", 1)) < _LEAST_COVERAGE:
+    # A mask is often saved cropped to what it marks.
+    if (coverage := record.get("coverage", 1)) < _LEAST_COVERAGE and record["method"] != "labels":
         yield Flag("covers little", f"The input covers {coverage:.0%} of the result's grid.")
 
 
