@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from sparsr._core.types import Array, Shape
+from sparsr._core.units import unit_named
 
 SPATIAL_AXES = "XYZ"
 
@@ -23,7 +24,8 @@ class Image:
             letter, such as T, a series.
         affine: (4, 4). Maps the indices of the spatial axes, in array order and filled to three
             with zeros, to world coordinates. For scans these are RAS+.
-        unit: The unit of world coordinates, or None if the file has no calibration.
+        unit: The unit of world coordinates, or None if the file has no calibration. A name or
+            another spelling, such as `micron` or `um`, becomes its symbol.
         kind: `photo`, `scan` or `microscopy`. It chooses the defaults. Unless it is stated, three
             spatial axes make a scan, and two a photograph.
         colour: What axis S holds: `LA`, `RGB`, `RGBA`, `CMYK` or `CMYKA`. None without that axis.
@@ -62,6 +64,7 @@ class Image:
     unstated_spacing: str = ""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "unit", self.unit and unit_named(self.unit))
         if not self.kind:
             object.__setattr__(self, "kind", "scan" if len(self.spatial_axes) == 3 else "photo")
 

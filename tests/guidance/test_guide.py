@@ -146,6 +146,12 @@ def test_it_helps_whichever_axis_is_thick(sharp):
     assert gain(guided(stack, sharp)[0], sparsr.upscale(stack, quality="fast")) > 3
 
 
+def test_a_guide_in_another_unit_however_spelled_is_the_same(thick, sharp, planned):
+    in_microns = replace(sharp, affine=np.diag([1e3, 1e3, 1e3, 1]) @ sharp.affine, unit="um")
+    assert in_microns.unit == "\N{MICRO SIGN}m"
+    assert np.std(guided(thick, in_microns)[0].pixels - planned.run().pixels) < 2
+
+
 def test_missing_values_keep_to_their_cells(thick, sharp):
     holed = [replace(own, pixels=own.pixels.copy()) for own in (thick, sharp)]
     holed[0].pixels[30:34, 30:34, 4], holed[1].pixels[40:46, 20:26, 30:36] = np.nan, np.nan
@@ -167,7 +173,7 @@ def test_what_cannot_be_guided_is_refused(thick, sharp):
         sparsr.upscale(thick.pixels, (1, 1, 6), guide=sharp)
     with pytest.raises(SparsrError, match="guide takes a path or an image"):
         sparsr.upscale(thick, guide=sharp.pixels)
-    with pytest.raises(SparsrError, match="memory limit"):
+    with pytest.raises(SparsrError, match=r"learning from the guide.*memory limit"):
         sparsr.upscale(thick, guide=sharp, max_memory="20MB")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from sparsr._core.types import Array
 from sparsr.estimate.data_range import subsample
+from sparsr.image import Image
 
 # Air is -1000 HU, and its noise stays above this. Scanners pad with -1500, -2000, -2048 or -3024.
 CT_PADDING = (-math.inf, -1300.0)
@@ -17,6 +18,13 @@ _FEWEST = 8
 _AT_AN_END = 0.01  # of the span of the values
 _MOST_HOT = 0.005  # a greater share of the samples means that the range is wrong, not they
 HOT = 10  # times the data range, and times its neighbours: no imaged point is so sharp and bright
+
+
+def is_ct(image: Image, pixels: Array) -> bool:
+    """By the header or, if a scan's is silent, by these of its pixels."""
+    if image.modality:
+        return image.modality == "CT"
+    return image.kind == "scan" and is_in_hounsfield_units(pixels)
 
 
 def is_in_hounsfield_units(pixels: Array) -> bool:

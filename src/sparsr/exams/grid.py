@@ -3,11 +3,11 @@
 import numpy as np
 
 from sparsr._core.types import Array
+from sparsr._core.units import MILLIMETRES
 from sparsr.estimate.registration import Registration
 from sparsr.exams.scans import Scan
 from sparsr.exams.survey import Placement
 from sparsr.image import Image
-from sparsr.io.geometry import MILLIMETRES
 from sparsr.pipeline.factors import covering_its_slices
 from sparsr.pipeline.options import PerAxis, in_unit
 from sparsr.pipeline.target import straightened, target_like

@@ -11,13 +11,14 @@ import numpy as np
 
 from sparsr import io
 from sparsr._core.types import Array, Shape
+from sparsr._core.units import MILLIMETRES
 from sparsr.batch.sources import Source
 from sparsr.exams import words
 from sparsr.exams.contrast import Contrast, contrast_of, number
 from sparsr.geometry.axes import THICK, spatial_letters
 from sparsr.geometry.rigid import centre_of
 from sparsr.image import SPATIAL_AXES, Image
-from sparsr.io.geometry import MILLIMETRES, xyz_affine
+from sparsr.io.geometry import xyz_affine
 from sparsr.io.sidecars import name_parts, stated_fields
 
 _SHARP_MM = 1.6  # the coarsest that 3-D sequences and thin CT are commonly made

@@ -5,37 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from sparsr._core.types import Array
+from sparsr._core.units import MILLIMETRES
 from sparsr.image import SPATIAL_AXES, Image
 from sparsr.io.base import Refusal
 
-MILLIMETRES = {
-    **{"km": 1e6, "hm": 1e5, "dam": 1e4, "m": 1e3, "dm": 100.0, "cm": 10.0, "mm": 1.0},
-    **{"µm": 1e-3, "nm": 1e-6, "Å": 1e-7, "pm": 1e-9, "fm": 1e-12},
-    **{"yd": 914.4, "ft": 304.8, "inch": 25.4, "thou": 0.0254},
-}
-_UNIT_SPELLINGS = {
-    **dict.fromkeys(
-        ("micron", "micrometer", "micrometre", "um", "\N{GREEK SMALL LETTER MU}m"), "µm"
-    ),
-    **dict.fromkeys(("angstrom", "ångström", "å"), "Å"),
-    **dict.fromkeys(("in", "inche"), "inch"),
-    **{
-        prefix + metre: f"{prefix[:1]}m"
-        for prefix in ("", "centi", "milli", "nano")
-        for metre in ("meter", "metre")
-    },
-}
 # DICOM and ITK point x to the patient's left and y to the back. The matrix is its own inverse.
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
-
-
-def unit_named(text: str) -> str:
-    """Return the symbol in `MILLIMETRES` for a unit's name, or the name if it is none of them.
-
-    >>> unit_named("Microns"), unit_named("millimetre"), unit_named("parsec")
-    ('µm', 'mm', 'parsec')
-    """
-    return _UNIT_SPELLINGS.get(text.lower().removesuffix("s"), text)
 
 
 def upright_affine(axes: str, spacing: dict[str, float] | None = None) -> Array:
@@ -61,7 +36,7 @@ def with_checked_grid(image: Image) -> Image:
 def xyz_affine(image: Image, unit: str | None = None) -> Array:
     """Return the affine for indices in the order X, Y, Z, converted to `unit` if one is given."""
     affine = np.array(image.affine, dtype=float)[:, [*map(_columns(image.axes).index, "XYZ"), 3]]
-    if unit and image.unit in MILLIMETRES:
+    if unit in MILLIMETRES and image.unit in MILLIMETRES:
         affine[:3] *= MILLIMETRES[image.unit] / MILLIMETRES[unit]
     return affine
 

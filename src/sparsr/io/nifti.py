@@ -9,12 +9,13 @@ import nibabel
 import numpy as np
 
 from sparsr._core.types import Array
+from sparsr._core.units import MILLIMETRES
 from sparsr.image import Image
 from sparsr.io.base import Refusal
 from sparsr.io.companions import SOFTWARE
 from sparsr.io.formats import other_half
 from sparsr.io.frames_of_reference import NewGrid
-from sparsr.io.geometry import MILLIMETRES, arranged, grid_change, without_trailing_ones, xyz_affine
+from sparsr.io.geometry import arranged, grid_change, without_trailing_ones, xyz_affine
 from sparsr.io.volume import AXES, LABEL_INTENTS, NIFTI_UNITS, write_volume
 
 _NIFTI1_LONGEST_SIDE = 32_767

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from sparsr._core.types import Array
+from sparsr._core.units import MILLIMETRES, unit_named
 from sparsr.image import Image
 from sparsr.io import gradients
-from sparsr.io.geometry import LPS_TO_RAS, MILLIMETRES, unit_named
+from sparsr.io.geometry import LPS_TO_RAS
 from sparsr.io.itk_grid import check as check
 from sparsr.io.itk_grid import dimensions_of, placement, samples_of
 from sparsr.io.streams import write_voxels

@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sparsr._core.units import MILLIMETRES
 from sparsr.image import Image
 from sparsr.io import gradients
 from sparsr.io.base import Parsed, Refusal, noted
 from sparsr.io.formats import split_name
-from sparsr.io.geometry import MILLIMETRES
 
 DATASET_DESCRIPTION = "dataset_description.json"
 LABEL_SUFFIXES = ("mask", "defacemask", "dseg")

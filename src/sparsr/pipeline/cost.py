@@ -20,6 +20,7 @@ USUAL_BLOCK_BYTES = 600e6  # keeps a 512x512 scan near 1 GB, and its halos a sma
 _WORKING_BYTES_PER_SAMPLE = 48  # the cascade's, on the fine grid
 _INTERPOLATING_SECONDS = 0.05  # for a million labels or phases
 _MAPPING_SECONDS = 0.12  # for the errors of a million voxels
+_ALONE = "the input and the result alone"
 _SELF_CHECK = 0.1  # of the time that restoring takes
 
 
@@ -27,7 +28,8 @@ def room_for_blocks(plan: "Plan", shape: Shape, uncertainty: bool = False) -> fl
     """The bytes that are left for blocks, if a result of `shape` is within the limits."""
     check_output_size(shape)
     made = _bytes(plan, shape, uncertainty)
-    return working_bytes(plan.options.memory_limit, plan.image.pixels.nbytes, made)
+    held = "the input, the result and learning from the guide" if plan.guide else _ALONE
+    return working_bytes(plan.options.memory_limit, plan.image.pixels.nbytes, made, held)
 
 
 def _bytes(plan: "Plan", shape: Shape, uncertainty: bool) -> int:
@@ -37,14 +39,16 @@ def _bytes(plan: "Plan", shape: Shape, uncertainty: bool) -> int:
     return math.prod(shape) * (plan.dtype.itemsize + 4 * uncertainty) + beside
 
 
-def working_bytes(limit: int | None, input_bytes: int = 0, output_bytes: int = 0) -> float:
+def working_bytes(
+    limit: int | None, input_bytes: int = 0, output_bytes: int = 0, held: str = _ALONE
+) -> float:
     """What a limit leaves for blocks. The input counts twice, as readers hold a copy of it."""
     most = limit or available_bytes()
     spare = most - input_bytes - output_bytes
     if spare < 0:
         what = "the memory limit" if limit else "all the memory there is"
         raise SparsrError(
-            f"the input and the result alone take {(input_bytes + output_bytes) / 1e6:,.1f} MB, "
+            f"{held} take {(input_bytes + output_bytes) / 1e6:,.1f} MB, "
             f"over {what}, {most / 1e6:,.1f} MB"
         )
     working = max(0.8 * (spare - PROCESS_BYTES - input_bytes), min(spare / 4, 32e6))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sparsr._core.types import Array
-from sparsr.estimate.values import CT_AIR, CT_PADDING, is_in_hounsfield_units
+from sparsr.estimate.values import CT_AIR, CT_PADDING, is_ct
 from sparsr.geometry.resampling import resample, resample_labels, within
 from sparsr.image import Image
 from sparsr.pipeline.missing import Holes
@@ -21,8 +21,7 @@ def move(image: Image, pixels: Array, mapping: Array, out: Array) -> None:
     if image.meaning == "labels":
         resample_labels(pixels, mapping, out.shape[:3], out=out)
         return
-    is_ct = _is_ct(image, pixels)
-    holes = Holes(image.padding or (CT_PADDING if is_ct else None))
+    holes = Holes(image.padding or (CT_PADDING if is_ct(image, pixels) else None))
     outside = background(image, pixels)
     for plane, result in zip(np.moveaxis(pixels, -1, 0), np.moveaxis(out, -1, 0), strict=True):
         known, values = holes.hide(plane), result if out.dtype.kind == "f" else _floats(result)
@@ -39,11 +38,7 @@ def move(image: Image, pixels: Array, mapping: Array, out: Array) -> None:
 
 def background(image: Image, pixels: Array) -> float:
     """The value of what lies outside the image's field of view."""
-    return image.padding[0] if image.padding else CT_AIR if _is_ct(image, pixels) else 0
-
-
-def _is_ct(image: Image, pixels: Array) -> bool:
-    return image.modality == "CT" or (not image.modality and is_in_hounsfield_units(pixels))
+    return image.padding[0] if image.padding else CT_AIR if is_ct(image, pixels) else 0
 
 
 def _floats(like: Array) -> Array:

@@ -11,13 +11,13 @@ import numpy as np
 
 from sparsr._core.checks import check_amount, check_choice, check_count
 from sparsr._core.errors import SparsrError
+from sparsr._core.units import MILLIMETRES, unit_named
 from sparsr.methods.base import Quality
 from sparsr.model import Model
 from sparsr.pipeline.kernels import Blur, blur_text
 
 PerAxis: TypeAlias = float | Sequence[float] | str
 QUALITIES = ("fast", "balanced", "best")
-_MILLIMETRES = {"m": 1e3, "cm": 10.0, "mm": 1.0, "um": 1e-3, "µm": 1e-3, "μm": 1e-3, "nm": 1e-6}
 
 
 @dataclass(frozen=True)
@@ -130,9 +130,11 @@ def in_unit(name: str, value: Any, unit: str | None) -> float | tuple[float, ...
     )
     if not found:
         return per_axis(name, value)
-    if unit not in _MILLIMETRES:
+    if unit not in MILLIMETRES:
         raise SparsrError(f"the image has no unit of length, so give the {name} without one")
-    lengths = np.multiply(per_axis(name, found[1]), _MILLIMETRES[found[2]] / _MILLIMETRES[unit])
+    lengths = np.multiply(
+        per_axis(name, found[1]), MILLIMETRES[unit_named(found[2])] / MILLIMETRES[unit]
+    )
     return per_axis(name, lengths)
 
 

@@ -58,9 +58,7 @@ class Survey:
         self.plan, image, self.is_series = plan, plan.image, len(samples) > 1
         sample = max(samples, key=_contrast) if self.is_series else samples[0]
         self.is_instrument = image.kind != "photo" and image.colour is None
-        self.is_ct = image.modality == "CT" or (
-            image.kind == "scan" and not image.modality and values.is_in_hounsfield_units(sample)
-        )
+        self.is_ct = values.is_ct(image, sample)
         self.holes = Holes(image.padding or (values.CT_PADDING if self.is_ct else None))
         shown = without_alpha(self.holes.hide(sample), image.colour)
         found = find_data_range(shown, image.kind)

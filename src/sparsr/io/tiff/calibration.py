@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from xml.etree import ElementTree
 
-from sparsr.io.geometry import MILLIMETRES, unit_named
+from sparsr._core.units import MILLIMETRES, unit_named
 
 _SECONDS = {
     **{"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "msec": 1e-3, "cs": 1e-2, "ds": 0.1},

@@ -16,17 +16,11 @@ from PIL.ExifTags import IFD
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from sparsr._core.types import Array
+from sparsr._core.units import MILLIMETRES
 from sparsr.image import Image
 from sparsr.io import exif
 from sparsr.io.base import Refusal
-from sparsr.io.geometry import (
-    MILLIMETRES,
-    arranged,
-    grid_change,
-    magnification,
-    scaled_density,
-    xyz_spacing,
-)
+from sparsr.io.geometry import arranged, grid_change, magnification, scaled_density, xyz_spacing
 from sparsr.io.tiff import PAGE_AXIS, Storage, samples
 
 _STACK_AXES = "TZCYXS"
