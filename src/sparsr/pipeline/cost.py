@@ -21,6 +21,7 @@ _WORKING_BYTES_PER_SAMPLE = 48  # the cascade's, on the fine grid
 _INTERPOLATING_SECONDS = 0.05  # for a million labels or phases
 _MAPPING_SECONDS = 0.12  # for the errors of a million voxels
 _ALONE = "the input and the result alone"
+_DEEPEST = 2.2  # at `best`, photographs run about this many times as many stages as scans
 _SELF_CHECK = 0.1  # of the time that restoring takes
 
 
@@ -78,5 +79,7 @@ def _seconds_per_million(plan: "Plan") -> float:
     gains, method = plan.grid.gains, plan.method
     in_two_planes = len(gains) not in method.dimensions and sum(gain > 1 for gain in gains) != 2
     seconds = method.seconds[QUALITIES.index(plan.options.quality)] * (1 + in_two_planes)
+    if method.resamples and plan.image.kind == "photo" and plan.options.quality == "best":
+        return _DEEPEST * seconds
     is_shrunk = method.resamples and len(gains) == 3 and max(gains) > MOST_RESTORED
     return seconds * (MOST_RESTORED / max(gains)) ** 2 if is_shrunk else seconds
