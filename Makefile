@@ -1,4 +1,4 @@
-# Each target sets up the environment that it needs. Only Python 3.11+ and make are required.
+# Each target sets up the environment that it needs. Only Python 3.15 and make are required.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin

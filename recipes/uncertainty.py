@@ -51,7 +51,10 @@ def crop(volume: Array, depth: int, air: float, rng: np.random.Generator) -> Arr
     volume = volume.transpose(rng.permutation(3))
     while True:
         corner = rng.integers(volume.shape - shape + 1)
-        if np.mean((found := volume[tuple(map(slice, corner, corner + shape))]) > air) > 0.3:
+        if (
+            np.mean((found := volume[tuple(map(slice, corner, corner + shape, strict=True))]) > air)
+            > 0.3
+        ):
             return np.ascontiguousarray(found)
 
 

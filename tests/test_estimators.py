@@ -99,7 +99,7 @@ def test_positive_atoms_stay_positive_and_short_on_any_data(signals):
 
 def test_they_work_in_a_pipeline_and_a_grid_search():
     learner = DictionaryLearning(30, max_iter=15, transform_algorithm="lasso_lars", random_state=0)
-    pipeline = make_pipeline(learner, LogisticRegression(C=100))
+    pipeline = make_pipeline(learner, LogisticRegression(alpha=0.01))
     search = GridSearchCV(pipeline, {"dictionarylearning__alpha": [0.3, 1000]}, cv=2)
     search.fit(SIGNALS, WEIGHTS[:, :5].any(axis=1))
     assert search.best_params_ == {"dictionarylearning__alpha": 0.3}

@@ -87,7 +87,7 @@ class Model:
                     np.save(member, array, allow_pickle=False)
 
     @classmethod
-    def load(cls, path: str | PathLike[str], *, header_only: bool = False) -> "Model":
+    def load(cls, path: str | PathLike[str], *, header_only: bool = False) -> Model:
         """Read and check a model file. With `header_only` the arrays are left out."""
         with _reading(path), Path(path).open("rb") as file, NpzFile(file) as archive:
             members = cast(zipfile.ZipFile, archive.zip).infolist()

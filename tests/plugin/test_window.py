@@ -82,7 +82,9 @@ def at_the_same_places(part, whole):
     """The values of `whole` under the samples of `part`."""
     start = np.round(whole.world_to_data(part.data_to_world([0] * part.ndim)), 3)
     assert (start % 1 == 0).all()
-    return whole.data[tuple(map(slice, start.astype(int), start.astype(int) + part.data.shape))]
+    return whole.data[
+        tuple(map(slice, start.astype(int), start.astype(int) + part.data.shape, strict=True))
+    ]
 
 
 @pytest.mark.parametrize("is_from_a_file", [True, False])

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+lazy from filelock import FileLock  # it imports asyncio, which only writers should wait for
+
 from sparsr._core.errors import SparsrError
 
 PARTIAL_PREFIX = ".sparsr-partial-"
@@ -19,8 +21,6 @@ def claimed(path: Path) -> Iterator[Path]:
 
     Claims of one thread nest. The outermost clears away what it, or a killed run, left there.
     """
-    from filelock import FileLock  # it imports asyncio, which only writers should wait for
-
     folder = path.parent.resolve() / (PARTIAL_PREFIX + _name_digest(path))
     lock = FileLock(f"{folder}.lock", is_singleton=True)
     with ExitStack() as stack:

@@ -3,13 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeAlias, TypeVar
 
 from sparsr._core.cancelling import stop_if_cancelled
 
-Item = TypeVar("Item")
-
-Progress: TypeAlias = Callable[[str, int, int], None]
+type Progress = Callable[[str, int, int], None]
 """Called with what is being done, the steps finished and the steps in all."""
 
 _listener: ContextVar[Progress | None] = ContextVar("listener", default=None)
@@ -29,7 +26,7 @@ def reporting_to(progress: Progress | None) -> Iterator[None]:
         _listener.reset(token)
 
 
-def track(items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
     """Yield the items, reporting each as a step. `total` is for items that have no length."""
     report = _listener.get() or unheard
     steps = len(items) if isinstance(items, Sized) else total or 0

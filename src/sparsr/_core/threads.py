@@ -14,16 +14,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
 
 import proclimits
 from threadpoolctl import ThreadpoolController
 
 from sparsr._core.cancelling import stop_if_cancelled, stop_signal
 from sparsr._core.checks import check_count
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK")
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
@@ -90,7 +86,9 @@ def using_threads(threads: int | None) -> Iterator[None]:
         _threads.reset(token)
 
 
-def parallel_stream(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def parallel_stream[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """Yield `function(item)` in order, holding few results at once. Nested calls are serial."""
     threads, signal = thread_count(), stop_signal.get()
 
@@ -119,7 +117,9 @@ def parallel_stream(function: Callable[[Item], Result], items: Iterable[Item]) -
         pool.shutdown(cancel_futures=True)
 
 
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def parallel_map[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> list[Result]:
     """`[function(item) for item in items]`, on the threads allowed."""
     items = list(items)
     if len(items) == 1:

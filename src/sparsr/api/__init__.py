@@ -1,5 +1,26 @@
 """The documented functions. Each checks its arguments and calls the pipeline."""
 
-import lazy_loader
+lazy from sparsr.api.degrading import degrade
+lazy from sparsr.api.fusing import MOTIONS, fuse, fuse_stacks
+lazy from sparsr.api.training import train
+lazy from sparsr.api.upscaling import Estimate, check, estimate, interpolate, plan, restore, upscale
+lazy from sparsr.pipeline.options import Options
+lazy from sparsr.pipeline.plan import Plan, Result
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [
+    "MOTIONS",
+    "Estimate",
+    "Options",
+    "Plan",
+    "Result",
+    "check",
+    "degrade",
+    "estimate",
+    "fuse",
+    "fuse_stacks",
+    "interpolate",
+    "plan",
+    "restore",
+    "train",
+    "upscale",
+]

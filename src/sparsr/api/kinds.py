@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from os import PathLike
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
+from typing import Any, Concatenate, Protocol, cast, overload
 
 from sparsr._core.types import Array
 from sparsr.image import Image
 
-Rest = ParamSpec("Rest")
-Kind = TypeVar("Kind")
 
-
-class KeepsKind(Protocol[Rest]):
+class KeepsKind[**Rest](Protocol):
     @overload
     def __call__(  # type: ignore[overload-overlap]
         self, image: str | PathLike[str], *args: Rest.args, **kwargs: Rest.kwargs
@@ -23,8 +20,8 @@ class KeepsKind(Protocol[Rest]):
     ) -> Array: ...
 
     @overload
-    def __call__(self, image: Kind, *args: Rest.args, **kwargs: Rest.kwargs) -> Kind: ...
+    def __call__[Kind](self, image: Kind, *args: Rest.args, **kwargs: Rest.kwargs) -> Kind: ...
 
 
-def keeps_kind(function: Callable[Concatenate[Any, Rest], Any]) -> KeepsKind[Rest]:
+def keeps_kind[**Rest](function: Callable[Concatenate[Any, Rest], Any]) -> KeepsKind[Rest]:
     return cast(KeepsKind[Rest], function)

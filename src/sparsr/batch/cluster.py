@@ -3,7 +3,9 @@
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
+
+lazy from distributed import KilledWorker
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.progress import track
@@ -11,9 +13,6 @@ from sparsr.batch.jobs import Job
 from sparsr.batch.receipts import model_file
 from sparsr.batch.references import references
 from sparsr.batch.task import Outcome, Task, failure
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 KILLED = "every worker that took it died; if they ran out of memory, set --max-memory"
 _SECONDS_TO_CONNECT = 10  # ample for a busy scheduler, and a mistyped address still fails soon
@@ -26,7 +25,7 @@ def on_cluster(task: Task, jobs: list[Job], address: str) -> Generator[tuple[Job
             yield jobs[index], outcome or failure(jobs[index], SparsrError(KILLED))
 
 
-def spread(
+def spread[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], address: str
 ) -> Generator[tuple[int, Result | None]]:
     """Yield each item's index and result as it ends. The function must raise no error of its own.
@@ -53,8 +52,6 @@ def spread(
 
 
 def _result(future: Any, address: str) -> Any:
-    from distributed import KilledWorker
-
     try:
         return future.result()
     except KilledWorker:

@@ -28,10 +28,10 @@ class Receipt:
     record: dict[str, Any]
 
     @classmethod
-    def read(cls, output: Path) -> "Receipt | None":
+    def read(cls, output: Path) -> Receipt | None:
         try:
             return cls(**json.loads(receipt_path(output).read_bytes()))
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             return None
 
     def text(self) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.files import claimed
@@ -16,8 +15,7 @@ from sparsr.batch.task import Outcome, Task
 from sparsr.io import split_name
 from sparsr.report.entry import Entry
 from sparsr.report.store import Store
-
-SomeTask = TypeVar("SomeTask", bound=Task)
+lazy from sparsr.report.run import write_run
 
 _MARK = b'<meta name="generator" content="sparsr">'
 _HEAD = 2048  # bytes, within which a report has its mark
@@ -25,7 +23,7 @@ _NOT_STARTED = "it was not started, as the run stopped early"
 _CHANGED = "the result has changed since sparsr made it"
 
 
-def with_report(task: SomeTask, batch: Batch) -> SomeTask:
+def with_report[SomeTask: Task](task: SomeTask, batch: Batch) -> SomeTask:
     """The task with the report that it is to keep up to date, if any. No other page is replaced.
 
     A report that is there already is kept up to date unasked, as it would mislead otherwise.
@@ -55,8 +53,6 @@ def write_report(batch: Batch, outcomes: Mapping[Job, Outcome]) -> bool:
 
 
 def _write_page(batch: Batch, outcomes: Mapping[Job, Outcome]) -> None:
-    from sparsr.report.run import write_run
-
     store = Store(batch.report)
     store.unpack()
     own = [_own_entry(store, job, outcome) for job, outcome in outcomes.items()]

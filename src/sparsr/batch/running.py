@@ -12,6 +12,7 @@ from sparsr._core.progress import track
 from sparsr._core.threads import parallel_stream, thread_count, using_threads
 from sparsr.batch.jobs import Batch, Job
 from sparsr.batch.task import Outcome, Task
+lazy from sparsr.batch.cluster import on_cluster
 
 _SMALL_SECONDS = 1.0  # Ctrl-C waits for the images that are under way
 _SMALL_SAMPLES = 2**22  # so that one image on each of many threads takes little memory
@@ -25,8 +26,6 @@ def run(batch: Batch, task: Task, scheduler: str | None = None) -> Generator[tup
     if scheduler is None:
         outcomes = _on_this_machine(task, batch.jobs)
     else:
-        from sparsr.batch.cluster import on_cluster
-
         outcomes = on_cluster(task, batch.jobs, scheduler)
     _write_documents(batch, overwrite=task.overwrite)
     count = len(batch.jobs)

@@ -18,6 +18,8 @@ from sparsr.image import Image
 from sparsr.pipeline.factors import covering_its_slices
 from sparsr.report.entry import Entry
 from sparsr.report.store import Store
+lazy from sparsr.report.findings import findings
+lazy from sparsr.report.scene.building import Subject, write_scene
 
 OTHER_STACKS = "other_stacks"  # in the metadata of a fusion's first stack
 
@@ -31,9 +33,6 @@ def show(
     uncertainty: Image | None,
     reference: Image | None,
 ) -> None:
-    from sparsr.report.findings import findings
-    from sparsr.report.scene.building import Subject, write_scene
-
     others = before.metadata.get(OTHER_STACKS, ())
     subject, name = (
         Subject(before, after, record, uncertainty, others, reference),
@@ -54,7 +53,7 @@ def as_restored(saved: Image, before: Image, record: dict[str, Any]) -> Image | 
         return saved
     if record["resliced"] or (saved.axes, [*saved.shape]) != (before.axes, record["output_shape"]):
         return None
-    grid = whole_grid(list(map(Line.scaled, spatial_shape(before), record["factors"])))
+    grid = whole_grid(list(map(Line.scaled, spatial_shape(before), record["factors"], strict=True)))
     return grid.holding(covering_its_slices(before), saved.pixels)
 
 

@@ -48,7 +48,7 @@ class Source:
         """Whether it is a folder, or an archive that stands for one."""
         return os.path.isdir(self.path) or is_archive(self.path)  # noqa: PTH112 (never raises)
 
-    def absolute(self) -> "Source":
+    def absolute(self) -> Source:
         """For a worker, which has a working folder of its own."""
         series = self.series
         if isinstance(series, io.Series):

@@ -78,7 +78,7 @@ class Task:
         """A task with several inputs overrides this, to blame none of them by default."""
         return failure(job, error)
 
-    def _suited_to(self, job: Job) -> "Task":
+    def _suited_to(self, job: Job) -> Task:
         """DICOM places each slice on its own, so there a tilted gantry's need not be resliced."""
         is_dicom = io.split_name(job.output)[1].lower() in ("", *DICOM_SUFFIXES)
         return replace(self, options=replace(self.options, keep_tilt=is_dicom))

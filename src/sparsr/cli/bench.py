@@ -10,6 +10,13 @@ from sparsr.cli import arguments
 from sparsr.cli.files import check_free
 from sparsr.cli.progress import showing_progress
 from sparsr.cli.terminal import say, say_table
+lazy from sparsr.batch import find_sources
+lazy from sparsr.evaluation.bench.measures import FIGURES
+lazy from sparsr.evaluation.bench.protocols import find_protocol
+lazy from sparsr.evaluation.bench.results import shown
+lazy from sparsr.evaluation.bench.run import run_protocol
+lazy from sparsr.io import split_name
+lazy from sparsr.report.bench import write_bench_page
 
 if TYPE_CHECKING:
     from sparsr.batch import Source
@@ -79,11 +86,6 @@ def bench(
     overwrite: arguments.Overwrite = False,
 ) -> None:
     """Degrade, restore and score images, to compare methods."""
-    from sparsr.batch import find_sources
-    from sparsr.evaluation.bench.protocols import find_protocol
-    from sparsr.evaluation.bench.run import run_protocol
-    from sparsr.report.bench import write_bench_page
-
     chosen = find_protocol(protocol).under(scale=scale, blur=blur, noise=noise)
     tested = find_sources(inputs).sources
     training = find_sources(train).sources if train else []
@@ -114,20 +116,15 @@ def bench(
     say(f"Results: {table}, {document} and {page}")
 
 
-def _by_name(sources: "list[Source]") -> "Files":
+def _by_name(sources: list[Source]) -> Files:
     """Files go by their short names, or by their paths if two of those are the same."""
-    from sparsr.io import split_name
-
     names = [str(source.name.with_name(split_name(source.name)[0])) for source in sources]
     if len(set(names)) < len(names):
         names = [str(source) for source in sources]
     return {name: source.load for name, source in zip(names, sources, strict=True)}
 
 
-def _say_results(results: "Results") -> None:
-    from sparsr.evaluation.bench.measures import FIGURES
-    from sparsr.evaluation.bench.results import shown
-
+def _say_results(results: Results) -> None:
     main, *others = (name for name in results.figure_names if name != "seconds")
     for condition, rows in results.rows().items():
         say(f"{results.protocol}: {condition}")

@@ -29,7 +29,7 @@ def carry_out(
     scheduler: str | None,
     *,
     as_json: bool,
-    teller: "Teller | None" = None,
+    teller: Teller | None = None,
 ) -> bool:
     """Run the batch, tell the user, and return whether every job succeeded."""
     with showing_progress():

@@ -8,6 +8,11 @@ import typer
 from sparsr.cli import arguments
 from sparsr.cli.progress import showing_progress
 from sparsr.cli.terminal import say, say_table
+lazy from sparsr import api, io
+lazy from sparsr.physics.profile import profiles_text
+lazy from sparsr.pipeline.factors import spread
+lazy from sparsr.pipeline.profiles import default_profiles
+lazy from sparsr.report.wording import by
 
 
 def degrade(
@@ -31,12 +36,6 @@ def degrade(
     overwrite: arguments.Overwrite = False,
 ) -> None:
     """Blur, shrink and add noise, to test a restoration on."""
-    from sparsr import api, io
-    from sparsr.physics.profile import profiles_text
-    from sparsr.pipeline.factors import spread
-    from sparsr.pipeline.profiles import default_profiles
-    from sparsr.report.wording import by
-
     image = io.load(path, series=series, labels=False)
     io.check_output(image, output, overwrite=overwrite)
     with showing_progress():

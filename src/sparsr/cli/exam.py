@@ -5,6 +5,12 @@ from typing import Annotated, Any, cast
 import typer
 
 from sparsr.cli import arguments
+lazy from sparsr import api
+lazy from sparsr.cli.cohort import carry_out
+lazy from sparsr.cli.exam_plan import ExamTeller
+lazy from sparsr.cli.progress import showing_progress
+lazy from sparsr.exams.planning import exam_batch
+lazy from sparsr.exams.task import ExamTask
 
 
 def exam(
@@ -52,13 +58,6 @@ def exam(
 
     Running the same command again does only what is unfinished.
     """
-    from sparsr import api
-    from sparsr.cli.cohort import carry_out
-    from sparsr.cli.exam_plan import ExamTeller
-    from sparsr.cli.progress import showing_progress
-    from sparsr.exams.planning import exam_batch
-    from sparsr.exams.task import ExamTask
-
     options = api.Options(
         spacing=spacing,
         quality=cast(Any, quality),

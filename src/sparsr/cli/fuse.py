@@ -6,6 +6,9 @@ import typer
 
 from sparsr._core.errors import SparsrError
 from sparsr.cli import arguments
+lazy from sparsr import api
+lazy from sparsr.batch.fusing import FusionTask, find_stacks, fusion_batch
+lazy from sparsr.cli.cohort import carry_out
 
 
 def fuse(
@@ -63,10 +66,6 @@ def fuse(
     max_memory: arguments.MaxMemory = None,
 ) -> None:
     """Make one sharp volume from stacks of thick slices in several planes."""
-    from sparsr import api
-    from sparsr.batch.fusing import FusionTask, find_stacks, fusion_batch
-    from sparsr.cli.cohort import carry_out
-
     if "" in (*inputs, output, mask):  # as an unset shell variable gives
         raise SparsrError("a stack, -o or --mask is empty")
     options = api.Options(

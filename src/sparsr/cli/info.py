@@ -6,12 +6,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+lazy from nibabel.orientations import aff2axcodes
 
 from sparsr._core.errors import SparsrError
 from sparsr.cli import arguments
 from sparsr.cli.terminal import say, say_table
 from sparsr.methods import METHOD_NAMES, find_method
 from sparsr.report.wording import Facts, by, size
+lazy from sparsr import io
+lazy from sparsr.batch import find_sources
+lazy from sparsr.evaluation.atoms import draw_atoms
+lazy from sparsr.image import Image
+lazy from sparsr.io.archives import is_archive
+lazy from sparsr.io.dicom import is_index
+lazy from sparsr.model import Model
+lazy from sparsr.models.registry import FAMILIES, members
 
 if TYPE_CHECKING:
     from sparsr.image import Image
@@ -35,9 +44,6 @@ def info(
     overwrite: arguments.Overwrite = False,
 ) -> None:
     """Describe an image, a DICOM folder, a model or a method."""
-    from sparsr import io
-    from sparsr.model import Model
-
     path = Path(subject)
     bundled = {} if path.exists() else _bundled_models()
     if subject in bundled or path.suffix.lower() == ".npz":
@@ -60,7 +66,7 @@ def info(
         say_table(facts, indent=2)
 
 
-def model_facts(model: "Model") -> Facts:
+def model_facts(model: Model) -> Facts:
     parameters = ", ".join(f"{name}={value}" for name, value in model.parameters.items())
     return [
         ("Method", model.method),
@@ -72,7 +78,7 @@ def model_facts(model: "Model") -> Facts:
     ]
 
 
-def _image_facts(image: "Image") -> Facts:
+def _image_facts(image: Image) -> Facts:
     facts = [
         ("Format", f"{image.metadata['source'].format} ({image.kind})"),
         ("Shape", f"{by(image.shape)} ({image.axes})"),
@@ -92,13 +98,11 @@ def _image_facts(image: "Image") -> Facts:
         facts.append(("Time step", f"{step:.4g} s"))
     facts += _value_facts(image)
     if image.kind == "scan":
-        from nibabel.orientations import aff2axcodes
-
         facts.append(("Orientation", "".join(filter(None, aff2axcodes(image.affine)))))
     return facts + [("Note", note) for note in image.notes]
 
 
-def _value_facts(image: "Image") -> Facts:
+def _value_facts(image: Image) -> Facts:
     facts = [] if image.meaning == "intensity" else [("Values", image.meaning)]
     if image.padding:
         facts.append(("Padding", " to ".join(f"{end:g}" for end in dict.fromkeys(image.padding))))
@@ -108,13 +112,8 @@ def _value_facts(image: "Image") -> Facts:
     return facts
 
 
-def _list_series(path: Path) -> "list[tuple[Path, Series]]":
+def _list_series(path: Path) -> list[tuple[Path, Series]]:
     """Return the DICOM series at a path, each with the path that chooses it along with its key."""
-    from sparsr import io
-    from sparsr.batch import find_sources
-    from sparsr.io.archives import is_archive
-    from sparsr.io.dicom import is_index
-
     if not (path.is_dir() or is_index(path)):
         is_dicom = is_archive(path) or io.is_dicom(path)
         listed = io.list_series(path) if is_dicom else []
@@ -128,7 +127,7 @@ def _list_series(path: Path) -> "list[tuple[Path, Series]]":
     return rows
 
 
-def _say_series(listed: "list[tuple[Path, Series]]") -> None:
+def _say_series(listed: list[tuple[Path, Series]]) -> None:
     rows = [("Folder", "Series", "Shape", "Spacing (mm)", "Thickness", "Plane", "Description")]
     for path, series in listed:
         thickness = f"{series.thickness:.3g}" if series.thickness else ""
@@ -151,9 +150,7 @@ def _say_method(name: str) -> None:
         say_table(([model] for model in models), indent=2)
 
 
-def _bundled_models(*methods: str) -> "dict[str, Member]":
-    from sparsr.models.registry import FAMILIES, members
-
+def _bundled_models(*methods: str) -> dict[str, Member]:
     return {
         member.name: member
         for family in FAMILIES
@@ -162,10 +159,6 @@ def _bundled_models(*methods: str) -> "dict[str, Member]":
     }
 
 
-def _draw(model: "Model", path: Path, overwrite: bool) -> None:
-    from sparsr import io
-    from sparsr.evaluation.atoms import draw_atoms
-    from sparsr.image import Image
-
+def _draw(model: Model, path: Path, overwrite: bool) -> None:
     io.save(Image(draw_atoms(model), "YX"), path, overwrite=overwrite)
     say(f"Atoms: {path}")

@@ -4,14 +4,16 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+lazy from numba.core import event
+
 from sparsr._core.progress import reporting_to
 from sparsr.cli.terminal import warn
+lazy from sparsr.cli.bars import Bars
 
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
     """Say when kernels are being compiled and, on a terminal, draw bars for the block's work."""
-    from numba.core import event
 
     class CompileNotice(event.Listener):
         given = False
@@ -27,8 +29,6 @@ def showing_progress() -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(event.install_listener("numba:compile", CompileNotice()))
         if sys.stderr.isatty():
-            from sparsr.cli.bars import Bars
-
             bars = Bars()
             stack.enter_context(bars.live())
             stack.enter_context(reporting_to(bars))

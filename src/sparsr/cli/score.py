@@ -10,6 +10,7 @@ import typer
 
 from sparsr.cli import arguments
 from sparsr.cli.terminal import say_table
+lazy from sparsr import evaluation, io
 
 
 def score(
@@ -21,8 +22,6 @@ def score(
     as_json: arguments.Json = False,
 ) -> None:
     """Give the PSNR and SSIM of a result against the truth."""
-    from sparsr import evaluation, io
-
     found = evaluation.score(io.load(result), io.load(reference), data_range)
     if as_json:
         print(json.dumps({k: v if math.isfinite(v) else None for k, v in asdict(found).items()}))

@@ -5,12 +5,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+lazy import numpy as np
 
 from sparsr._core.errors import SparsrError
 from sparsr.cli import arguments
 from sparsr.cli.files import check_free
 from sparsr.cli.progress import showing_progress
 from sparsr.cli.terminal import say, say_table
+lazy from sparsr import io
+lazy from sparsr.estimate.data_range import find_data_range
+lazy from sparsr.evaluation import segmentation
+lazy from sparsr.evaluation.metrics import head_mask
+lazy from sparsr.geometry.axes import slice_axis
 
 if TYPE_CHECKING:
     from sparsr.image import Image
@@ -37,14 +43,6 @@ def segment(
     overwrite: arguments.Overwrite = False,
 ) -> None:
     """Outline the brightest lesion of a brain, as the ROMP paper does."""
-    import numpy as np
-
-    from sparsr import io
-    from sparsr.estimate.data_range import find_data_range
-    from sparsr.evaluation import segmentation
-    from sparsr.evaluation.metrics import head_mask
-    from sparsr.geometry.axes import slice_axis
-
     image = _grey(io.load(path, series=series, labels=False), path)
     blank = replace(image, pixels=np.zeros(image.pixels.shape, np.uint8))
     io.check_output(blank, output, overwrite=overwrite)
@@ -69,7 +67,7 @@ def segment(
     say_table([*facts, *(("Note", note) for note in (*image.notes, *lost))], indent=2)
 
 
-def _grey(image: "Image", path: Path) -> "Image":
+def _grey(image: Image, path: Path) -> Image:
     """The image with only its spatial axes."""
     pixels, axes = image.pixels, image.axes
     if image.colour:

@@ -24,4 +24,4 @@ def say_table(rows: Iterable[Sequence[object]], indent: int = 0) -> None:
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        say(" " * indent + "  ".join(map(str.ljust, row, widths)).rstrip())
+        say(" " * indent + "  ".join(map(str.ljust, row, widths, strict=False)).rstrip())

@@ -13,6 +13,11 @@ from sparsr.cli.info import model_facts
 from sparsr.cli.progress import showing_progress
 from sparsr.cli.terminal import say, say_table
 from sparsr.methods import DEFAULT_METHOD
+lazy from sparsr import api
+lazy from sparsr._core.progress import track
+lazy from sparsr.api.training import flaw_for_training
+lazy from sparsr.batch import find_sources
+lazy from sparsr.report.wording import duration
 
 if TYPE_CHECKING:
     from sparsr.batch.sources import Source
@@ -45,11 +50,6 @@ def train(
     overwrite: arguments.Overwrite = False,
 ) -> None:
     """Learn a model from sharp images, for `upscale --model`."""
-    from sparsr import api
-    from sparsr._core.progress import track
-    from sparsr.batch import find_sources
-    from sparsr.report.wording import duration
-
     start, parameters = time.perf_counter(), arguments.parse_settings(settings)
     api.check(api.Options(method=method, blur=blur, parameters=parameters))
     if output.suffix.lower() != ".npz":
@@ -74,10 +74,8 @@ def train(
     say_table(model_facts(model), indent=2)
 
 
-def _fit_for_training(sources: list["Source"]) -> list["Source"]:
+def _fit_for_training(sources: list[Source]) -> list[Source]:
     """Headers decide, as a noise-free phantom's values would pass for a label map's."""
-    from sparsr.api.training import flaw_for_training
-
     fit = []
     for source in sources:
         if flaw := flaw_for_training(source.inspect()):

@@ -6,6 +6,11 @@ import typer
 
 from sparsr.cli import arguments
 from sparsr.methods import METHOD_NAMES
+lazy from sparsr import api
+lazy from sparsr.batch.planning import Selection, make_batch
+lazy from sparsr.batch.references import check_references
+lazy from sparsr.batch.task import Task
+lazy from sparsr.cli.cohort import carry_out
 
 
 def _text(metavar: str, help: str, *names: str) -> typer.models.OptionInfo:
@@ -107,12 +112,6 @@ def upscale(
 
     Running the same command on many inputs again does only what is unfinished.
     """
-    from sparsr import api
-    from sparsr.batch.planning import Selection, make_batch
-    from sparsr.batch.references import check_references
-    from sparsr.batch.task import Task
-    from sparsr.cli.cohort import carry_out
-
     options = api.Options(
         scale=scale,
         spacing=spacing,

@@ -70,7 +70,7 @@ class Supports(NamedTuple):
     values: Array
 
     @classmethod
-    def empty(cls, signals: int, capacity: int) -> "Supports":
+    def empty(cls, signals: int, capacity: int) -> Supports:
         shape = signals, capacity
         return cls(np.zeros(signals, np.int32), np.empty(shape, np.int32), np.empty(shape))
 

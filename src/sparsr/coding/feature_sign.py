@@ -6,7 +6,6 @@ Held to s >= 0, it never steps past a zero, and is then Lawson and Hanson's acti
 """
 
 import math
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +18,7 @@ from sparsr.coding.cholesky import backward, extend, forward
 from sparsr.coding.dictionary import Dictionary, Supports, code_in_blocks
 from sparsr.coding.passes import argmax, subtract_rows
 
-Workspace: TypeAlias = tuple[Array, Array, Array]
+type Workspace = tuple[Array, Array, Array]
 
 _BLOCK = 256  # signals in one task; their correlations with every atom are held at once
 _STEPS_PER_ATOM = 50  # the search is finite, but rounding error could make it cycle

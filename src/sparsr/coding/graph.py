@@ -4,7 +4,7 @@ This is Eq. 11-13 and Algorithm 1 of Liu, Zhai, Zhao and Gao's HCSR paper, after
 (2011). Their lambda is twice `penalty`, and their gamma is `coupling`.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +18,7 @@ from sparsr._core.types import Array
 from sparsr.coding.feature_sign import Workspace, feature_sign, lasso, workspace
 from sparsr.coding.inputs import as_rows
 
-Edges: TypeAlias = tuple[Array, Array, Array]  # a CSR matrix: row starts, neighbours and weights
+type Edges = tuple[Array, Array, Array]  # a CSR matrix: row starts, neighbours and weights
 
 
 def graph_lasso(

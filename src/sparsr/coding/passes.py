@@ -10,12 +10,14 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from sparsr._core.jit import Function, subkernel
+from sparsr._core.jit import subkernel
 from sparsr._core.simd import LANES, greatest, load, position, splat, store, total
 from sparsr._core.types import Array
 
 
-def _in_float32(vectorised: Callable[..., Any]) -> Callable[[Function], Function]:
+def _in_float32[Function: Callable[..., Any]](
+    vectorised: Callable[..., Any],
+) -> Callable[[Function], Function]:
     """Compile the decorated function, or `vectorised` instead if the first argument is float32."""
 
     def register(general: Function) -> Function:

@@ -39,7 +39,7 @@ class Groups:
     sizes: Array
 
     @classmethod
-    def of(cls, names: ArrayLike, count: int) -> "Groups":
+    def of(cls, names: ArrayLike, count: int) -> Groups:
         """From any whole number for each of `count` signals; groups are in ascending order."""
         names = np.asarray(names)
         if names.shape != (count,) or names.dtype.kind not in "iu":

@@ -15,6 +15,7 @@ import numpy as np
 
 from sparsr._core.types import Array
 from sparsr.estimate.neighbours import Level, against_neighbours, pyramid, register, repeats
+lazy from sparsr.estimate.shear import shear  # compiled, so slow to import
 
 _PACKETS = (2, 3, 4)
 _FEWEST_SLICES, _MOST_SLICES = 8, 48
@@ -57,8 +58,6 @@ class Interleave:
             own = slice((packet - corner[0]) % count, None, count)
             values = slices[own]
             if self.halo:
-                from sparsr.estimate.shear import shear  # compiled, so slow to import
-
                 down, across = self._displacements(packet, corner[1:], slices.shape[1:])
                 values = shear(values, down, across, _LOBES)
             result[own] = values / np.float32(gain)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy import ndimage
+lazy from skimage.metrics import structural_similarity
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
@@ -47,8 +49,6 @@ def ssim(
     The window spans `axes`, by default all; channels and frames along the others are averaged.
     Windows that cross the border are left out, on each axis that is long enough to allow it.
     """
-    from skimage.metrics import structural_similarity
-
     _check_shapes(result, reference)
     spatial = list(range(reference.ndim) if axes is None else axes)
     counted = np.ones(reference.shape, bool) if mask is None else mask
@@ -56,20 +56,27 @@ def ssim(
         np.moveaxis(array, spatial, range(-len(spatial), 0))
         for array in (result, reference, counted)
     )
-    similarity = np.empty(reference.shape)
+    shape = reference.shape[-len(spatial) :]
+    # An axis that is shorter than the window is continued by its mirror images.
+    rims = [_SSIM_RADIUS * (n <= 2 * _SSIM_RADIUS) for n in shape]
+    margins = [_SSIM_RADIUS - rim for rim in rims]
+    inner: tuple = (..., *(slice(margin, -margin or None) for margin in margins))
+    counted = counted[inner]
+    similarity = np.empty(counted.shape)
     for index in np.ndindex(reference.shape[: -len(spatial)]):
-        _, similarity[index] = structural_similarity(
-            result[index].astype(float),
-            reference[index].astype(float),
+        padded = (
+            np.pad(own[index].astype(float), [(n, n) for n in rims], "symmetric")
+            for own in (result, reference)
+        )
+        _, found = structural_similarity(
+            *padded,
             data_range=data_range,
             gaussian_weights=True,
             use_sample_covariance=False,
-            win_size=1,  # it sets only the border, which is cut below
             full=True,
         )
-    margins = [_SSIM_RADIUS * (n > 2 * _SSIM_RADIUS) for n in reference.shape[-len(spatial) :]]
-    inner: tuple = (..., *(slice(margin, -margin or None) for margin in margins))
-    return _mean(similarity[inner], counted[inner])
+        similarity[index] = found[(slice(_SSIM_RADIUS, -_SSIM_RADIUS),) * len(shape)]
+    return _mean(similarity, counted)
 
 
 def score(result: Image, reference: Image, data_range: float | None = None) -> Score:
@@ -103,8 +110,6 @@ def nominal_range(image: Image) -> float:
 
 def head_mask(pixels: Array) -> Array:
     """The head in a scan whose data range is 1, so that denoising the air earns no score."""
-    from scipy import ndimage
-
     return ndimage.binary_fill_holes(ndimage.gaussian_filter(pixels, 2) > 0.1)
 
 

@@ -68,7 +68,9 @@ def measured_again(result: Image, slices: Image) -> Array:
         Profile("slice", slices.thickness / slices.spacing[2]),
     )
     factors = np.divide(slices.spacing, result.spacing).tolist()
-    operator = Separable(tuple(map(Axis.centred, slices.shape, result.shape, factors, profiles)))
+    operator = Separable(
+        tuple(map(Axis.centred, slices.shape, result.shape, factors, profiles, strict=True))
+    )
     return operator.forward(finite(result.pixels))
 
 

@@ -58,7 +58,7 @@ class Contrast:
     def is_stated(self) -> bool:
         return self.name == "CT" or bool(self.echo and self.repetition)
 
-    def may_equal(self, other: "Contrast", *, same_echo: bool = False) -> bool:
+    def may_equal(self, other: Contrast, *, same_echo: bool = False) -> bool:
         """Whether nothing that both state tells them apart."""
         theirs = dict(other.traits)
         return (
@@ -70,7 +70,7 @@ class Contrast:
             and (not same_echo or _ratio(self.echo, other.echo) < _SAME_ECHO)
         )
 
-    def _is_timed_like(self, other: "Contrast") -> bool:
+    def _is_timed_like(self, other: Contrast) -> bool:
         is_gradient_echo = self.is_gradient_echo or other.is_gradient_echo
         limits = dict(_GRADIENT_ECHO if is_gradient_echo else _SPIN_ECHO)
         if not is_gradient_echo and abs((self.echo or 0) - (other.echo or 0)) < _SHORT_ECHOES_APART:
@@ -122,7 +122,7 @@ def number(fields: Mapping[str, Any], key: str) -> float | None:
     """A positive number, even if it is written as text. Scanners write 0 for none."""
     try:
         value = float(fields[key])
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return None
     return value if 0 < value < math.inf else None
 

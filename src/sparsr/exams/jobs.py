@@ -69,7 +69,7 @@ class FailedJob(Job):
     """A scan of which nothing can be made. Its `output` only sets its row in a report apart."""
 
     @classmethod
-    def of(cls, source: Source, folder: Path, problem: str) -> "FailedJob":
+    def of(cls, source: Source, folder: Path, problem: str) -> FailedJob:
         return cls(source, folder / "failed" / source.name, problem=problem)
 
     def summary(self) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.ndimage import grey_dilation
 
 from sparsr._core.types import Array
 from sparsr.estimate.registration.pyramid import Volume
@@ -67,8 +68,6 @@ def _outshining(values: Array, others: Array, tissue: Array) -> float:
 
     So an edge that is blurred or a little displaced does not count.
     """
-    from scipy.ndimage import grey_dilation
-
     nearby = grey_dilation(np.where(np.isnan(others), np.inf, others), size=3)
     return float(np.mean(values[tissue] > nearby[tissue] + _MARKED * others[tissue].mean()))
 

@@ -103,19 +103,19 @@ class Scan:
         """Some scanners name a study's agent in all its series, with the time of the injection."""
         return bool(_is_later(self.agent_time, self.time))
 
-    def follows(self, other: "Scan") -> bool:
+    def follows(self, other: Scan) -> bool:
         """By their times or, for want of those, their series numbers, unless it is a reformat."""
         if (by_time := _is_later(self.time, other.time)) is not None:
             return by_time
         return not self.is_reformat and (self.number or 0) > (other.number or math.inf)
 
-    def absolute(self) -> "Scan":
+    def absolute(self) -> Scan:
         return replace(self, source=self.source.absolute())
 
-    def has_grid_of(self, other: "Scan") -> bool:
+    def has_grid_of(self, other: Scan) -> bool:
         return self.shape == other.shape and np.allclose(self.affine, other.affine, atol=0.01)
 
-    def lies_on(self, other: "Scan") -> bool:
+    def lies_on(self, other: Scan) -> bool:
         """Whether its voxels are some of the other's, in whatever order of axes."""
         mapping = np.linalg.solve(other.affine, self.affine)[:3]
         whole = mapping.round()

@@ -16,6 +16,7 @@ from sparsr.batch.receipts import digest, receipt_path
 from sparsr.exams.scans import Scan
 from sparsr.exams.studies import Exam
 from sparsr.exams.survey import Placement, survey
+lazy from sparsr.batch.cluster import KILLED, spread
 
 MOST_SCANS = 100  # scans that match no other are all tried against one another
 
@@ -28,7 +29,7 @@ class Survey:
     placements: dict[int, Placement | str]
 
     @classmethod
-    def failed(cls, exam: Exam, problem: str) -> "Survey":
+    def failed(cls, exam: Exam, problem: str) -> Survey:
         return cls([], dict.fromkeys(range(len(exam.scans)), problem))
 
 
@@ -72,8 +73,6 @@ class Surveyor:
 def surveys_of(exams: Sequence[Exam], surveyor: Surveyor, scheduler: str | None) -> list[Survey]:
     if scheduler is None or surveyor.dry_run:
         return [surveyor(exam) for exam in track(exams, "Registering exams")]
-    from sparsr.batch.cluster import KILLED, spread
-
     remote = Surveyor(surveyor.folder.absolute(), False, surveyor.threads or 1)
     sent = [Exam(exam.folder, tuple(scan.absolute() for scan in exam.scans)) for exam in exams]
     with closing(spread(remote, sent, scheduler)) as ended:

@@ -62,7 +62,9 @@ class Fusion:
             check_guide(self.guide, plans)
         self.data_range = float(plans[0].channels[0].facts["white"])
         stacks = [Stack.of(plan, self.data_range) for plan in track(plans, "Restoring stacks")]
-        self.members = list(map(Member, names, range(1, len(names) + 1), plans, stacks))
+        self.members = list(
+            map(Member, names, range(1, len(names) + 1), plans, stacks, strict=True)
+        )
         self.still, self._placed = self.members[0].stack, self.members[:1]
         self.scene = Scene.of(self.still, mask)
 

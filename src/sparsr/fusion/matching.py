@@ -39,7 +39,7 @@ class Comparison:
     shared: Array
 
     @classmethod
-    def of(cls, stack: Stack, view: View) -> "Comparison":
+    def of(cls, stack: Stack, view: View) -> Comparison:
         predicted, known = view.predict(stack)
         weights = stack.trust * known
         shared, *sums = (
@@ -92,7 +92,7 @@ class Match:
     disagreement: float
 
     @classmethod
-    def of(cls, seen: Comparison, *, is_calibrated: bool) -> "Match":
+    def of(cls, seen: Comparison, *, is_calibrated: bool) -> Match:
         """Values that are calibrated, as a CT's are, have no gain or shading."""
         gain, trust = 1.0, np.ones_like(seen.shared)
         field = trust
@@ -114,7 +114,7 @@ class Match:
             stack, data=data, restored=restored, noise=noise, gain=stack.gain * self.gain
         )
 
-    def relenting(self, cells: Grid, earlier: Sequence[Stack]) -> "Match":
+    def relenting(self, cells: Grid, earlier: Sequence[Stack]) -> Match:
         """With no trust lost where the earlier stacks fade out, or their rim would be a seam."""
         authority = np.max([tapered(own).trust_on(cells) for own in earlier], axis=0)
         return replace(self, agreement=1 - (1 - self.agreement) * authority)

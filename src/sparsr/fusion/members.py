@@ -45,7 +45,7 @@ class Member:
     number: int
     plan: Plan
     stack: Stack
-    anchor: "Member | None" = None
+    anchor: Member | None = None
     transform: Array = field(default_factory=lambda: np.eye(4))
     is_doubtful: bool = False
     match: Match | None = None
@@ -63,13 +63,13 @@ class Member:
         """For reasons, which go into sidecars and so name no file."""
         return "the first stack" if self.number == 1 else f"stack {self.number}"
 
-    def stated_overlap(self, other: "Member") -> float:
+    def stated_overlap(self, other: Member) -> float:
         """The share of the smaller field of view that both show, by their headers."""
         ours, theirs = (Grid(own.plan.image.affine, own.plan.image.shape) for own in (self, other))
         return max(ours.share_in(theirs), theirs.share_in(ours))
 
     def place(
-        self, anchor: "Member", earlier: Sequence["Member"], mask: Image | None, *, moves: bool
+        self, anchor: Member, earlier: Sequence[Member], mask: Image | None, *, moves: bool
     ) -> None:
         """Take the first stack's frame by way of the anchor, or find why that cannot be done.
 

@@ -31,7 +31,7 @@ class Scene:
     is_wide: bool = False
 
     @classmethod
-    def of(cls, first: Stack, mask: Image | None) -> "Scene":
+    def of(cls, first: Stack, mask: Image | None) -> Scene:
         """The region is a slice wider than the mask, whose edge is its best landmark."""
         apart = first.grid.spacing.max()
         grid = first.grid.at_spacing(max(first.grid.spacing.min(), apart / _VOXELS_PER_SLICE))
@@ -47,7 +47,7 @@ class Scene:
         share = resample(named, np.linalg.solve(mask.affine, grid.affine), grid.shape, fill=0)
         return cls(grid, blurred(share, apart / grid.spacing.min(), range(3)) > _ONE_DEVIATION)
 
-    def reaching(self, stacks: Sequence[Grid], target: Grid | None) -> "Scene":
+    def reaching(self, stacks: Sequence[Grid], target: Grid | None) -> Scene:
         """Widened to the stacks, as far as they lie in the target. A mask's scene stays."""
         if self.region is not None:
             return self
@@ -60,7 +60,7 @@ class Scene:
     def within(self, known: Array) -> Array:
         return known if self.region is None else known & self.region
 
-    def view(self, stack: Stack) -> "View":
+    def view(self, stack: Stack) -> View:
         values = stack.restored_on(self.grid)
         known = np.isfinite(values)
         return View(np.where(known, values, 0), self.within(known), self.grid)
@@ -90,7 +90,7 @@ class View:
     known: Array
     grid: Grid
 
-    def extended(self, stack: Stack) -> "View":
+    def extended(self, stack: Stack) -> View:
         """With the stack's restoration wherever nothing was known."""
         values = stack.restored_on(self.grid)
         added = np.isfinite(values) & ~self.known

@@ -71,7 +71,7 @@ class Moving:
     kept: Array
 
     @classmethod
-    def of(cls, stack: Stack) -> "Moving":
+    def of(cls, stack: Stack) -> Moving:
         return cls(stack, np.zeros((len(stack.data), 7)), np.ones(len(stack.data), bool))
 
     @property
@@ -113,7 +113,7 @@ class Moving:
             spreads = 2 * found + spreads / 20
         return fit.steps(self.parameters, spreads)
 
-    def registered(self, view: View, blur: float, *, is_early: bool) -> tuple["Moving", Fit]:
+    def registered(self, view: View, blur: float, *, is_early: bool) -> tuple[Moving, Fit]:
         """After two steps, and with the slices rejected that then fit badly."""
         own = self
         for _ in range(2):

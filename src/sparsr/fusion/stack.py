@@ -31,41 +31,41 @@ class Grid(NamedTuple):
     def spacing(self) -> Array:
         return np.linalg.norm(self.affine[:3, :3], axis=0)
 
-    def part(self, window: tuple[slice, ...]) -> "Grid":
+    def part(self, window: tuple[slice, ...]) -> Grid:
         shape = tuple(side.stop - side.start for side in window)
         return Grid(self.affine @ translation([side.start for side in window]), shape)
 
-    def divided(self, shape: Shape) -> "Grid":
+    def divided(self, shape: Shape) -> Grid:
         """The same field of view, in so many samples."""
         ratios = np.divide(self.shape, shape)
         return Grid(self.affine @ translation((ratios - 1) / 2) @ np.diag([*ratios, 1]), shape)
 
-    def at_spacing(self, spacing: float | Array) -> "Grid":
+    def at_spacing(self, spacing: float | Array) -> Grid:
         counts = np.maximum(np.rint(self.spacing * self.shape / spacing), 1)
         return self.divided(tuple(map(int, counts)))
 
-    def share_in(self, other: "Grid") -> float:
+    def share_in(self, other: Grid) -> float:
         """The share of its field of view that lies in the other's."""
         mapping = np.linalg.solve(other.affine, self.divided(_SAMPLES).affine)
         return float(within(other.shape, mapping, _SAMPLES).mean())
 
-    def box_around(self, other: "Grid") -> Array:
+    def box_around(self, other: Grid) -> Array:
         """(2, 3): the least and the greatest index in the other's field of view, as floats."""
         to_edges = np.linalg.solve(self.affine, other.affine) @ translation([-0.5] * 3)
         ends = corners(to_edges, tuple(n + 1 for n in other.shape))
         return np.array([ends.min(axis=0), ends.max(axis=0)])
 
-    def holding(self, boxes: Sequence[Array]) -> "Grid":
+    def holding(self, boxes: Sequence[Array]) -> Grid:
         """Carried on past its ends, to every sample that lies in one of these boxes."""
         low, high = np.ceil(np.min(boxes, axis=(0, 1))), np.floor(np.max(boxes, axis=(0, 1))) + 1
         ends = np.array([np.minimum(low, 0), np.maximum(high, self.shape)], int)
-        return self.part(tuple(map(slice, *ends.tolist())))
+        return self.part(tuple(map(slice, *ends.tolist(), strict=True)))
 
     def window_around(self, indices: Array, margin: float) -> tuple[slice, ...]:
         """The part that holds these indices (n, 3), with a margin in the world's unit."""
         reach = margin / self.spacing
         ends = np.floor(indices.min(axis=0) - reach), np.ceil(indices.max(axis=0) + reach) + 1
-        return tuple(map(slice, *np.clip(ends, 0, self.shape).astype(int).tolist()))
+        return tuple(map(slice, *np.clip(ends, 0, self.shape).astype(int).tolist(), strict=True))
 
 
 @dataclass(frozen=True, eq=False)

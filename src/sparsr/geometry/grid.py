@@ -30,7 +30,7 @@ class Line:
     shift: float = 0.0
 
     @classmethod
-    def scaled(cls, source: int, factor: float) -> "Line":
+    def scaled(cls, source: int, factor: float) -> Line:
         """The new length is the field over the new spacing, rounded."""
         return cls(source, factor, max(round(source * factor), 1))
 
@@ -52,7 +52,7 @@ class Line:
         """Where a coarse cell begins, in output samples from the output's edge."""
         return (self.output - self.coarse * self.gain) / 2 + cell * self.gain
 
-    def span(self, core: slice, coarse: slice) -> "Span":
+    def span(self, core: slice, coarse: slice) -> Span:
         source = coarse
         if self.factor < 1:
             reach = ANTIALIAS.radius(1 / self.factor) + 1
@@ -123,7 +123,7 @@ class Block:
         """The lengths of one of the spans' extents, such as `output`."""
         return tuple(length(getattr(span, extent)) for span in self.spans)
 
-    def window(self, extent: str, outer: "Block", outer_extent: str) -> tuple[slice, ...]:
+    def window(self, extent: str, outer: Block, outer_extent: str) -> tuple[slice, ...]:
         """Where one of the extents lies in an array that holds an extent of `outer`."""
         firsts = (getattr(span, outer_extent).start for span in outer.spans)
         inner = (getattr(span, extent) for span in self.spans)
@@ -131,7 +131,7 @@ class Block:
 
     def operator(self, profiles: Sequence[Profile]) -> Separable:
         """How the block's coarse samples were measured from its output."""
-        return Separable(tuple(map(Span.measuring, self.spans, profiles)))
+        return Separable(tuple(map(Span.measuring, self.spans, profiles, strict=True)))
 
     def shrunk(self, plane: Array) -> Array:
         """From the source grid to the coarse one, with antialiasing."""
@@ -148,7 +148,7 @@ class Block:
             pixels = pixels.take(cells, axis, mode="clip")
         return pixels
 
-    def covering(self, region: Sequence[slice]) -> "Block":
+    def covering(self, region: Sequence[slice]) -> Block:
         """The whole grid's least block whose kept part holds these slices of the output."""
         spans = []
         for span, wanted in zip(self.spans, self._indices(region), strict=True):

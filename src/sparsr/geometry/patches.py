@@ -37,7 +37,7 @@ class Patches:
     corners: Array
 
     @classmethod
-    def grid(cls, shape: Shape, size: Shape, stride: int | Shape = 1) -> "Patches":
+    def grid(cls, shape: Shape, size: Shape, stride: int | Shape = 1) -> Patches:
         """A patch every `stride` samples along each axis, and one at the last position."""
         strides = np.broadcast_to(stride, len(shape))
         lasts = np.array(_positions(shape, size)) - 1
@@ -49,7 +49,7 @@ class Patches:
     def __len__(self) -> int:
         return len(self.corners)
 
-    def __getitem__(self, which: slice | Array) -> "Patches":
+    def __getitem__(self, which: slice | Array) -> Patches:
         return Patches(self.shape, self.size, np.ascontiguousarray(self.corners[which]))
 
     @cached_property
@@ -90,7 +90,7 @@ class Patches:
         return self.assemble(parallel_stream(work, spans(len(self), chunk)), window)
 
     def assemble(
-        self, parts: Iterable[tuple["Patches", Array]], window: Array | None = None
+        self, parts: Iterable[tuple[Patches, Array]], window: Array | None = None
     ) -> Array:
         """`average`, for rows that arrive in parts, each with its subset of these patches."""
         weights = _dense(np.ones(self.size) if window is None else window).ravel()
@@ -144,7 +144,7 @@ def _positions(shape: Shape, size: Shape) -> list[int]:
 def flat_indices(indices: list[Array], shape: Shape) -> Array:
     """The flat index of every combination of the indices along each axis."""
     steps = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    return reduce(np.add.outer, map(np.multiply, indices, steps)).ravel()
+    return reduce(np.add.outer, map(np.multiply, indices, steps, strict=True)).ravel()
 
 
 def _dense(array: Array) -> Array:

@@ -125,7 +125,7 @@ def _box(source: Array, ends: Array) -> tuple[Array, Array]:
     stop = np.floor(ends.max(axis=0)).astype(int) + _TAPS // 2 + 2
     low, high = np.maximum(first, 0), np.minimum(stop, source.shape[:3])
     margins = [*zip(low - first, stop - high, strict=True), *[(0, 0)] * (source.ndim - 3)]
-    return np.pad(source[tuple(map(slice, low, high))], margins, "symmetric"), first
+    return np.pad(source[tuple(map(slice, low, high, strict=True))], margins, "symmetric"), first
 
 
 def _voted(box: Array, mapping: Array, shape: Shape) -> Array:

@@ -30,16 +30,16 @@ class Footprint:
     def __post_init__(self) -> None:
         object.__setattr__(self, "alignment", self.alignment or (1,) * len(self.halo))
 
-    def __or__(self, other: "Footprint") -> "Footprint":
+    def __or__(self, other: Footprint) -> Footprint:
         """Enough for either of two computations."""
         return Footprint(
-            tuple(map(max, self.halo, other.halo)),
+            tuple(map(max, self.halo, other.halo, strict=True)),
             max(self.bytes_per_cell, other.bytes_per_cell),
-            tuple(map(math.lcm, self.alignment, other.alignment)),
+            tuple(map(math.lcm, self.alignment, other.alignment, strict=True)),
             self.longest or other.longest,
         )
 
-    def __add__(self, other: "Footprint") -> "Footprint":
+    def __add__(self, other: Footprint) -> Footprint:
         """Enough for a computation that reads, and keeps, the result of another."""
         halo = tuple(a + b for a, b in zip(self.halo, other.halo, strict=True))
         memory = self.bytes_per_cell + other.bytes_per_cell
@@ -59,7 +59,7 @@ class Tiling:
     halo: Shape
 
     @classmethod
-    def within(cls, shape: Shape, halo: Shape, most: float, longest: Shape = ()) -> "Tiling":
+    def within(cls, shape: Shape, halo: Shape, most: float, longest: Shape = ()) -> Tiling:
         """Blocks of at most `most` samples, halo included, and cores of at most `longest`.
 
         Each cut goes where it shrinks a block most for the work that its halo repeats. No core is
@@ -89,17 +89,17 @@ class Tiling:
 
     def __iter__(self) -> Iterator[tuple[slice, ...]]:
         """Each block's core."""
-        return itertools.product(*map(spans, self.shape, self.core))
+        return itertools.product(*map(spans, self.shape, self.core, strict=True))
 
     @property
     def _counts(self) -> Shape:
         return tuple(math.ceil(n / core) for n, core in zip(self.shape, self.core, strict=True))
 
-    def _cut(self, axis: int, count: int) -> "Tiling":
+    def _cut(self, axis: int, count: int) -> Tiling:
         side = math.ceil(self.shape[axis] / count)
         return replace(self, core=(*self.core[:axis], side, *self.core[axis + 1 :]))
 
-    def _cut_finer(self, axis: int) -> "Tiling | None":
+    def _cut_finer(self, axis: int) -> Tiling | None:
         """The fewest further cuts along an axis that make blocks smaller."""
         least = max(self.halo[axis], _LEAST_CORE) if self.halo[axis] else 1
         for count in range(self._counts[axis] + 1, self.shape[axis] // least + 1):
@@ -107,7 +107,7 @@ class Tiling:
                 return finer
         return None
 
-    def _price(self, finer: "Tiling") -> float:
+    def _price(self, finer: Tiling) -> float:
         return math.log(finer.work / self.work) / math.log(self.block_size / finer.block_size)
 
 

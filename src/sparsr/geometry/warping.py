@@ -11,7 +11,7 @@ from sparsr.physics import Axis, Separable
 
 def regridded(values: Array, shape: Shape) -> Array:
     """Values over the same field of view in `shape`: shrunk with antialiasing, or interpolated."""
-    least = tuple(map(min, values.shape, shape))
+    least = tuple(map(min, values.shape, shape, strict=True))
     shrinking, enlarging = (
         Separable(tuple(Axis(m, n, n / m) for m, n in zip(least, own, strict=True)))
         for own in (values.shape, shape)

@@ -112,7 +112,11 @@ def _lesion(voxel: int, shape: Shape, rng: np.random.Generator) -> tuple[tuple[s
     centre = np.unravel_index(voxel, shape) + rng.uniform(-0.5, 0.5, 3)
     radii = rng.uniform(*_LESION_RADII) * rng.uniform(0.7, 1.4, 3)
     box = tuple(
-        map(slice, *np.clip([centre - radii - 1, centre + radii + 2], 0, shape).astype(int))
+        map(
+            slice,
+            *np.clip([centre - radii - 1, centre + radii + 2], 0, shape).astype(int),
+            strict=True,
+        )
     )
     distances = np.linalg.norm((np.mgrid[box].T - centre) / radii, axis=-1).T
     inside = np.clip((1 - distances) * radii.min() + 0.5, 0, 1)

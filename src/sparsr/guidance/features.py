@@ -71,7 +71,7 @@ class Maps:
         features, context = (_stacked(own) for own in zip(*parts, strict=True))
         return features, context
 
-    def _of_the_scan(self, at: "_Stencil", uphill: Array) -> Readings:
+    def _of_the_scan(self, at: _Stencil, uphill: Array) -> Readings:
         value, calm, edges = at(self.estimate), at(self.calm), at(self.edges)
         texture, unseen = at(self.scan_texture), at(self.unseen)
         steps = (1, 2, round(self.factor))
@@ -83,7 +83,7 @@ class Maps:
         around, energy = at(self.surroundings), at(self.near.scan_energy)
         return features, [calm, around, energy, texture, edges, bends[1], rises[0]]
 
-    def _of_the_guide(self, at: "_Stencil", uphill: Array) -> Readings:
+    def _of_the_guide(self, at: _Stencil, uphill: Array) -> Readings:
         agreements = self.near, self.far, self.sharp
         near, far, sharp = (at(own.slope) for own in agreements)
         detail, calm, broad = at(self.detail), at(self.calm_detail), at(self.broad_detail)
@@ -102,7 +102,7 @@ class Maps:
         context += [*(at(own.correlation) for own in agreements), energy]
         return features, [*context, energy / at(self.near.scan_energy)]
 
-    def _of_the_mimic(self, at: "_Stencil") -> Readings:
+    def _of_the_mimic(self, at: _Stencil) -> Readings:
         mimic, surprise, confirmed = at(self.mimic), at(self.surprise), at(self.confirmed.slope)
         features = [*map(at, self.pieces), surprise]
         features += [mimic * confirmed, mimic * np.clip(confirmed, 0, 1) ** 2]

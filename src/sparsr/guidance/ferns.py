@@ -41,7 +41,7 @@ class Ferns:
     @classmethod
     def fit(
         cls, features: Array, context: Array, target: Array, count: int, rng: np.random.Generator
-    ) -> "Ferns":
+    ) -> Ferns:
         """`count` ferns, for float32 `features` (k, n), `context` (c, n) and `target` (n,).
 
         The first has one leaf, and so is a plain regression. Each of the rest fits what is left.

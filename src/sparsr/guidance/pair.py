@@ -18,7 +18,7 @@ class Slicing:
     noise: float
     restorer: Callable[[Array, Axis], Array]
 
-    def over(self, length: int) -> "Slicing":
+    def over(self, length: int) -> Slicing:
         """The same slices, evenly over another length."""
         factor, profile = self.axis.factor, self.axis.profile
         return replace(self, axis=Axis.centred(round(length / factor), length, factor, profile))
@@ -56,14 +56,14 @@ class Pair:
     slicing: Slicing
 
     @classmethod
-    def of(cls, unguided: Array, guide: Array, weight: Array, slicing: Slicing) -> "Pair":
+    def of(cls, unguided: Array, guide: Array, weight: Array, slicing: Slicing) -> Pair:
         return cls(unguided, guide, slicing.restored(slicing.thickened(guide)), weight, slicing)
 
     @property
     def volumes(self) -> tuple[Array, Array, Array, Array]:
         return self.unguided, self.guide, self.thick_guide, self.weight
 
-    def part(self, window: tuple[slice, ...]) -> "Pair":
+    def part(self, window: tuple[slice, ...]) -> Pair:
         """The window must span all the slices."""
         unguided, guide, thick, weight = (np.ascontiguousarray(v[window]) for v in self.volumes)
         return Pair(unguided, guide, thick, weight, self.slicing)

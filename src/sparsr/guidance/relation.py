@@ -24,7 +24,7 @@ class Curve(NamedTuple):
     weights: Array
 
     @classmethod
-    def of(cls, scan: Array, guide: Array, weight: Array, slicing: Slicing) -> "Curve":
+    def of(cls, scan: Array, guide: Array, weight: Array, slicing: Slicing) -> Curve:
         """By least squares on the slices, less their shading."""
         guide, thickened = calmed(guide), slicing.thickened
         knots = np.quantile(guide[weight > 0.5][::16], _KNOTS).astype(np.float32)
@@ -37,7 +37,7 @@ class Curve(NamedTuple):
         return [guide, *(np.maximum(guide - knot, 0) for knot in self.knots)]
 
     def joined(self, pieces: list[Array]) -> Array:
-        return reduce(np.add, map(np.multiply, self.weights, pieces))
+        return reduce(np.add, map(np.multiply, self.weights, pieces, strict=True))
 
 
 class Agreement(NamedTuple):
@@ -49,7 +49,7 @@ class Agreement(NamedTuple):
     guide_energy: Array
 
     @classmethod
-    def of(cls, scan: Array, guide: Array, across: float, within: float) -> "Agreement":
+    def of(cls, scan: Array, guide: Array, across: float, within: float) -> Agreement:
         """The window is that of `windowed`."""
         products = (scan, guide), (scan, scan), (guide, guide)
         cross, own, theirs = (windowed(a * b, across, within) for a, b in products)

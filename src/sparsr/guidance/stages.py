@@ -39,7 +39,7 @@ class Stages:
     @classmethod
     def learn(
         cls, examples: Sequence[Example], curve: Curve, quality: str, rng: np.random.Generator
-    ) -> "Stages":
+    ) -> Stages:
         count, ferns, samples = _EFFORT[quality]
         maps = parallel_map(lambda example: Maps(example.pair, curve), examples)
         stages: list[Ferns] = []

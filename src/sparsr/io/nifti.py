@@ -128,6 +128,6 @@ def _moved_qform(source: Any, change: Array, affine: Array) -> Array:
     """A file whose sform rules can have a broken qform that nothing has ever looked at."""
     try:
         qform = source.get_qform() @ change
-    except (ValueError, nibabel.spatialimages.HeaderDataError):
+    except ValueError, nibabel.spatialimages.HeaderDataError:
         return affine
     return qform if np.isfinite(qform).all() and np.linalg.det(qform) else affine

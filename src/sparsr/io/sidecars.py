@@ -78,7 +78,7 @@ def read_object(path: Path) -> dict[str, Any] | None:
         # Converters copy a scanner's Latin-1 text and raw line breaks into their strings.
         text = data.decode(json.detect_encoding(data), errors="replace")
         fields = json.loads(text, strict=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return fields if isinstance(fields, dict) else None
 
@@ -146,7 +146,7 @@ def _with_thickness(image: Image, stated: Any) -> Image:
     """BIDS states the thickness in millimetres, and some converters write it as text."""
     try:
         thickness = float(stated or 0) / MILLIMETRES[image.unit or "mm"]
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return noted(image, "no slice thickness could be read from the sidecar")
     if not 0 < thickness < math.inf:
         return image

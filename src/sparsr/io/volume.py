@@ -99,7 +99,7 @@ def _transform_notes(header: Any, shape: Shape, unit: str) -> list[str]:
         return []
     try:
         qform = header.get_qform()
-    except (ValueError, nibabel.spatialimages.HeaderDataError):
+    except ValueError, nibabel.spatialimages.HeaderDataError:
         return ["its qform is damaged, so the sform is used"]
     lengths = (*shape, 1)[:3]
     corners = np.array([(*corner, 1) for corner in product(*((0, n) for n in lengths))])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,8 +19,8 @@ from sparsr.learning.factorisation import Factorisation, safe_scale
 from sparsr.learning.geodesic import simco
 from sparsr.learning.sweeps import block_descent, ksvd
 
-Coder: TypeAlias = Callable[[Array, Array, Any], csr_array]
-Update: TypeAlias = Callable[[Array, Array, csr_array], tuple[Array, csr_array]]
+type Coder = Callable[[Array, Array, Any], csr_array]
+type Update = Callable[[Array, Array, csr_array], tuple[Array, csr_array]]
 
 CODERS: dict[str, Coder] = {"omp": omp, "oomp": oomp, "romp": romp, "lasso": lasso}
 UPDATES: dict[str, Update] = {

@@ -33,7 +33,7 @@ class Factorisation:
     @classmethod
     def checked(
         cls, signals: ArrayLike, atoms: ArrayLike, codes: csr_array | ArrayLike
-    ) -> "Factorisation":
+    ) -> Factorisation:
         signals, atoms = as_rows(signals, "signals"), as_rows(atoms, "atoms")
         dtype = np.result_type(signals, atoms)
         dense_or_sparse = codes if issparse(codes) else as_rows(codes, "codes")

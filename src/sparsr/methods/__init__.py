@@ -27,7 +27,7 @@ _MODULES = {
 METHOD_NAMES = tuple(_MODULES)
 
 
-def find_method(name: str) -> "Method[Any]":
+def find_method(name: str) -> Method[Any]:
     if name not in _MODULES:
         raise SparsrError(f"unknown method {name!r}; choose from {', '.join(METHOD_NAMES)}")
     module = import_module(f"{__name__}.{_MODULES[name]}")

@@ -5,7 +5,7 @@ import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
-from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -15,9 +15,9 @@ from sparsr.geometry.tiling import Footprint
 from sparsr.model import Model
 from sparsr.physics import Acquisition, Problem, Separable
 from sparsr.physics.profile import profiles_text
+lazy from sparsr.methods import find_method
 
-Parameters = TypeVar("Parameters")
-Quality: TypeAlias = Literal["fast", "balanced", "best"]
+type Quality = Literal["fast", "balanced", "best"]
 
 CONSISTENCY_HALO = 6  # coarse samples, in which data consistency's response falls by 60 dB
 
@@ -39,7 +39,7 @@ def consistency_footprint(operator: Separable, arrays: float) -> Footprint:
 
 
 @dataclass(frozen=True, eq=False)
-class Method(Generic[Parameters]):
+class Method[Parameters]:
     """A way to restore images.
 
     Attributes:
@@ -73,8 +73,6 @@ class Method(Generic[Parameters]):
     interpolates: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from sparsr.methods import find_method
-
         return find_method, (self.name,)
 
     def configure(self, given: Mapping[str, Any], model: Model | None = None) -> Parameters:

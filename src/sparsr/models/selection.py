@@ -255,7 +255,7 @@ class Selector:
             tuple(dict.fromkeys(notes)),
         )
 
-    def _only(self, enlarged: list[int], noise_left: float) -> "Selector":
+    def _only(self, enlarged: list[int], noise_left: float) -> Selector:
         seen = self.sample
         axes = (a if n in enlarged else a.regridded(1) for n, a in enumerate(seen.operator.axes))
         operator = Separable(tuple(axes))

@@ -18,7 +18,7 @@ class Upscaling:
     options: dict[str, Any]
     wants_error_map: bool = False
 
-    def draft(self) -> "Upscaling | None":
+    def draft(self) -> Upscaling | None:
         """The quickest job with the same grid, unless that is this one."""
         if self.options["quality"] == "fast" and self.options["guide"] is None:
             return None

@@ -20,10 +20,10 @@ class Box:
     start: np.ndarray
     stop: np.ndarray
 
-    def __contains__(self, other: "Box") -> bool:
+    def __contains__(self, other: Box) -> bool:
         return bool((self.start <= other.start).all() and (other.stop <= self.stop).all())
 
-    def widened(self, source: Source, result: Image, samples: int) -> "Box":
+    def widened(self, source: Source, result: Image, samples: int) -> Box:
         """By so many of the source's samples on every side."""
         shape = _shape(source, result)
         margin = samples * shape // _shape(source, source.image)
@@ -31,7 +31,7 @@ class Box:
 
     def region(self, source: Source) -> list[slice]:
         """As `Plan.run` takes it."""
-        return source.in_image_order(list(map(slice, self.start, self.stop)))
+        return source.in_image_order(list(map(slice, self.start, self.stop, strict=True)))
 
 
 def frame_in_view(viewer: Any, source: Source) -> tuple[int, ...]:

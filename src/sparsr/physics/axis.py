@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+lazy from scipy import fft
 
 from sparsr._core.cosines import cosine_basis
 from sparsr._core.types import Array
@@ -34,7 +35,7 @@ class Axis:
     uneven: tuple[tuple[float, float], ...] = ()
 
     @classmethod
-    def centred(cls, coarse: int, fine: int, factor: float, profile: Profile = ANTIALIAS) -> "Axis":
+    def centred(cls, coarse: int, fine: int, factor: float, profile: Profile = ANTIALIAS) -> Axis:
         """Two grids with the same centre."""
         return cls(coarse, fine, factor, profile, (fine - coarse * factor) / 2)
 
@@ -59,7 +60,7 @@ class Axis:
         """The fine position of the first coarse sample."""
         return self.shift + (self.factor - 1) / 2 + self.profile.offset(self.factor)
 
-    def regridded(self, factor: int) -> "Axis":
+    def regridded(self, factor: int) -> Axis:
         """The same coarse samples, evenly over a grid that is a whole `factor` finer."""
         profile = self.profile.regridded(self.factor, factor)
         return Axis(self.coarse, self.coarse * factor, factor, profile)
@@ -154,8 +155,6 @@ class Spectrum:
     def transform(self, array: Array, axis: int, *, inverse: bool = False) -> Array:
         """Apply V', or V if `inverse`, along `axis`."""
         if self.vectors is None:
-            from scipy import fft
-
             return (fft.idct if inverse else fft.dct)(array, axis=axis, norm="ortho")
         matrix = self.vectors if inverse else self.vectors.T
         if axis == array.ndim - 1:

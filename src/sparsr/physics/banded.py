@@ -28,7 +28,7 @@ class Banded:
     @classmethod
     def from_entries(
         cls, rows: Array, columns: Array, values: Array, shape: tuple[int, int]
-    ) -> "Banded":
+    ) -> Banded:
         """Sum the entries, which broadcast together, into a matrix of `shape`."""
         rows, columns, values = np.broadcast_arrays(rows, columns, values)
         rows, columns, values = (entries[values != 0] for entries in (rows, columns, values))
@@ -40,7 +40,7 @@ class Banded:
         return cls(starts, weights.reshape(-1, width).astype(np.float32), shape[1])
 
     @classmethod
-    def mirrored(cls, columns: Array, values: Array, length: int) -> "Banded":
+    def mirrored(cls, columns: Array, values: Array, length: int) -> Banded:
         """Row i weighs `columns[i]` by `values[i]`; columns past either end reflect back."""
         rows = np.arange(len(columns))[:, None]
         return cls.from_entries(rows, mirrored(columns, length), values, (len(columns), length))
@@ -50,7 +50,7 @@ class Banded:
         return np.arange(rows)[:, None], self.starts[:, None] + np.arange(width)
 
     @cached_property
-    def transposed(self) -> "Banded":
+    def transposed(self) -> Banded:
         rows, columns = self._positions()
         return Banded.from_entries(columns, rows, self.weights, (self.columns, len(self.starts)))
 

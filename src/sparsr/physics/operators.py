@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.sparse.linalg import LinearOperator, cg
 
 from sparsr._core.types import Array, Shape
 
@@ -33,7 +34,6 @@ class Operator(ABC):
 
     def solve(self, coarse: Array, damping: float = 0.0) -> Array:
         """(AA' + damping I)^-1 y, by conjugate gradients unless a subclass knows better."""
-        from scipy.sparse.linalg import LinearOperator, cg
 
         def normal(flat: Array) -> Array:
             seen = self.forward(self.adjoint(flat.reshape(coarse.shape)))
@@ -53,7 +53,7 @@ class Operator(ABC):
         result += estimate
         return result
 
-    def __matmul__(self, first: "Operator") -> "Composed":
+    def __matmul__(self, first: Operator) -> Composed:
         if first.coarse_shape != self.fine_shape:
             raise ValueError(f"an operator on {self.fine_shape} cannot take {first.coarse_shape}")
         return Composed(self, first)

@@ -1,21 +1,19 @@
 """What was measured, and what is to be found. This is all that a method sees."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array, Shape
 from sparsr.physics.operators import Operator
 from sparsr.physics.separable import Separable
 
-Measuring = TypeVar("Measuring", bound=Operator)
-
 USUAL_ERROR = 0.02  # about what restoring leaves, as a share of the data range: 34 dB
 ROUGH_ERROR = 0.25  # trusts the data nearly whole, yet keeps a wide profile from amplifying noise
 
 
 @dataclass(frozen=True, eq=False)
-class Observation(Generic[Measuring]):
+class Observation[Measuring: Operator]:
     """One stack, picture or slice: data = operator(x) + noise.
 
     `data` is float32 with a data range of 1, and `noise` is a standard deviation on that scale.
@@ -45,7 +43,7 @@ class Problem:
     grid: Shape
 
     @classmethod
-    def of(cls, data: Array, operator: Operator, noise: float = 0.0) -> "Problem":
+    def of(cls, data: Array, operator: Operator, noise: float = 0.0) -> Problem:
         return cls((Observation(data, operator, noise),), operator.fine_shape)
 
     @property

@@ -73,7 +73,7 @@ class Profile:
     contrast: tuple[float, ...] = ()
 
     @classmethod
-    def parse(cls, text: str) -> "Profile":
+    def parse(cls, text: str) -> Profile:
         kind, *words = str(text).strip().lower().split(":")
         try:
             match kind, [float(word) for word in words]:
@@ -98,7 +98,7 @@ class Profile:
         )
 
     @classmethod
-    def per_axis(cls, text: str, count: int) -> tuple["Profile", ...]:
+    def per_axis(cls, text: str, count: int) -> tuple[Profile, ...]:
         """One profile for all of `count` axes, or one for each, with commas between them."""
         found = tuple(map(cls.parse, text.split(",")))
         if len(found) not in (1, count):
@@ -114,11 +114,11 @@ class Profile:
         return self.kind == "band"
 
     @property
-    def plain(self) -> "Profile":
+    def plain(self) -> Profile:
         """What is left once `contrast_filter` has undone the contrast."""
         return replace(self, contrast=())
 
-    def regridded(self, factor: float, new_factor: float) -> "Profile":
+    def regridded(self, factor: float, new_factor: float) -> Profile:
         """The same physical profile, for a fine grid of `new_factor` in place of `factor`."""
         if self.kind not in ("gaussian", "kernel") or factor == new_factor:
             return self

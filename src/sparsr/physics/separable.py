@@ -31,7 +31,7 @@ class Separable(Operator):
     @classmethod
     def enlarging(
         cls, coarse_shape: Shape, factors: Sequence[float], profiles: Sequence[Profile]
-    ) -> "Separable":
+    ) -> Separable:
         """The operator that gave `coarse_shape`, from a grid `factors` times finer."""
         sides = zip(coarse_shape, factors, profiles, strict=True)
         return cls(tuple(Axis.centred(n, round(n * s), s, own) for n, s, own in sides))
@@ -39,7 +39,7 @@ class Separable(Operator):
     @classmethod
     def shrinking(
         cls, fine_shape: Shape, factors: Sequence[float], profiles: Sequence[Profile]
-    ) -> "Separable":
+    ) -> Separable:
         """The operator that samples `fine_shape` on a grid `factors` times coarser."""
         sides = zip(fine_shape, factors, profiles, strict=True)
         return cls(tuple(Axis.centred(max(round(n / s), 1), n, s, own) for n, s, own in sides))
@@ -60,13 +60,13 @@ class Separable(Operator):
     def profiles(self) -> tuple[Profile, ...]:
         return tuple(axis.profile for axis in self.axes)
 
-    def along(self, indices: Sequence[int]) -> "Separable":
+    def along(self, indices: Sequence[int]) -> Separable:
         """The operator on some of the axes, in that order."""
         return Separable(tuple(self.axes[index] for index in indices))
 
-    def regridded(self, factors: Shape) -> "Separable":
+    def regridded(self, factors: Shape) -> Separable:
         """The same measurement, of an image on a grid that is whole `factors` finer."""
-        return Separable(tuple(map(Axis.regridded, self.axes, factors)))
+        return Separable(tuple(map(Axis.regridded, self.axes, factors, strict=True)))
 
     def forward(self, fine: Array) -> Array:
         return self._apply(sampling, fine, self._active())
@@ -101,7 +101,7 @@ class Separable(Operator):
             for index in range(len(self.axes))
         ]
         eigenvalues = reduce(np.multiply.outer, values)
-        result = np.asarray(coarse, np.float32)
+        result: Array = np.asarray(coarse, np.float32)
         for index, basis in spectra.items():
             result = basis.transform(result, index)
         floor = _WEAKEST_EIGENVALUE * eigenvalues.max()

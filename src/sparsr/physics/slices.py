@@ -100,7 +100,9 @@ class Slices(Operator):
     @cached_property
     def _prefilters(self) -> list[Banded]:
         pixels = np.linalg.norm(self._steps[:, 1:], axis=0).round(2).tolist()
-        return list(map(_prefilter, (self.grid[axis] for axis in self._order[1:]), pixels))
+        return list(
+            map(_prefilter, (self.grid[axis] for axis in self._order[1:]), pixels, strict=True)
+        )
 
     @cached_property
     def _taps(self) -> tuple[Array, Array]:

@@ -35,7 +35,9 @@ def run(
 
     def fill(task: tuple[Shape, tuple[slice, ...]]) -> tuple[float, int]:
         frame, core = task
-        block = Block(tuple(map(_part, region.spans, core, needs.halo, needs.alignment)))
+        block = Block(
+            tuple(map(_part, region.spans, core, needs.halo, needs.alignment, strict=True))
+        )
         pixels = source[frame][block.window("source", region, "source")]
         with reporting_to(None if len(tasks) == 1 else unheard):
             result = _restored(step, pixels, block, out.dtype)

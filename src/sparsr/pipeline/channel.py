@@ -56,7 +56,7 @@ class Channel:
     check: SelfCheck = field(default_factory=SelfCheck)
 
 
-def plan_channel(plan: "Plan", samples: list[Array]) -> Channel:
+def plan_channel(plan: Plan, samples: list[Array]) -> Channel:
     """The step follows from what the values mean."""
     image, method = plan.image, plan.method
     if image.meaning == "labels":
@@ -74,7 +74,7 @@ def plan_channel(plan: "Plan", samples: list[Array]) -> Channel:
     return replace(found, step=Missing(found.step, survey.holes), facts=facts)
 
 
-def _restoring(plan: "Plan", survey: Survey) -> Channel:
+def _restoring(plan: Plan, survey: Survey) -> Channel:
     noise, (profiles, reason), options = channel_noise(survey), survey.profiles, plan.options
     if noise.share and has_blur_to_estimate(plan):
         profiles, reason = sparing_noise(profiles, reason)
@@ -129,9 +129,7 @@ def _as_scanned(step: Step, survey: Survey) -> Step:
     return Masked(step, plan.in_plane, survey.every_zero_is_masked)
 
 
-def _selected(
-    plan: "Plan", survey: Survey, noise: ChannelNoise
-) -> tuple[Selection, tuple[str, ...]]:
+def _selected(plan: Plan, survey: Survey, noise: ChannelNoise) -> tuple[Selection, tuple[str, ...]]:
     """The model, made to serve the plan's own grid and the slices as stored, and the grid notes."""
     if survey.drawing is Drawing.PIXELS:
         return Selection(Replicated(), (1, 1), None, (_PIXEL_ART,)), ()
@@ -152,7 +150,7 @@ def _selected(
     return choice._replace(reconstructor=found), (note,) * (choice.factors != gains)
 
 
-def coarse_spacing(plan: "Plan", gains: tuple[float, ...]) -> tuple[float, ...]:
+def coarse_spacing(plan: Plan, gains: tuple[float, ...]) -> tuple[float, ...]:
     """Of the coarse samples, however they were shrunk or decimated, in any unit.
 
     If the spacing is unknown or shows no thick axis, as in a bare array, the output is isotropic.

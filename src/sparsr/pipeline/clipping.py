@@ -6,7 +6,6 @@ something is clipped, so every picture can afford it, at any size and quality.
 
 from dataclasses import replace
 from functools import lru_cache
-from typing import TypeAlias
 
 import numpy as np
 
@@ -27,9 +26,9 @@ _WIDEST = 4  # input pixels; under a profile of a greater radius, all are better
 _ROUNDS_IF_WIDE = 12
 _RUN = 64  # pixels that are checked at once
 
-Band: TypeAlias = tuple[Array, Array]  # a `Banded` matrix's starts and weights
-Window: TypeAlias = tuple[int, Array, Array]  # its corner, and its weights down and along
-Bounds: TypeAlias = tuple[np.float32, np.float32]
+type Band = tuple[Array, Array]  # a `Banded` matrix's starts and weights
+type Window = tuple[int, Array, Array]  # its corner, and its weights down and along
+type Bounds = tuple[np.float32, np.float32]
 
 
 def handed_over(fine: Array, operator: Separable, lowest: float, highest: float) -> Array:

@@ -25,7 +25,7 @@ _DEEPEST = 2.2  # at `best`, photographs run about this many times as many stage
 _SELF_CHECK = 0.1  # of the time that restoring takes
 
 
-def room_for_blocks(plan: "Plan", shape: Shape, uncertainty: bool = False) -> float:
+def room_for_blocks(plan: Plan, shape: Shape, uncertainty: bool = False) -> float:
     """The bytes that are left for blocks, if a result of `shape` is within the limits."""
     check_output_size(shape)
     made = _bytes(plan, shape, uncertainty)
@@ -33,7 +33,7 @@ def room_for_blocks(plan: "Plan", shape: Shape, uncertainty: bool = False) -> fl
     return working_bytes(plan.options.memory_limit, plan.image.pixels.nbytes, made, held)
 
 
-def _bytes(plan: "Plan", shape: Shape, uncertainty: bool) -> int:
+def _bytes(plan: Plan, shape: Shape, uncertainty: bool) -> int:
     """Of a result and its error map, and of what is held while it is guided or moved."""
     beside = sum(part.bytes for part in (plan.reslicing, plan.guide) if part)
     beside += uncertainty * plan.reslicing.bytes // 2 if plan.reslicing else 0
@@ -57,7 +57,7 @@ def working_bytes(
     return working if limit else max(working / 2, USUAL_BLOCK_BYTES)
 
 
-def expected_cost(plan: "Plan", uncertainty: bool = False) -> tuple[float, int]:
+def expected_cost(plan: Plan, uncertainty: bool = False) -> tuple[float, int]:
     """The wall time in seconds, and the process's peak bytes."""
     room, grid = room_for_blocks(plan, plan.shape, uncertainty), plan.grid
     threads = plan.options.threads or thread_count()
@@ -73,7 +73,7 @@ def expected_cost(plan: "Plan", uncertainty: bool = False) -> tuple[float, int]:
     return seconds / threads**0.8, int(PROCESS_BYTES + held + working)
 
 
-def _seconds_per_million(plan: "Plan") -> float:
+def _seconds_per_million(plan: Plan) -> float:
     if plan.image.meaning != "intensity":
         return _INTERPOLATING_SECONDS
     gains, method = plan.grid.gains, plan.method

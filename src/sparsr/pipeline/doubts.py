@@ -14,7 +14,7 @@ _WELL_ABOVE = 2.0  # times the noise; removing all of the noise leaves a residua
 _FAINTEST_NOISE = 0.005  # of the data range: a residual is judged against at least this much
 
 
-def checks(plan: "Plan", channel: Channel, record: Record) -> Record:
+def checks(plan: Plan, channel: Channel, record: Record) -> Record:
     """For a channel whose `record` so far holds its noise and its agreement."""
     residual, noise = record["agreement_rms"], record["noise"]
     return {
@@ -46,7 +46,7 @@ def worst_checks(channels: Sequence[Record]) -> Record:
     }
 
 
-def _warnings(plan: "Plan", channel: Channel, record: Record) -> Iterator[str]:
+def _warnings(plan: Plan, channel: Channel, record: Record) -> Iterator[str]:
     if channel.findings and plan.across is not None:
         stated, used = plan.profiles[plan.across], channel.findings.profiles[plan.across]
         if stated.kind == used.kind == "slice" and stated != used:

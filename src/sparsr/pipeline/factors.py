@@ -31,7 +31,7 @@ def output_grid(image: Image, options: Options, model_factors: Shape = ()) -> Bl
         factors = _default_factors(image, model_factors)
     if not all(1 / MOST_FACTOR <= factor <= MOST_FACTOR for factor in factors):
         raise SparsrError(f"a factor of {times(factors)} is past the limit of {MOST_FACTOR}")
-    lines = list(map(Line.scaled, spatial_shape(image), map(_snapped, factors)))
+    lines = list(map(Line.scaled, spatial_shape(image), map(_snapped, factors), strict=True))
     if image.uneven_slices is not None:
         across, (places, thicknesses) = spatial_letters(image).index("Z"), image.uneven_slices.T
         widths = thicknesses / image.spacing[across] / usual_width(image)

@@ -29,14 +29,14 @@ class Findings:
     is_magnitude: bool
 
     @classmethod
-    def of(cls, survey: Survey) -> "Findings":
+    def of(cls, survey: Survey) -> Findings:
         profiles, _ = survey.profiles
         is_masked = survey.is_instrument and survey.every_zero_is_masked
         is_mr = survey.plan.image.kind == "scan" and not survey.is_ct
         found = survey.data_range, survey.is_ct, survey.holes, survey.interleave, profiles
         return cls(*found, is_masked, is_magnitude=is_mr and survey.levels.lowest == 0)
 
-    def measured(self, plan: "Plan") -> Array:
+    def measured(self, plan: Plan) -> Array:
         """The plan's one volume as its method sees it, with NaN where nothing was measured."""
         pixels = self.holes.hide(np.asarray(plan.image.pixels)[..., None])
         if self.interleave and plan.across is not None:

@@ -32,7 +32,7 @@ class Guide:
         resolution: The guide's spacing in that direction.
     """
 
-    def __init__(self, plan: "Plan") -> None:
+    def __init__(self, plan: Plan) -> None:
         image, self.plan = plan.image, plan
         if is_array(plan.given) or is_lazy(image.pixels) or plan.across is None:
             raise SparsrError("only a volume with a grid, and no Dask array, can be guided")
@@ -66,7 +66,7 @@ class Guide:
         return None
 
     @cached_property
-    def working(self) -> "Plan":
+    def working(self) -> Plan:
         """The unguided plan on nearly cubic voxels, as fine as both scans resolve."""
         plan, spacing = self.plan, np.array(self.plan.image.spacing)
         apart, pixel = spacing[self.across], max(spacing[axis] for axis in plan.in_plane)

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from functools import reduce
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
 from sparsr.physics import Profile
+lazy from sparsr.io import load
 
-Blur: TypeAlias = str | PathLike[str] | Array | Sequence[str | Array]
+type Blur = str | PathLike[str] | Array | Sequence[str | Array]
 
 _SEPARABLE_ENOUGH = 0.1  # of a kernel's energy: an Airy disc leaves 0.01, a diagonal streak most
 
@@ -24,8 +25,6 @@ def blur_text(blur: Any) -> str:
     'box,kernel:0.25:0.5:0.25'
     """
     if isinstance(blur, PathLike) or (isinstance(blur, str) and Path(blur).suffix[1:].isalpha()):
-        from sparsr.io import load
-
         blur = load(blur)
     if isinstance(blur, str):
         return ",".join(str(Profile.parse(text)) for text in blur.split(","))

@@ -23,7 +23,7 @@ class Levels:
     highest: float
 
     @classmethod
-    def of_type(cls, dtype: np.dtype[Any], data_range: float) -> "Levels":
+    def of_type(cls, dtype: np.dtype[Any], data_range: float) -> Levels:
         return cls(dtype, data_range, *type_range(dtype))
 
     @property
@@ -31,7 +31,7 @@ class Levels:
         """As shares of the data range."""
         return self.lowest / self.data_range, self.highest / self.data_range
 
-    def admitting(self, pixels: Array) -> "Levels":
+    def admitting(self, pixels: Array) -> Levels:
         """Without any bound that the pixels themselves pass, as the plan saw only a sample."""
         least, most = type_range(self.dtype)
         if self.lowest > least and np.fmin.reduce(pixels, axis=None) < self.lowest:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from sparsr.methods.base import Quality
 from sparsr.model import Model
 from sparsr.pipeline.kernels import Blur, blur_text
 
-PerAxis: TypeAlias = float | Sequence[float] | str
+type PerAxis = float | Sequence[float] | str
 QUALITIES = ("fast", "balanced", "best")
 
 
@@ -88,7 +88,7 @@ OPTION_NAMES = frozenset(field.name for field in fields(Options))
 def _number(value: Any) -> float:
     try:
         return float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return math.nan
 
 

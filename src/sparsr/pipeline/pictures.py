@@ -25,13 +25,13 @@ _LEAST_CRISP = 1.15  # the contrast at Nyquist from which a drawing counts as re
 FLAT_SIDES: dict[Drawing | None, int] = {Drawing.SMOOTH: 2, Drawing.FITTED: 2, Drawing.JAGGED: 1}
 
 
-def is_picture(plan: "Plan") -> bool:
+def is_picture(plan: Plan) -> bool:
     """Not a scan's slice or a micrograph, and not an array that is restored as a scan's slice."""
     is_flat = plan.image.kind == "photo" and len(plan.grid.spans) == 2
     return is_flat and (bool(plan.model) or plan.options.model in (None, SELF, "photo"))
 
 
-def has_blur_to_estimate(plan: "Plan") -> bool:
+def has_blur_to_estimate(plan: Plan) -> bool:
     """A given model brings its own, and shrinking an axis puts a known one in its place."""
     is_enlarged = min(plan.grid.factors) >= 1 and whole(max(plan.grid.factors)) > 1
     return is_picture(plan) and is_enlarged and plan.options.blur is None and not plan.model

@@ -29,6 +29,8 @@ from sparsr.pipeline.record import UNCERTAINTY, full_record, header_record
 from sparsr.pipeline.reslicing import Reslicing
 from sparsr.pipeline.survey import samples_of
 from sparsr.pipeline.uncertainty import ErrorMap, Errors, described, why_no_uncertainty
+lazy from sparsr.pipeline.dask_arrays import run_lazily
+lazy from sparsr.pipeline.guiding import guided_channels
 
 
 @dataclass(frozen=True)
@@ -121,8 +123,6 @@ class Plan:
             found = [plan_channel(self, list(map(np.asarray, own))) for own in samples]
             if self.guide is None:
                 return found
-            from sparsr.pipeline.guiding import guided_channels
-
             return guided_channels(self.guide, found)
 
     @property
@@ -138,8 +138,6 @@ class Plan:
         `region` has a slice of the result for each spatial axis, and only that much is restored.
         """
         if region is None and is_lazy(self.image.pixels):
-            from sparsr.pipeline.dask_arrays import run_lazily
-
             return self._finished(run_lazily(self), header_record(self))
         return self.result(region, progress).image
 

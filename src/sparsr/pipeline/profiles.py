@@ -61,7 +61,7 @@ def stated_profiles(
     return _across(defaults, profile, image, across, source)
 
 
-def estimated_profiles(plan: "Plan", slices: Array, *, is_excited: bool) -> Profiles:
+def estimated_profiles(plan: Plan, slices: Array, *, is_excited: bool) -> Profiles:
     """The plan's profiles, or those that a scan's (slices, rows, columns) themselves show.
 
     Headers often leave out zero-filling, and files without one how the slices were made. A stated
@@ -81,7 +81,7 @@ def estimated_profiles(plan: "Plan", slices: Array, *, is_excited: bool) -> Prof
     return _across(plan.profiles, Profile("band", band), image, across, "estimated from the scan")
 
 
-def _with_credible_thickness(plan: "Plan", slices: Array) -> Profiles:
+def _with_credible_thickness(plan: Plan, slices: Array) -> Profiles:
     """A profile that was given as such, by `blur` or with a model, is never doubted."""
     image, across, options = plan.image, plan.across, plan.options
     is_given = options.blur or (plan.model and not options.thickness)
@@ -92,7 +92,7 @@ def _with_credible_thickness(plan: "Plan", slices: Array) -> Profiles:
     return plan.profiles, plan.profile_reason
 
 
-def _pixels_per_slice(plan: "Plan", across: int) -> float:
+def _pixels_per_slice(plan: Plan, across: int) -> float:
     """By the header or, if that shows no thick axis, by the factor."""
     pixel = max(plan.image.spacing[axis] for axis in plan.in_plane)
     anisotropy = plan.image.spacing[across] / pixel if pixel else 0

@@ -22,7 +22,7 @@ _NOTHING_FOUND = dict.fromkeys(("model", "white", "noise", "noise_reason", "deno
 }
 
 
-def header_record(plan: "Plan") -> dict[str, Any]:
+def header_record(plan: Plan) -> dict[str, Any]:
     """The part that follows from the header."""
     image, factors = plan.image, plan.grid.factors
     is_intensity = image.meaning == "intensity"
@@ -43,7 +43,7 @@ def header_record(plan: "Plan") -> dict[str, Any]:
 
 
 def full_record(
-    plan: "Plan", residuals: Sequence[float | None], errors: Array | None = None
+    plan: Plan, residuals: Sequence[float | None], errors: Array | None = None
 ) -> dict[str, Any]:
     """With each channel's RMS residual. In agreement and checks, the worst stands for all."""
     pairs = zip(plan.channels, residuals, strict=True)
@@ -61,7 +61,7 @@ def full_record(
     }
 
 
-def _channel(plan: "Plan", channel: Channel, residual: float | None) -> dict[str, Any]:
+def _channel(plan: Plan, channel: Channel, residual: float | None) -> dict[str, Any]:
     record = _NOTHING_FOUND | channel.facts | agreement(residual, channel.facts.get("white", 1))
     record |= checks(plan, channel, record)
     if plan.model and isinstance(plan.options.model, str | PathLike):

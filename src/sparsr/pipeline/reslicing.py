@@ -46,7 +46,7 @@ class Reslicing:
     target: Image
 
     @classmethod
-    def of(cls, image: Image, options: Options, model_factors: Shape) -> "Reslicing | None":
+    def of(cls, image: Image, options: Options, model_factors: Shape) -> Reslicing | None:
         """From the headers alone. None if the result stays on the image's own axes."""
         if options.like is None:
             if options.keep_tilt or is_lazy(image.pixels) or not straightened(image):
@@ -128,7 +128,9 @@ class Reslicing:
         ends = corners(np.linalg.solve(_header(self.image, self.grid).affine, affine), shape)
         last = np.subtract(self.grid.shape("output"), 1)
         low, high = np.clip([ends.min(axis=0) - REACH, ends.max(axis=0) + REACH], 0, last)
-        return self.grid.covering(list(map(slice, low.astype(int), high.astype(int) + 1)))
+        return self.grid.covering(
+            list(map(slice, low.astype(int), high.astype(int) + 1, strict=True))
+        )
 
 
 def _check(image: Image, options: Options) -> None:

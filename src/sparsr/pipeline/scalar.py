@@ -103,7 +103,9 @@ class Scalar(Step):
             _LONGEST_ASYMMETRIC if axis.is_local and not axis.is_symmetric else axis.coarse
             for axis in operator.axes
         )
-        return Footprint(tuple(map(max, halo, whole)), memory, inner.alignment, longest)
+        return Footprint(
+            tuple(map(max, halo, whole, strict=True)), memory, inner.alignment, longest
+        )
 
     def residuals(self, pixels: Array, result: Array, block: Block) -> Iterator[Array]:
         given = self.levels.normalised(pixels)

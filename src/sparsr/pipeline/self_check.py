@@ -184,4 +184,6 @@ def _squares(errors: Array) -> Array:
 def _is_throughout(losses: Array) -> bool:
     """Whether the pairs' losses are more than chance, or than one structure too thin for pairs."""
     count = len(losses)
-    return count > 1 and losses.mean() > _STANDARD_ERRORS * losses.std(ddof=1) / math.sqrt(count)
+    if count < 2:
+        return False
+    return bool(losses.mean() > _STANDARD_ERRORS * losses.std(ddof=1) / math.sqrt(count))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Generic, Protocol, Self, TypeVar, cast
+from typing import Protocol, Self, cast
 
 from sparsr._core.types import Array
 from sparsr.geometry.grid import Block
@@ -27,11 +27,8 @@ class Step(Protocol):
         return self
 
 
-Inner = TypeVar("Inner", bound=Step)
-
-
 @dataclass(frozen=True)
-class Wrapper(Step, Generic[Inner]):
+class Wrapper[Inner: Step](Step):
     """A step that leaves to `inner` whatever it does not override."""
 
     inner: Inner
@@ -46,7 +43,7 @@ class Wrapper(Step, Generic[Inner]):
         return replace(self, inner=self.inner.admitting(pixels))
 
 
-def find(step: Step, kind: type[Inner]) -> Inner:
+def find[Inner: Step](step: Step, kind: type[Inner]) -> Inner:
     """The first step of this kind, among a step and those that it wraps."""
     return step if isinstance(step, kind) else find(cast(Wrapper[Step], step).inner, kind)
 

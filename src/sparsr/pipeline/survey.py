@@ -54,7 +54,7 @@ class Survey:
         is_instrument: The values are a scanner's or a microscope's own, not a picture's.
     """
 
-    def __init__(self, plan: "Plan", samples: list[Array]) -> None:
+    def __init__(self, plan: Plan, samples: list[Array]) -> None:
         self.plan, image, self.is_series = plan, plan.image, len(samples) > 1
         sample = max(samples, key=_contrast) if self.is_series else samples[0]
         self.is_instrument = image.kind != "photo" and image.colour is None
@@ -67,7 +67,9 @@ class Survey:
         if self.is_instrument:
             self.holes = replace(self.holes, data_range=found)
         self.sample = self.holes.hide(sample)
-        self.grid = whole_grid(list(map(Line.scaled, sample.shape, plan.grid.factors)))
+        self.grid = whole_grid(
+            list(map(Line.scaled, sample.shape[:-1], plan.grid.factors, strict=True))
+        )
 
     @cached_property
     def levels(self) -> Levels:

@@ -33,7 +33,7 @@ _MARGIN = 2  # coarse samples of the result that are read around a block
 _ARRAYS = 9  # float32 arrays as large as a block's result, that result among them
 
 
-def why_no_uncertainty(plan: "Plan") -> str | None:
+def why_no_uncertainty(plan: Plan) -> str | None:
     image = plan.image
     if image.meaning != "intensity":
         return f"the error map is for intensities, and this image holds {image.meaning}"
@@ -61,7 +61,7 @@ class ErrorMap:
     guided: float = 1.0
 
     @classmethod
-    def of(cls, plan: "Plan", channel: Channel) -> "ErrorMap":
+    def of(cls, plan: Plan, channel: Channel) -> ErrorMap:
         found, facts = channel.findings, channel.facts
         assert found and plan.across is not None
         zoom = math.sqrt(math.prod(plan.grid.gains[axis] for axis in plan.in_plane))

@@ -45,11 +45,11 @@ class Entry:
         return json.dumps({"format": _FORMAT, **vars(self)})
 
     @classmethod
-    def parse(cls, text: str | bytes) -> "Entry | None":
+    def parse(cls, text: str | bytes) -> Entry | None:
         try:
             fields = dict(json.loads(text))
             return cls(**fields) if fields.pop("format", None) == _FORMAT else None
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return None
 
     def measure(self, name: str) -> float | None:

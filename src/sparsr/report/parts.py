@@ -19,7 +19,7 @@ class Parts:
     prefix: str = ""
 
     @property
-    def fuller(self) -> "Parts":
+    def fuller(self) -> Parts:
         """Those of a second scene with more voxels, which never move into the page."""
         return replace(self, prefix=FULLER)
 

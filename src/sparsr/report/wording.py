@@ -1,12 +1,12 @@
 """A run's record in words, the same for the terminal and for the page."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 from sparsr.methods import find_method
 
-Record: TypeAlias = Mapping[str, Any]
-Facts: TypeAlias = list[tuple[str, str]]
+type Record = Mapping[str, Any]
+type Facts = list[tuple[str, str]]
 
 _UNRESTORED = {
     "labels": "label map, holding only its own values",

@@ -37,7 +37,7 @@ class Patches:
     affine: Array
 
     @classmethod
-    def of(cls, volume: Volume) -> "Patches":
+    def of(cls, volume: Volume) -> Patches:
         """The half of its cubes that have the most contrast. Air would add only noise."""
         padded = np.pad(
             volume.values, [(0, -n % _SIDE) for n in volume.values.shape], constant_values=np.nan
@@ -52,7 +52,7 @@ class Patches:
         centres = np.column_stack(np.unravel_index(chosen, counts)) * _SIDE + _SIDE // 2
         return cls(cubes[chosen], centres, volume.affine)
 
-    def landing(self, moving: Volume, transform: Array, most: int) -> "Patches":
+    def landing(self, moving: Volume, transform: Array, most: int) -> Patches:
         """At `most` so many, evenly spread, of those that fall on or near the moving volume."""
         at = moved(np.linalg.solve(moving.affine, transform @ self.affine), self.centres)
         near = np.flatnonzero(((at > -_SIDE) & (at < np.add(moving.values.shape, _SIDE))).all(1))
@@ -74,7 +74,7 @@ class Match:
     covariances: Array
 
     @classmethod
-    def of(cls, patches: Patches, moving: Volume, transform: Array) -> "Match":
+    def of(cls, patches: Patches, moving: Volume, transform: Array) -> Match:
         to_moving = np.linalg.solve(moving.affine, transform)
         mapping, sums = to_moving @ patches.affine, np.zeros((len(patches.values), 6, 6))
         centres = moved(mapping, patches.centres)

@@ -30,7 +30,7 @@ class Volume:
     affine: Array
 
     @classmethod
-    def of(cls, image: Image) -> "Volume":
+    def of(cls, image: Image) -> Volume:
         """A series' first volume or, of diffusion data, the least weighted. Its range is 1."""
         if len(image.spatial_axes) != 3:
             raise SparsrError("only volumes can be registered")
@@ -60,14 +60,16 @@ class Volume:
         """The side of a cube as large as the known part."""
         return float(np.cbrt(np.isfinite(self.values).sum() * self.spacing.prod()))
 
-    def at(self, spacing: float | Array) -> "Volume":
+    def at(self, spacing: float | Array) -> Volume:
         """Along its own axes, shrunk with antialiasing or interpolated."""
-        grid = whole_grid(list(map(Line.scaled, self.values.shape, self.spacing / spacing)))
+        grid = whole_grid(
+            list(map(Line.scaled, self.values.shape, self.spacing / spacing, strict=True))
+        )
         operator = grid.operator([Profile()] * 3)
         values = _where_known(lambda x: operator.interpolate(grid.shrunk(x)), self.values)
         return Volume(values, grid.holding(Image(values, "XYZ", self.affine), values).affine)
 
-    def blurred(self, variances: Array) -> "Volume":
+    def blurred(self, variances: Array) -> Volume:
         """By a Gaussian with these variances along its axes, in samples squared."""
 
         def blur(values: Array) -> Array:
@@ -77,7 +79,7 @@ class Volume:
 
         return Volume(_where_known(blur, self.values), self.affine)
 
-    def inside(self, mask: "Volume | None") -> "Volume":
+    def inside(self, mask: Volume | None) -> Volume:
         """Unknown wherever the mask is 0."""
         if mask is None:
             return self
@@ -85,7 +87,7 @@ class Volume:
         share = resample(mask.values, mapping, self.values.shape, fill=0)
         return Volume(np.where(share > 0.5, self.values, np.float32(np.nan)), self.affine)
 
-    def lacking_blur(self, other: "Volume", transform: Array) -> Array:
+    def lacking_blur(self, other: Volume, transform: Array) -> Array:
         """Along each axis, the variance of the blur that leaves only what the other shows too.
 
         `transform` takes its world to the other's.

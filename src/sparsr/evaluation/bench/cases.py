@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
-from typing import TypeAlias
 
 import numpy as np
+lazy from nibabel import aff2axcodes
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
@@ -19,7 +19,7 @@ _PLANES = {"R": "sagittal", "L": "sagittal", "A": "coronal", "P": "coronal"}
 _TRAINING_STEP = 8  # neighbouring slices are too alike to add much
 MASK_SUFFIX = "_mask"
 
-Files: TypeAlias = Mapping[str, Callable[[], Image]]
+type Files = Mapping[str, Callable[[], Image]]
 """What loads each file, by its name without the extension."""
 
 
@@ -49,15 +49,15 @@ class Case:
     def head(self) -> Array:
         return head_mask(self.truth)
 
-    def holding(self, truth: Array, labels: Array | None = None) -> "Case":
+    def holding(self, truth: Array, labels: Array | None = None) -> Case:
         image = replace(self.image, pixels=np.ascontiguousarray(truth))
         return replace(self, image=image, labels=labels)
 
-    def cropped(self, box: tuple[slice, ...]) -> "Case":
+    def cropped(self, box: tuple[slice, ...]) -> Case:
         return self.holding(self.truth[box], None if self.labels is None else self.labels[box])
 
 
-Reader: TypeAlias = Callable[[str, Files], list[Case]]
+type Reader = Callable[[str, Files], list[Case]]
 """Gives the cases in the file of that name."""
 
 
@@ -102,8 +102,6 @@ def tumour_slice(name: str, files: Files) -> list[Case]:
 
 
 def _slices(name: str, image: Image, depths: Callable[[int], Iterable[int]]) -> list[Case]:
-    from nibabel import aff2axcodes
-
     case = _scan(name, image)
     if case.truth.ndim == 2:
         return [case]

@@ -54,7 +54,7 @@ class Condition:
         """The fewest fine samples that make whole coarse ones."""
         return Fraction(self.scale).limit_denominator(10).numerator
 
-    def trial(self, case: Case) -> "Trial":
+    def trial(self, case: Case) -> Trial:
         """Trim the case to whole coarse samples, and degrade it. Its name seeds the noise."""
         factors = (1, 1, self.scale) if case.truth.ndim == 3 else (self.scale, self.scale)
         periods = [1 if factor == 1 else self.period for factor in factors]

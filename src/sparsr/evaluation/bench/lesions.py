@@ -63,10 +63,14 @@ def measure_lesions(result: Array, trial: Trial) -> dict[str, float]:
 def _sites(case: Case, spacing: Array) -> Array:
     """Points of a jittered lattice in smooth tissue that is bright enough for a dark sphere."""
     steps = np.ceil(_APART / spacing).astype(int)
-    lattice = np.mgrid[tuple(map(slice, steps, case.truth.shape - steps, steps))].reshape(3, -1).T
+    ranges = tuple(map(slice, steps, case.truth.shape - steps, steps, strict=True))
+    lattice = np.mgrid[ranges].reshape(3, -1).T
     jitter = np.random.default_rng(0).uniform(-_JITTER, _JITTER, lattice.shape)
     sites = lattice + np.round(jitter * steps).astype(int)
-    around = [case.truth[*map(slice, site - steps // 4, site + steps // 4 + 1)] for site in sites]
+    around = [
+        case.truth[*map(slice, site - steps // 4, site + steps // 4 + 1, strict=True)]
+        for site in sites
+    ]
     tissue = [index for index, block in enumerate(around) if block.mean() > 1.25 * _CONTRAST]
     tissue.sort(key=lambda index: around[index].std())
     return sites[tissue[: _PER_DIAMETER * len(DIAMETERS)]]

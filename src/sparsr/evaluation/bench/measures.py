@@ -1,7 +1,6 @@
 """What each protocol measures in a result."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 from sparsr._core.types import Array
 from sparsr.evaluation.bench.conditions import Trial
@@ -10,7 +9,7 @@ from sparsr.evaluation.bench.tissues import TISSUES
 from sparsr.evaluation.metrics import auc, psnr, ssim
 from sparsr.evaluation.segmentation import SEGMENTERS, segment
 
-Measure: TypeAlias = Callable[[Array, Trial], dict[str, float]]
+type Measure = Callable[[Array, Trial], dict[str, float]]
 
 # The heading and the decimals of each figure.
 FIGURES = {

@@ -38,7 +38,7 @@ class Protocol:
         """Whether it starts from sharp images, rather than from real slices."""
         return not isinstance(self.conditions[0], real.InPairs)
 
-    def under(self, **changes: float | str | None) -> "Protocol":
+    def under(self, **changes: float | str | None) -> Protocol:
         """The protocol with some fields of every condition replaced. None changes nothing."""
         given: dict = {name: value for name, value in changes.items() if value is not None}
         if given and not self.simulates:

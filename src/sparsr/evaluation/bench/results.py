@@ -37,7 +37,7 @@ class Estimate:
     margin: float
 
     @classmethod
-    def over_subjects(cls, values: Iterable[tuple[str, float]]) -> "Estimate":
+    def over_subjects(cls, values: Iterable[tuple[str, float]]) -> Estimate:
         """
         >>> Estimate.over_subjects([("a", 1.0), ("a", 3.0), ("b", 2.0)])
         Estimate(mean=2.0, margin=0.0)

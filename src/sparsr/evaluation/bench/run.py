@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.progress import track
@@ -20,8 +19,6 @@ from sparsr.evaluation.bench.results import Record, Results
 from sparsr.evaluation.bench.timing import prepare_operators
 from sparsr.evaluation.bench.variants import parse_variant, run_variant
 from sparsr.evaluation.pairs import Unsuitable
-
-Item = TypeVar("Item")
 
 _SHOWN_FILES = 6  # crops of more would make the page long and heavy
 # What a quick run keeps. Sides are by the number of dimensions.
@@ -144,7 +141,7 @@ def _middle_of(case: Case, sides: dict[int, int]) -> Case:
     return case.cropped(middle(case.truth.shape, sides[case.truth.ndim]))
 
 
-def _spread(items: list[Item], count: int) -> list[Item]:
+def _spread[Item](items: list[Item], count: int) -> list[Item]:
     """At most `count` items, evenly spaced."""
     count = min(count, len(items))
     return [items[index * len(items) // count] for index in range(count)]

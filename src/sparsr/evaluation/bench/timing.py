@@ -4,7 +4,6 @@ import gc
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from sparsr.methods.interpolation import BICUBIC, Bicubic
 from sparsr.physics import Problem
 from sparsr.pipeline.plan import Plan
 
-Result = TypeVar("Result")
 Times = dict[str, float]
 
 
@@ -25,7 +23,7 @@ def prepare_operators(trial: Trial) -> None:
     trial.observation.operator.interpolate(trial.observation.data)
 
 
-def timed(work: Callable[[], Result]) -> tuple[Result, Times]:
+def timed[Result](work: Callable[[], Result]) -> tuple[Result, Times]:
     """A collection of the garbage that others left takes as long as fifty interpolations."""
     gc.disable()
     try:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sparsr._core.types import Shape
 from sparsr.io.base import reported
+lazy from sparsr.io.dicom.search import series_among, series_at
 
 DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
 PREAMBLE_BYTES = 132
@@ -95,8 +96,6 @@ def list_series(path: str | PathLike[str], *, recursive: bool = False) -> list[S
     Pixels are read only to confirm that a file is a copy of another.
     """
     with reported(Path(path), "read"):
-        from sparsr.io.dicom.search import series_at
-
         return series_at(Path(path), recursive)
 
 
@@ -106,8 +105,6 @@ def gather_series(files: Iterable[Path]) -> list[Series]:
     if not found:
         return []
     with reported(shared_folder(found), "read"):
-        from sparsr.io.dicom.search import series_among
-
         return series_among(found)
 
 

@@ -40,7 +40,7 @@ class _Layout:
 
     def resized(self, size: tuple[int, int]) -> Shape:
         lengths = dict(zip("YX", size, strict=True))
-        return tuple(map(lengths.get, self.axes, self.shape))
+        return tuple(map(lengths.get, self.axes, self.shape, strict=True))
 
 
 def parse(request: Request) -> Parsed:

@@ -15,6 +15,7 @@ from sparsr.methods.cascade.reconstruction import Cascade
 from sparsr.methods.cascade.storage import pack, unpack
 from sparsr.model import Model
 from sparsr.physics import Acquisition, Profile
+lazy from sparsr.methods.cascade.training import learn_stages
 
 
 def _prepare(model: Model, parameters: CascadeParameters, quality: Quality) -> Cascade:
@@ -31,8 +32,6 @@ def _train(
     parameters: CascadeParameters,
     rng: np.random.Generator,
 ) -> dict[str, Array]:
-    from sparsr.methods.cascade.training import learn_stages
-
     return pack(learn_stages(images, acquisition, parameters, rng))
 
 

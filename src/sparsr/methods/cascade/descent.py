@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+lazy from scipy.linalg import block_diag
 
 from sparsr._core.jit import kernel
 from sparsr._core.products import aligned_zeros
@@ -82,6 +83,4 @@ class Descent:
 
 def _grain(coder: Coder) -> Array:
     """The covariance that white noise in every view would give the features."""
-    from scipy.linalg import block_diag
-
     return _GRAIN**2 * block_diag(*(basis.T @ basis for basis in coder.bases)).astype(float)

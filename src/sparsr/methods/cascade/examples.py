@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+lazy from PIL import Image
 
 from sparsr._core.errors import TooLittleData
 from sparsr._core.types import Array, Shape
@@ -94,8 +95,6 @@ def _variation(image: Array) -> float:
 
 
 def _compressed(image: Array, quality: int) -> Array:
-    from PIL import Image
-
     file = io.BytesIO()
     levels = np.clip(np.rint(image * 255), 0, 255).astype(np.uint8)
     Image.fromarray(levels).save(file, "JPEG", quality=quality)

@@ -58,7 +58,7 @@ class Differentiable:
     atoms: Array
 
     @classmethod
-    def of(cls, stage: Stage) -> "Differentiable":
+    def of(cls, stage: Stage) -> Differentiable:
         return cls(stage.coder, widened(stage.maps * stage.scales[:, None, None]), stage.atoms)
 
     def forward(

@@ -41,7 +41,7 @@ class Projection:
     terms: tuple[tuple[Array, Array], ...]
 
     @classmethod
-    def of(cls, bases: Sequence[Array], shape: Shape, factors: Shape) -> "Projection":
+    def of(cls, bases: Sequence[Array], shape: Shape, factors: Shape) -> Projection:
         """From bases (patch size, axes), for patches with the symmetries of `factors`."""
         corners, signs = _corners(np.hstack(bases), shape, factors)
         filters, parts, rows, weights = _distinct(corners)
@@ -51,7 +51,7 @@ class Projection:
         order, ends = np.argsort(-np.abs(weights), axis=0), np.cumsum([b.shape[1] for b in bases])
         rows, weights = (np.take_along_axis(x, order, 0) for x in (rows, weights))
         terms = []
-        for own in map(slice, [0, *ends], ends):
+        for own in map(slice, [0, *ends], ends, strict=False):
             used = np.s_[: np.count_nonzero(weights[..., own], axis=0).max(initial=1), :, own]
             terms.append((rows[used].astype(np.uint32, "C"), weights[used].astype(np.float32, "C")))
         return cls(shape, filters, parts, tuple(terms))

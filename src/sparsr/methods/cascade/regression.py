@@ -92,7 +92,9 @@ class Moments:
         """The weighted mean of ff' under each parent, and in each leaf, shrunk as the maps are."""
         counts, parents = self.counts.reshape(self.branches), self._parents(prior)
         sums = self.sums.reshape(*self.branches, *self.sums.shape[1:])
-        leaves = np.concatenate(list(map(partial(_shrunk, prior=prior), sums, counts, parents)))
+        leaves = np.concatenate(
+            list(map(partial(_shrunk, prior=prior), sums, counts, parents, strict=True))
+        )
         return (
             parents[..., : self.features] / (counts.sum(axis=1) + prior)[:, None, None],
             leaves[..., : self.features] / (self.counts + prior)[:, None, None],

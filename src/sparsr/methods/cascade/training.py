@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,8 +31,6 @@ from sparsr.methods.cascade.stage import CHUNK, Coder, Stage
 from sparsr.methods.cascade.tuning import tuned
 from sparsr.methods.cascade.windows import blending, symmetries
 from sparsr.physics import Acquisition, Observation, Separable
-
-Found = TypeVar("Found")
 
 _FEWEST_PIXELS = 10_000  # with fewer, a model does no better than data consistency alone
 _SAMPLES_PER_LEAF = 10_000  # about a hundred for each feature, below which a map overfits
@@ -157,7 +155,7 @@ class Trainer:
         assert stage is not None
         return stage
 
-    def _stream(
+    def _stream[Found](
         self, draw: Draw, study: Callable[[Pair], tuple[int, Found]], cells: int
     ) -> Iterator[Found]:
         """Study training pairs until they have held so many cells."""

@@ -9,6 +9,7 @@ from sparsr._core.products import aligned_empty, widened
 from sparsr._core.progress import reporting_to, unheard
 from sparsr._core.types import Array
 from sparsr.methods.cascade import kernels
+lazy from sparsr.learning.clusters import align, kmeans  # restoring alone never needs SciPy
 
 _ROUNDS, _KEYS_PER_ATOM = 12, 4000  # more of either moves the atoms, but gains nothing
 
@@ -73,8 +74,6 @@ def learn_tree(
     keys: Array, key_symmetries: Array, parents: int, children: int, rng: np.random.Generator
 ) -> Tree:
     """K-means up to sign in each layer, and up to orientation in the first. Keys are (n, d)."""
-
-    from sparsr.learning.clusters import align, kmeans  # restoring alone never needs SciPy
 
     def centroids(points: Array, count: int, symmetries: Array | None = None) -> Array:
         """Keys come in random order, so the first of them are a fair sample."""

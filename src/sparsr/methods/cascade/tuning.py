@@ -11,6 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy import ndimage
 
 from sparsr._core.progress import track
 from sparsr._core.threads import parallel_map
@@ -51,7 +52,7 @@ def tuned(
     seeds = itertools.count(int(rng.integers(2**62)))
     start = list(map(Differentiable.of, stages))
     moments = _survey(start, examples, list(itertools.islice(seeds, _SURVEYED)))
-    descents = list(map(Descent, start, moments))
+    descents = list(map(Descent, start, moments, strict=True))
     shares = np.zeros(len(stages), np.float32)
     shares[0] += _FAST_SHARE
     shares[min(parameters.balanced, len(stages)) - 1] += _BALANCED_SHARE
@@ -98,9 +99,7 @@ def _run(stages: list[Differentiable], examples: Examples, seed: int) -> _Run:
 
 
 def _local_squares(error: Array, cell: Shape) -> Array:
-    from scipy import ndimage
-
-    phases = (tuple(map(slice, at, error.shape, cell)) for at in np.ndindex(cell))
+    phases = (tuple(map(slice, at, error.shape, cell, strict=True)) for at in np.ndindex(cell))
     squares = np.mean([np.square(error[phase]) for phase in phases], axis=0)
     return np.maximum(ndimage.uniform_filter(squares, _ERROR_WINDOW), 0)
 

@@ -96,7 +96,9 @@ def _fill(
 ) -> None:
     """Write the training pairs of one image, at the indices `cells` of the stride's grid."""
     start, detail = geometry.padded(start), geometry.padded(truth - start)
-    corners = np.ravel_multi_index(tuple(map(np.multiply, cells, geometry.stride)), start.shape)
+    corners = np.ravel_multi_index(
+        tuple(map(np.multiply, cells, geometry.stride, strict=True)), start.shape
+    )
     inner = corners + np.ravel_multi_index(geometry.rim, start.shape)
     for span in spans(len(corners), CHUNK):
         rows = Patches(start.shape, geometry.context, corners[span]).extract(start)

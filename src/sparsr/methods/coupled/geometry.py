@@ -29,7 +29,7 @@ class Geometry:
     start: Reconstructor
 
     @classmethod
-    def of(cls, factors: Shape, parameters: RompParameters) -> "Geometry":
+    def of(cls, factors: Shape, parameters: RompParameters) -> Geometry:
         is_wide = parameters.features == "wide-gradients"
         sides = (min(max(_CELLS * factor, _LEAST_SIDE), MOST_PATCH) for factor in factors)
         size = tuple(parameters.patch or side for side in sides)
@@ -53,7 +53,7 @@ class Geometry:
         axes = zip(self.size, self.factors, self.rim, strict=True)
         return tuple(rim + max(math.ceil((side - factor) / 2), 0) for side, factor, rim in axes)
 
-    def sparser(self) -> "Geometry":
+    def sparser(self) -> Geometry:
         """A subset of the patches, about one to a cell."""
         axes = zip(self.size, self.factors, self.stride, strict=True)
         stride = (step * max(min(max(f, 2), side // 2) // step, 1) for side, f, step in axes)
@@ -79,7 +79,7 @@ class Geometry:
         """The matrix that takes a flat context to its features. It takes constants to zero."""
         if self.features == "patch":
             return np.eye(math.prod(self.size)) - 1 / math.prod(self.size)
-        rows, columns = map(self._differences, self.size, self.rim)
+        rows, columns = map(self._differences, self.size, self.rim, strict=True)
         parts = [np.kron(difference, columns[0]) for difference in rows[1:]]
         parts += [np.kron(rows[0], difference) for difference in columns[1:]]
         return np.hstack(parts)

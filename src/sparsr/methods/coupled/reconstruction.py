@@ -113,7 +113,7 @@ def prepare(model: Model, parameters: RompParameters, quality: Quality) -> Coupl
         geometry,
         projection - projection.mean(axis=0),  # so that a constant has no features
         read("centroids", clusters, width),
-        tuple(map(Cluster, map(Dictionary, atoms), details, linear)),
+        tuple(map(Cluster, map(Dictionary, atoms), details, linear, strict=True)),
         abs(float(read("noise_gain"))),
         parameters,
     )

@@ -34,14 +34,14 @@ class Clusters:
     @classmethod
     def learn(
         cls, details: Array, count: int, rng: np.random.Generator, *, by_shape: bool
-    ) -> "Clusters":
+    ) -> Clusters:
         if len(details) < _FEWEST_MEMBERS * count:
             raise TooLittleData(f"{len(details)} detailed patches are too few for {count} clusters")
         features = _features(details[: _MOST_MEMBERS * count], by_shape)
         return cls(kmeans(features, count, either_sign=by_shape, rng=rng), by_shape)
 
     @classmethod
-    def load(cls, model: Model, given: Common) -> "Clusters":
+    def load(cls, model: Model, given: Common) -> Clusters:
         count, side = given.clusters, given.patch_size
         found = model.array("centroids", None, None)
         if found.shape != (count, side**2):

@@ -30,7 +30,7 @@ class Hierarchy(Prior):
     profiles: Array
 
     @classmethod
-    def load(cls, model: Model, given: TwoLayerParameters) -> "Hierarchy":
+    def load(cls, model: Model, given: TwoLayerParameters) -> Hierarchy:
         clusters, profiles = Clusters.load(model, given), model.array("profiles", None, None)
         if profiles.shape != (given.profiles, given.atoms):
             raise SparsrError(

@@ -36,7 +36,7 @@ class Laplacian(Prior):
     def bytes_per_patch(self) -> int:
         return 20 * self.given.patch_size**2 + 60 * self.given.matches
 
-    def oriented(self, symmetry: int) -> "Laplacian":
+    def oriented(self, symmetry: int) -> Laplacian:
         """The paper uses its bases as they were learned."""
         return self
 
@@ -51,7 +51,9 @@ class Laplacian(Prior):
         weights = self.given.penalty * strength, self.given.coupling * strength
 
         def transform(rows: Array, matrices: Array) -> Array:
-            return np.concatenate(list(map(np.matmul, np.split(rows, bounds), matrices)))
+            return np.concatenate(
+                list(map(np.matmul, np.split(rows, bounds), matrices, strict=True))
+            )
 
         def denoise(canvas: Array) -> Array:
             rows = patches.extract(canvas)

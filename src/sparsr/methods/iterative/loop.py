@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from sparsr.methods.iterative.clustering import REACH, Clusters, oriented
 from sparsr.methods.iterative.parameters import Common
 from sparsr.physics import Problem, Separable
 
-Denoiser: TypeAlias = Callable[[Array], Array]
+type Denoiser = Callable[[Array], Array]
 
 ERRORS = 0.04, 0.0175  # the estimate's assumed RMS error in the first and last rounds: 28 and 35 dB
 # Where exact matches form a ring, as in a small mirrored image, unbounded momentum diverges.

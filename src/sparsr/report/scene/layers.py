@@ -102,7 +102,7 @@ class Layer:
         # Multiples of these irrational numbers fill a cube more evenly than random ones do.
         shares = np.outer(np.arange(1, count + 1), (0.8192, 0.6710, 0.5497)) % 1
         starts = (shares * (pixels.shape[:3] - sides + 1)).astype(int)
-        blocks = [pixels[tuple(map(slice, start, start + sides))] for start in starts]
+        blocks = [pixels[tuple(map(slice, start, start + sides, strict=True))] for start in starts]
         return self.scales[member].codes(np.stack(blocks))
 
     def _chunks(self, member: int) -> Iterator[Placed]:
