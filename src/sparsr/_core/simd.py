@@ -9,15 +9,32 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import extending, types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import models, overload, register_model
 
 from sparsr._core.jit import subkernel
 from sparsr._core.types import Array
 
 LANES = 16  # one AVX-512 register, and one cache line
+
+
+def vector_registers(triple: str, processor: str, features: str) -> int:
+    """How many vectors fit in a target's registers: 32 with AVX-512, 8 with AVX2 or Arm's NEON."""
+    if "avx512f" in features:
+        return 32 if "+avx512f" in features.split(",") else 8
+    if not triple.startswith("x86_64"):
+        return 8
+    # Only the processor's name tells, and only LLVM knows what each name stands for.
+    machine = binding.Target.from_triple(triple).create_target_machine(processor, features)
+    ones = binding.parse_assembly("define <16 x float> @f() { ret <16 x float> splat (float 1.0) }")
+    return 32 if "zmm" in machine.emit_assembly(ones) else 8
+
+
+# Kernels choose their tiles by this. Numba keys its cache on the same description of the target.
+VECTOR_REGISTERS = vector_registers(*cpu_target.target_context.codegen().magic_tuple())
 
 # Callers leave out an intrinsic's first parameter, which type checkers cannot be told.
 intrinsic: Any = extending.intrinsic
