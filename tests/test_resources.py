@@ -20,7 +20,7 @@ available_bytes = remembered_bytes.__wrapped__
 @pytest.fixture
 def host(monkeypatch):
     """64 cores and 512 GB, with no quota."""
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(64)), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 64)
     monkeypatch.setattr(proclimits, "get_machine_memory_bytes", lambda: 512 * 10**9)
     for name in ("get_cpu_limit", "get_memory_budget"):
         monkeypatch.setattr(proclimits, name, lambda: None)

@@ -8,9 +8,8 @@ import math
 import os
 import sys
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -29,10 +28,10 @@ def thread_count() -> int:
     """The threads that the calling code may use: its own limit, or else the process's share."""
     if limit := _threads.get():
         return limit
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     # OpenMP allows a list, with a count for each level of nesting.
     stated = [os.environ.get(name, "").partition(",")[0].strip() for name in _THREAD_VARIABLES]
-    limits = [cores, _cpu_quota(), *(int(text) for text in stated if text.isdecimal())]
+    limits = [os.process_cpu_count(), _cpu_quota()]
+    limits += [int(text) for text in stated if text.isdecimal()]
     return math.ceil(min(filter(None, limits), default=1))
 
 
@@ -105,14 +104,8 @@ def parallel_stream[Item, Result](
         return
     # A pool lives for one call, so a forked child never inherits dead workers.
     pool = ThreadPoolExecutor(threads, initializer=start_worker)
-    pending: deque[Future[Result]] = deque()
     try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from pool.map(work, items, buffersize=2 * threads)
     finally:
         pool.shutdown(cancel_futures=True)
 

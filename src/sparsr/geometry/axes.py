@@ -18,6 +18,11 @@ def spatial_letters(image: Image) -> list[str]:
     return [image.axes[axis] for axis in image.spatial_axes]
 
 
+def z_axis(image: Image) -> int:
+    """Z's place among a volume's spatial axes. Uneven or tilted slices always lie along it."""
+    return spatial_letters(image).index("Z")
+
+
 def with_spatial_shape(image: Image, shape: Shape) -> Shape:
     """The shape of the image's pixels once its spatial axes have these lengths."""
     lengths = dict(zip(image.spatial_axes, shape, strict=True))
@@ -63,6 +68,13 @@ def unstacked(image: Image, stack: Array) -> Array:
     """The inverse of `stacked`."""
     pixels = stack.transpose(tuple(np.argsort(_stack_order(image))))
     return pixels.squeeze(tuple(range(len(image.axes), stack.ndim)))
+
+
+def first_volume(image: Image) -> Array:
+    """The volume that stands for a series: its first, or the least diffusion-weighted."""
+    volumes = stacked(image)[..., 0]
+    index = 0 if image.gradients is None else np.argmin(image.gradients[:, 3])
+    return np.asarray(volumes[np.unravel_index(index, volumes.shape[:-3])])
 
 
 def _stack_order(image: Image) -> list[int]:

@@ -1,7 +1,7 @@
 """The output grid, and where any block of it lies on the input."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -131,7 +131,8 @@ class Block:
 
     def operator(self, profiles: Sequence[Profile]) -> Separable:
         """How the block's coarse samples were measured from its output."""
-        return Separable(tuple(map(Span.measuring, self.spans, profiles, strict=True)))
+        pairs = zip(self.spans, profiles, strict=True)
+        return Separable(tuple(span.measuring(profile) for span, profile in pairs))
 
     def shrunk(self, plane: Array) -> Array:
         """From the source grid to the coarse one, with antialiasing."""
@@ -167,15 +168,12 @@ class Block:
         return replace(result, pixels=result.pixels[tuple(window)], affine=result.affine @ shift)
 
     def _indices(self, region: Sequence[slice]) -> list[range]:
-        pairs = zip(self.spans, region, strict=False)
-        found = [range(span.line.output)[own] for span, own in pairs if isinstance(own, slice)]
-        if not len(found) == len(region) == len(self.spans) or not all(
-            r and r.step == 1 for r in found
-        ):
-            raise SparsrError(
-                "a region is one slice for each spatial axis, not empty and of step 1"
-            )
-        return found
+        if len(region) == len(self.spans) and all(isinstance(own, slice) for own in region):
+            pairs = zip(self.spans, region, strict=True)
+            found = [range(span.line.output)[own] for span, own in pairs]
+            if all(indices and indices.step == 1 for indices in found):
+                return found
+        raise SparsrError("a region is one slice for each spatial axis, not empty and of step 1")
 
     def holding(self, source: Image, pixels: Array) -> Image:
         """The source image with new pixels, which are the block's kept part."""
@@ -193,6 +191,11 @@ class Block:
 
 def whole_grid(lines: Sequence[Line]) -> Block:
     return Block(tuple(line.span(slice(0, line.coarse), slice(0, line.coarse)) for line in lines))
+
+
+def scaled_grid(shape: Shape, factors: Iterable[float]) -> Block:
+    """The whole grid on which each axis of `shape` is its factor times as dense."""
+    return whole_grid([Line.scaled(n, factor) for n, factor in zip(shape, factors, strict=True)])
 
 
 def length(extent: slice) -> int:

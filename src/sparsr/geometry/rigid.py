@@ -32,6 +32,11 @@ def degrees(transform: Array) -> float:
     return math.degrees(math.acos(np.clip((np.trace(transform[:3, :3]) - 1) / 2, -1, 1)))
 
 
+def shift_of(transform: Array, point: Array) -> float:
+    """How far a transform moves a point."""
+    return float(np.linalg.norm(moved(transform, point) - point))
+
+
 def centre_of(affine: Array, shape: Shape) -> Array:
     """The middle of a grid's field of view, in the world."""
     return corners(affine, shape).mean(axis=0)

@@ -2,11 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from sparsr._core.threads import spans
 from sparsr._core.types import Shape
+
+type Box = tuple[slice, ...]
 
 _LEAST_CORE = 8  # shorter cores spend more time on calls than on samples
 
@@ -87,9 +89,16 @@ class Tiling:
         sides = zip(self.shape, self.halo, self._counts, strict=True)
         return math.prod(n + 2 * halo * (count - 1) for n, halo, count in sides)
 
-    def __iter__(self) -> Iterator[tuple[slice, ...]]:
+    def __iter__(self) -> Iterator[Box]:
         """Each block's core."""
         return itertools.product(*map(spans, self.shape, self.core, strict=True))
+
+    def around(self, core: Box, alignment: int = 1) -> tuple[Box, Box]:
+        """A core's block, which starts at a multiple of `alignment`, and the core's place in it."""
+        sides = zip(core, self.halo, self.shape, strict=True)
+        block = tuple(with_halo(own, halo, alignment, slice(0, n)) for own, halo, n in sides)
+        pairs = zip(core, block, strict=True)
+        return block, tuple(slice(own.start - at.start, own.stop - at.start) for own, at in pairs)
 
     @property
     def _counts(self) -> Shape:
@@ -115,3 +124,8 @@ def with_halo(core: slice, halo: int, alignment: int, bounds: slice) -> slice:
     """A core with its halo, from a multiple of `alignment` on, as far as `bounds` allow."""
     start = max((core.start - halo) // alignment, math.ceil(bounds.start / alignment)) * alignment
     return slice(min(start, core.start), min(core.stop + halo, bounds.stop))
+
+
+def box_between(starts: Iterable[float], stops: Iterable[float]) -> Box:
+    """The slices between two corners, whose coordinates are whole numbers of any type."""
+    return tuple(slice(int(start), int(stop)) for start, stop in zip(starts, stops, strict=True))

@@ -27,7 +27,8 @@ def with_checked_grid(image: Image) -> Image:
         normal = np.cross(*np.delete(affine[:3, :3], column, axis=1).T)
         affine[:3, column] = normal / np.linalg.norm(normal)
         is_stack = "Z" in image.axes and image.shape[image.axes.index("Z")] > 1
-        unstated += "Z" * (is_stack and "Z" not in unstated)
+        if is_stack and "Z" not in unstated:
+            unstated += "Z"
     if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
         raise Refusal("damaged: its header gives no usable pixel size or orientation")
     return replace(image, affine=affine, unstated_spacing=unstated)
@@ -35,7 +36,12 @@ def with_checked_grid(image: Image) -> Image:
 
 def xyz_affine(image: Image, unit: str | None = None) -> Array:
     """Return the affine for indices in the order X, Y, Z, converted to `unit` if one is given."""
-    affine = np.array(image.affine, dtype=float)[:, [*map(_columns(image.axes).index, "XYZ"), 3]]
+    return affine_in(image, unit)[:, [*map(_columns(image.axes).index, "XYZ"), 3]]
+
+
+def affine_in(image: Image, unit: str | None) -> Array:
+    """Return a copy of the affine, converted to `unit` if both units are known lengths."""
+    affine = np.array(image.affine, dtype=float)
     if unit in MILLIMETRES and image.unit in MILLIMETRES:
         affine[:3] *= MILLIMETRES[image.unit] / MILLIMETRES[unit]
     return affine

@@ -7,7 +7,7 @@ import numpy as np
 
 from sparsr._core.errors import NothingToRestore, SparsrError
 from sparsr._core.types import Shape
-from sparsr.geometry.axes import THICK, slice_axis, spatial_letters, spatial_shape
+from sparsr.geometry.axes import THICK, slice_axis, spatial_letters, spatial_shape, z_axis
 from sparsr.geometry.grid import Block, Line, times, whole_grid
 from sparsr.image import Image
 from sparsr.pipeline.options import Options, PerAxis, in_unit, per_axis
@@ -31,9 +31,10 @@ def output_grid(image: Image, options: Options, model_factors: Shape = ()) -> Bl
         factors = _default_factors(image, model_factors)
     if not all(1 / MOST_FACTOR <= factor <= MOST_FACTOR for factor in factors):
         raise SparsrError(f"a factor of {times(factors)} is past the limit of {MOST_FACTOR}")
-    lines = list(map(Line.scaled, spatial_shape(image), map(_snapped, factors), strict=True))
+    sides = zip(spatial_shape(image), factors, strict=True)
+    lines = [Line.scaled(n, _snapped(factor)) for n, factor in sides]
     if image.uneven_slices is not None:
-        across, (places, thicknesses) = spatial_letters(image).index("Z"), image.uneven_slices.T
+        across, (places, thicknesses) = z_axis(image), image.uneven_slices.T
         widths = thicknesses / image.spacing[across] / usual_width(image)
         uneven = tuple(zip(places.tolist(), widths.tolist(), strict=True))
         lines[across] = replace(lines[across], uneven=uneven)
@@ -44,7 +45,7 @@ def covering_its_slices(image: Image) -> Image:
     """Uneven slices, described on the even grid whose cells reach just as far as theirs do."""
     if image.uneven_slices is None:
         return image
-    across, (places, thicknesses) = spatial_letters(image).index("Z"), image.uneven_slices.T
+    across, (places, thicknesses) = z_axis(image), image.uneven_slices.T
     first, last = 1.5 * places[[0, -1]] - 0.5 * places[[1, -2]]
     step, stretch = (last - first) / len(places), np.eye(4)
     stretch[across, [across, 3]] = step, first + step / 2
@@ -56,7 +57,7 @@ def usual_width(image: Image) -> float:
     """Among uneven slices, the median of a slice's thickness over the spacing around it."""
     assert image.uneven_slices is not None
     places, thicknesses = image.uneven_slices.T
-    step = image.spacing[spatial_letters(image).index("Z")]
+    step = image.spacing[z_axis(image)]
     return float(np.median(thicknesses / np.gradient(places) / step))
 
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
-from sparsr.estimate.values import hot_samples
+from sparsr.estimate.values import CT_PADDING, hot_samples
 from sparsr.geometry.grid import Block
+from sparsr.image import Image
 from sparsr.physics.banded import blurred
 from sparsr.pipeline.levels import TOO_LARGE
 from sparsr.pipeline.step import Step, Wrapper
@@ -25,16 +26,22 @@ class Holes:
     padding: tuple[float, float] | None = None
     data_range: float | None = None
 
+    @classmethod
+    def of(cls, image: Image, *, is_ct: bool) -> Holes:
+        """The padding that the image states or, in a CT that states none, what lies below air."""
+        return cls(image.padding or (CT_PADDING if is_ct else None))
+
     def hide(self, pixels: Array) -> Array:
         """The pixels with NaN in their holes, or themselves if they have none."""
-        if (
-            self.padding
-            and (outside := (pixels >= self.padding[0]) & (pixels <= self.padding[1])).any()
-        ):
-            pixels = np.where(outside, np.float32(np.nan), pixels)
-        if self.data_range and len((hot := hot_samples(pixels, self.data_range))[0]):
-            pixels = pixels.astype(np.promote_types(pixels.dtype, np.float32))
-            pixels[hot] = np.nan
+        if self.padding:
+            outside = (pixels >= self.padding[0]) & (pixels <= self.padding[1])
+            if outside.any():
+                pixels = np.where(outside, np.float32(np.nan), pixels)
+        if self.data_range:
+            hot = hot_samples(pixels, self.data_range)
+            if hot[0].size:
+                pixels = pixels.astype(np.promote_types(pixels.dtype, np.float32))
+                pixels[hot] = np.nan
         return pixels
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sparsr._core.types import Array
-from sparsr.estimate.values import CT_AIR, CT_PADDING, is_ct
+from sparsr.estimate.values import CT_AIR, is_ct
 from sparsr.geometry.resampling import resample, resample_labels, within
 from sparsr.image import Image
 from sparsr.pipeline.missing import Holes
@@ -21,7 +21,7 @@ def move(image: Image, pixels: Array, mapping: Array, out: Array) -> None:
     if image.meaning == "labels":
         resample_labels(pixels, mapping, out.shape[:3], out=out)
         return
-    holes = Holes(image.padding or (CT_PADDING if is_ct(image, pixels) else None))
+    holes = Holes.of(image, is_ct=is_ct(image, pixels))
     outside = background(image, pixels)
     for plane, result in zip(np.moveaxis(pixels, -1, 0), np.moveaxis(out, -1, 0), strict=True):
         known, values = holes.hide(plane), result if out.dtype.kind == "f" else _floats(result)

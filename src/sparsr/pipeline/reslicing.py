@@ -13,6 +13,7 @@ from sparsr.estimate.registration import Registration
 from sparsr.geometry.axes import spatial_shape, with_spatial_shape
 from sparsr.geometry.grid import Block, Line, whole_grid
 from sparsr.geometry.resampling import REACH, corners
+from sparsr.geometry.tiling import box_between
 from sparsr.image import Image
 from sparsr.io.base import blank
 from sparsr.models.selection import whole
@@ -117,7 +118,8 @@ class Reslicing:
             residual = blocks.run(
                 step, part, source[frame], fine, memory, checks=checks, errors=own
             )
-            squares += [] if residual is None else [residual**2]
+            if residual is not None:
+                squares.append(residual**2)
             move(self.image, fine, mapping, out[frame])
             if errors and own:
                 moved_errors(own.out, mapping, errors.out[frame])
@@ -128,9 +130,7 @@ class Reslicing:
         ends = corners(np.linalg.solve(_header(self.image, self.grid).affine, affine), shape)
         last = np.subtract(self.grid.shape("output"), 1)
         low, high = np.clip([ends.min(axis=0) - REACH, ends.max(axis=0) + REACH], 0, last)
-        return self.grid.covering(
-            list(map(slice, low.astype(int), high.astype(int) + 1, strict=True))
-        )
+        return self.grid.covering(box_between(np.floor(low), np.floor(high) + 1))
 
 
 def _check(image: Image, options: Options) -> None:

@@ -13,13 +13,13 @@ from sparsr import io
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array, Shape
 from sparsr.estimate.registration import Registration, register
-from sparsr.geometry.axes import spatial_letters, spatial_shape, with_spatial_shape
+from sparsr.geometry.axes import spatial_letters, spatial_shape, with_spatial_shape, z_axis
 from sparsr.geometry.resampling import corners, translation, within
-from sparsr.geometry.rigid import centre_of, degrees, moved
+from sparsr.geometry.rigid import centre_of, degrees, shift_of
 from sparsr.image import SPATIAL_AXES, Image
 from sparsr.io.base import blank
 from sparsr.io.frames_of_reference import carried, on_a_new_grid
-from sparsr.io.geometry import xyz_affine
+from sparsr.io.geometry import affine_in, xyz_affine
 from sparsr.pipeline.factors import output_grid
 from sparsr.pipeline.inputs import as_image, is_array
 from sparsr.pipeline.options import Options, PerAxis
@@ -48,7 +48,7 @@ def straightened(image: Image) -> Image | None:
     """
     if image.kind != "scan" or len(image.spatial_axes) != 3:
         return None
-    across, shape = spatial_letters(image).index("Z"), spatial_shape(image)
+    across, shape = z_axis(image), spatial_shape(image)
     first, second = np.delete(image.affine[:3, :3] / image.spacing, across, axis=1).T
     step, normal = image.affine[:3, across], np.cross(first, second)
     is_upright = np.linalg.norm(np.cross(step, normal)) < _SQUARE * image.spacing[across]
@@ -81,7 +81,7 @@ def alignment_record(target: Image, found: Registration) -> dict[str, Any]:
     return {
         "transform": found.transform.tolist(),
         "degrees": degrees(found.transform),
-        "shift": float(np.linalg.norm(moved(found.transform, centre) - centre)),
+        "shift": shift_of(found.transform, centre),
         "similarity": found.similarity,
     }
 
@@ -108,8 +108,7 @@ def _volume(given: Any, name: str, *, pixels: bool) -> Image:
 def reference_volume(given: Any, name: str, unit: str | None, *, pixels: bool) -> Image:
     """The path or image that the option `name` was given, with its world in `unit`."""
     image = _volume(given, name, pixels=pixels)
-    order = [*map(SPATIAL_AXES.index, spatial_letters(image)), 3]
-    return replace(image, affine=xyz_affine(image, unit)[:, order])
+    return replace(image, affine=affine_in(image, unit))
 
 
 def _described(image: Image, affine: Array, shape: Shape) -> Image:

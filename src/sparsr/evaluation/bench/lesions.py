@@ -7,6 +7,7 @@ from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
 from sparsr.evaluation.bench.cases import Case, Files, volume
 from sparsr.evaluation.bench.conditions import Trial
+from sparsr.geometry.tiling import box_between
 
 DIAMETERS = (2, 3, 4, 5, 6)  # mm
 _CONTRAST = 0.2  # of the data range
@@ -63,14 +64,13 @@ def measure_lesions(result: Array, trial: Trial) -> dict[str, float]:
 def _sites(case: Case, spacing: Array) -> Array:
     """Points of a jittered lattice in smooth tissue that is bright enough for a dark sphere."""
     steps = np.ceil(_APART / spacing).astype(int)
-    ranges = tuple(map(slice, steps, case.truth.shape - steps, steps, strict=True))
+    ranges = tuple(
+        slice(step, n - step, step) for n, step in zip(case.truth.shape, steps, strict=True)
+    )
     lattice = np.mgrid[ranges].reshape(3, -1).T
     jitter = np.random.default_rng(0).uniform(-_JITTER, _JITTER, lattice.shape)
     sites = lattice + np.round(jitter * steps).astype(int)
-    around = [
-        case.truth[*map(slice, site - steps // 4, site + steps // 4 + 1, strict=True)]
-        for site in sites
-    ]
+    around = [case.truth[box_between(site - steps // 4, site + steps // 4 + 1)] for site in sites]
     tissue = [index for index, block in enumerate(around) if block.mean() > 1.25 * _CONTRAST]
     tissue.sort(key=lambda index: around[index].std())
     return sites[tissue[: _PER_DIAMETER * len(DIAMETERS)]]
