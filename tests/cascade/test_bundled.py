@@ -52,6 +52,16 @@ def test_best_averages_two_models_and_beats_one_alone(factor, other):
         assert psnr(both, truth, 255) > psnr(alone, truth, 255)
 
 
+def test_best_at_2x_beats_its_model_alone_and_gives_the_input_back():
+    truth = PHOTO[..., 1].astype(np.float32)
+    coarse = sparsr.degrade(truth, 2)
+    options = {"blur": "bicubic", "data_range": 255, "noise": 0, "quality": "best"}
+    both = sparsr.upscale(coarse, 2, **options)
+    alone = sparsr.upscale(coarse, 2, model=PACKAGE / "models/photo/cascade-2x2.npz", **options)
+    assert psnr(both, truth, 255) > psnr(alone, truth, 255)
+    assert psnr(sparsr.degrade(both, 2), coarse, 255) > 60
+
+
 @pytest.mark.parametrize("factor", [2, 3, 4])
 def test_a_region_at_best_is_that_of_the_whole(factor):
     planned = sparsr.plan(data.camera()[100:220, 200:320] / 255, factor, quality="best", noise=0)

@@ -74,6 +74,25 @@ class Averaged:
 
 
 @dataclass(frozen=True)
+class AtContrast:
+    """inner(g y) / g, for the `gain` g.
+
+    A cascade chooses its leaves partly by contrast, so at another it makes other errors.
+    """
+
+    inner: Reconstructor
+    gain: float
+
+    def reconstruct(self, problem: Problem) -> Array:
+        seen, gain = problem.single, np.float32(self.gain)
+        scaled = Problem.of(gain * seen.data, seen.operator, self.gain * seen.noise)
+        return self.inner.reconstruct(scaled) / gain
+
+    def footprint(self, operator: Separable) -> Footprint:
+        return self.inner.footprint(operator)
+
+
+@dataclass(frozen=True)
 class InPasses:
     """`in_plane` restores each slice, and `through_plane` then the axis `across` them."""
 

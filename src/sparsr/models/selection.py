@@ -13,7 +13,14 @@ from sparsr._core.errors import SparsrError, TooLittleData
 from sparsr._core.types import Array, Shape
 from sparsr.geometry.grid import times
 from sparsr.methods.base import Method, Quality, Reconstructor, parsed
-from sparsr.methods.composite import NOISE_AFTER_A_PASS, Along, Averaged, InPasses, Resampled
+from sparsr.methods.composite import (
+    NOISE_AFTER_A_PASS,
+    Along,
+    AtContrast,
+    Averaged,
+    InPasses,
+    Resampled,
+)
 from sparsr.methods.interpolation import Consistent
 from sparsr.methods.scales import Downscaled
 from sparsr.model import Model
@@ -26,8 +33,9 @@ _STRETCH = 1.2  # models learn from anatomy that is stretched about this much
 _SHRUNK_ANISOTROPY = 4  # finer pixels are shrunk for this model, which gains most for its time
 _NEXT_SCALE = 1.5  # far enough from the last that their errors differ
 _CHEAP_RATIO = 2.25  # slices shrunk this much have a fifth of their pixels
-# Averaged at `best`. At 2x a partner triples the time for 0.03 dB, and lettering loses by it.
+# Averaged at `best`. Lettering would lose by a partner at 2x, so that model runs at two contrasts.
 _PARTNERS = {"photo/cascade-3x3": "photo/cascade-4x4", "photo/cascade-4x4": "photo/cascade-3x3"}
+_CONTRASTS = {"photo/cascade-2x2": (0.7, 1.4)}
 _FEWEST_SAMPLES = 3  # along each axis; with fewer, a patch is nearly all mirror images
 _LOUDEST = 0.2  # of the data range: five times the most noise that the models learned from
 _MOST_SELF_SAMPLES = 2**21  # more add time to self-supervised training, and no gain
@@ -137,9 +145,14 @@ class Selector:
         return None
 
     def _averaged(self, found: Selection, member: Member, fitting: list[Member]) -> Selection:
-        """At `best`, the mean of two models' results, since each makes errors of its own."""
+        """At `best`, the mean of two results, since each makes errors of its own."""
+        if self.quality != "best" or self.pixels_per_slice:
+            return found
+        if gains := _CONTRASTS.get(member.name):
+            parts = [AtContrast(found.reconstructor, gain) for gain in gains]
+            return found._replace(reconstructor=Averaged.of(parts))
         partner = next((m for m in fitting if m.name == _PARTNERS.get(member.name)), None)
-        if self.quality != "best" or self.pixels_per_slice or partner is None:
+        if partner is None:
             return found
         second = self._running(partner.load(), partner.name)
         regridded = Resampled(second.reconstructor, second.factors, keeps_data=True)
