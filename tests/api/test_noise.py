@@ -141,3 +141,14 @@ def test_blurred_grain_is_measured_with_its_spectrum(clean, width):
     power = np.square(fft.dctn(blocks, axes=(1, 3), norm="ortho")).mean(axis=(0, 2))
     assert 255 * found.deviation == pytest.approx(6, rel=0.25)
     assert found.spectrum[:4] == pytest.approx(power[0, :4], rel=0.35)
+
+
+@pytest.mark.parametrize("factor, blur", [(2, "gaussian:1.6"), (3, "fwhm:2"), (4, "gaussian:3")])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_faint_noise_and_rounding_are_not_amplified_through_a_wide_blur(factor, blur, noise):
+    truth = data.camera()[100:244, 200:344]
+    coarse = sparsr.degrade(truth, factor, blur=blur, noise=noise)
+    planned = sparsr.plan(coarse, factor, blur=blur)
+    assert planned.record["noise"] == pytest.approx(np.hypot(noise, 12**-0.5), abs=0.15)
+    smooth = sparsr.upscale(coarse, factor, method="bicubic")
+    assert np.std(planned.run() - truth.astype(float)) < 0.8 * np.std(smooth - truth.astype(float))

@@ -13,6 +13,7 @@ from sparsr.estimate.data_range import grey_level
 from sparsr.estimate.drawings import Drawing
 from sparsr.estimate.noise import NONE_FOUND, Noise, picture_noise, scan_noise
 from sparsr.estimate.noise.grain import SURE, grain_floor
+from sparsr.estimate.noise.pictures import noise_floor
 from sparsr.estimate.values import CT_AIR
 from sparsr.geometry.grid import Block
 from sparsr.methods.shrinkage import Shrinkage
@@ -29,6 +30,7 @@ _LEAST_IN_CHROMA = 0.75  # of the grain in luma; independent noise in each colou
 _CLIPPED = 0.01  # so near to black or to white
 _IMPLIED_IN_CHROMA = 0.8  # of what independent noise in each colour would put there
 _FAINT_DENOISING = (2 / 255, 5 / 255), (0.55, 1.0)  # deviations, and the shares removed of them
+_WIDE = 0.5  # a `Profile.response`, as of a Gaussian of 0.56 pixels
 _deviation = attrgetter("deviation")
 
 
@@ -87,12 +89,22 @@ def _estimated(survey: Survey) -> ChannelNoise:
     if in_chroma.chance < SURE and not in_luma.spectrum:
         in_chroma = NONE_FOUND
     found = max(in_luma, in_chroma, key=_deviation)
+    if not found.deviation and _is_widely_blurred(survey):
+        found = noise_floor(survey.plan.slices_first(survey.measured_luma))
     if in_luma.spectrum:  # grain and dithering are in every colour, even if chroma hides them
         implied = replace(in_luma, deviation=_IMPLIED_IN_CHROMA * in_luma.deviation)
         in_chroma = max(in_chroma, implied, key=_deviation)
     share = _rounded(found.deviation * (_LEFT_BY_SHRINKAGE if found.spectrum else 1))
     in_units = replace(found, deviation=found.deviation * survey.data_range)
     return ChannelNoise(in_units, share, NONE_FOUND if only_white else found, in_chroma)
+
+
+def _is_widely_blurred(survey: Survey) -> bool:
+    """As stated, or as a given model was trained. An estimated blur is undone only in part."""
+    plan = survey.plan
+    sides = zip(plan.profiles, plan.grid.gains, strict=True)
+    responses = [profile.response(gain) for profile, gain in sides if gain > 1]
+    return not survey.is_instrument and min(responses, default=1) < _WIDE
 
 
 def _least_chance(survey: Survey, grain: Noise, in_chroma: Noise) -> float:

@@ -25,6 +25,7 @@ from sparsr.estimate.noise.spectra import (
 
 # The slope is a ratio of power in lower bands to that in the highest, and is 1 for white noise.
 _STEEPEST_SLOPE = 1.8  # 99% of small, clean photographs are steeper
+_HARMLESS = 3e-4  # of the data range: a quarter of what rounding to 8 bits leaves
 
 
 def picture_noise(
@@ -54,6 +55,22 @@ def picture_noise(
         compression = block_noise(planes, grey_level)
     grain = _grain(planes, only_white, least_chance)
     return max(grain, compression, key=lambda noise: noise.deviation)
+
+
+def noise_floor(planes: Array) -> Noise:
+    """However faint: what the flattest patches hold at the highest frequencies.
+
+    That is all noise only if a wide blur has left nothing else there. Rounding counts too.
+    """
+    patches = spread_patches(planes, 2000)
+    if len(patches) < FEWEST_PATCHES:
+        return NONE_FOUND
+    varying = patches[np.ptp(patches, axis=1) > 0]
+    power = np.square((varying if len(varying) >= FEWEST_PATCHES else patches) @ cosines())
+    deviation = math.sqrt(power[flattest_in(power, LOW)][:, HIGH].mean())
+    if deviation < _HARMLESS:
+        return NONE_FOUND
+    return Noise(deviation, "faint, but undoing so wide a blur would amplify it")
 
 
 def _grain(planes: Array, only_white: bool, least_chance: float) -> Noise:
