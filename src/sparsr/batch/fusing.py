@@ -64,16 +64,10 @@ class FusionTask(Task):
 
     def _result(self, job: Job) -> tuple[Image, api.Result]:
         images, names = [source.load() for source in self.stacks], _names(self.stacks)
-        given: dict[str, Any] = {name: getattr(self.options, name) for name in _OPTIONS}
-        given |= {"extent": self.extent, "mask": self.mask, "motion": self.motion}
-        found = api.fuse_stacks(images, names=names, **given)
-        notes = [f"{name}: {n}" for name, own in zip(names, images, strict=True) for n in own.notes]
-        first, fused = (
-            replace(own, metadata=own.metadata | {"notes": notes})
-            for own in (images[0], self._guarding(found.image))
-        )
-        first = replace(first, metadata=first.metadata | {OTHER_STACKS: images[1:]})
-        return first, replace(found, image=fused)
+        choices = {"extent": self.extent, "mask": self.mask, "motion": self.motion}
+        first, found = fused(images, names, self.options, **choices)
+        image = replace(found.image, metadata=found.image.metadata | {"notes": first.notes})
+        return first, replace(found, image=self._guarding(image))
 
     def _guarding(self, image: Image) -> Image:
         """The image as one that came from every file that is read, so that none is overwritten."""
@@ -89,6 +83,17 @@ class FusionTask(Task):
         files = [file for header in self._headers for file in io.source_files(header)]
         others = [*references(self.options).values(), *([Path(self.mask)] if self.mask else [])]
         return (*files, *(file for path in others for file in files_of(path)))
+
+
+def fused(
+    stacks: list[Image], names: list[str], options: api.Options, **choices: Any
+) -> tuple[Image, api.Result]:
+    """The first stack, which stands for all in the record and the report, and the result."""
+    given = {name: getattr(options, name) for name in _OPTIONS}
+    notes = [f"{name}: {n}" for name, own in zip(names, stacks, strict=True) for n in own.notes]
+    metadata = stacks[0].metadata | {"notes": notes, OTHER_STACKS: stacks[1:]}
+    found = api.fuse_stacks(stacks, names=names, **given, **choices)
+    return replace(stacks[0], metadata=metadata), found
 
 
 def _names(stacks: Sequence[Source]) -> list[str]:

@@ -45,7 +45,7 @@ def make_batch(inputs: Sequence[str], output: str | None, selection: Selection) 
         batch = _mirror(inputs, output, selection)
     batch = _without_own_results(batch)
     maps = [replace(job, output=uncertainty_path(job.output)) for job in batch.jobs]
-    _check_clashes(batch.jobs + maps * selection.uncertainty)
+    _check_clashes(batch.jobs + maps if selection.uncertainty else batch.jobs)
     for folder in {job.output.parent for job in batch.jobs}:
         check_writable(folder)
     return batch

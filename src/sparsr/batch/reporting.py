@@ -46,7 +46,8 @@ def write_report(batch: Batch, outcomes: Mapping[Job, Outcome]) -> bool:
     if (is_lone_failure or is_full) and not _is_a_report(batch.report):
         return False  # one line of error says it all
     # A disk that is too full for a result may still have room to set its page right.
-    with suppress(*(SparsrError, OSError) * is_full), claimed(batch.report):
+    tolerated = (SparsrError, OSError) if is_full else ()
+    with suppress(*tolerated), claimed(batch.report):
         _write_page(batch, outcomes)
         return True
     return False

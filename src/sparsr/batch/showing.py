@@ -13,7 +13,7 @@ from sparsr._core.files import PARTIAL_PREFIX
 from sparsr.batch.jobs import Job
 from sparsr.batch.receipts import digest
 from sparsr.geometry.axes import spatial_shape, stacked
-from sparsr.geometry.grid import Line, whole_grid
+from sparsr.geometry.grid import scaled_grid
 from sparsr.image import Image
 from sparsr.pipeline.factors import covering_its_slices
 from sparsr.report.entry import Entry
@@ -34,10 +34,8 @@ def show(
     reference: Image | None,
 ) -> None:
     others = before.metadata.get(OTHER_STACKS, ())
-    subject, name = (
-        Subject(before, after, record, uncertainty, others, reference),
-        job.source.shown_name,
-    )
+    subject = Subject(before, after, record, uncertainty, others, reference)
+    name = job.source.shown_name
     found = findings(subject, name)
     entry = Entry(
         name, output_name(report, job), record, found, digest(job.output), file_state(job.output)
@@ -53,7 +51,7 @@ def as_restored(saved: Image, before: Image, record: dict[str, Any]) -> Image | 
         return saved
     if record["resliced"] or (saved.axes, [*saved.shape]) != (before.axes, record["output_shape"]):
         return None
-    grid = whole_grid(list(map(Line.scaled, spatial_shape(before), record["factors"], strict=True)))
+    grid = scaled_grid(spatial_shape(before), record["factors"])
     return grid.holding(covering_its_slices(before), saved.pixels)
 
 

@@ -37,7 +37,8 @@ class Source:
     @property
     def shown_name(self) -> str:
         """Its name from the inputs' root, for pages and records, which hold no full path."""
-        return self.name.as_posix().removesuffix(".dcm" * self.is_folder)
+        name = self.name.as_posix()
+        return name.removesuffix(".dcm") if self.is_folder else name
 
     @property
     def key(self) -> str | None:
@@ -46,7 +47,7 @@ class Source:
     @property
     def is_folder(self) -> bool:
         """Whether it is a folder, or an archive that stands for one."""
-        return os.path.isdir(self.path) or is_archive(self.path)  # noqa: PTH112 (never raises)
+        return self.path.is_dir() or is_archive(self.path)
 
     def absolute(self) -> Source:
         """For a worker, which has a working folder of its own."""
@@ -83,7 +84,7 @@ def find_sources(
     named: dict[Path, Path] = {}
     for given in inputs:
         for path, name in _matches(str(given)):
-            if not os.path.isdir(path):  # noqa: PTH112, as Path.is_dir can raise
+            if not path.is_dir():
                 named.setdefault(path, name)
             else:
                 search.walk(path, Path() if [given] == [*inputs] and path == Path(given) else name)

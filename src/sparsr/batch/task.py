@@ -123,7 +123,8 @@ class Task:
         if is_there and errors:
             is_there = showing.is_written(errors, uncertainty_path(job.output))
         if not is_there:
-            record["notes"] += [_OLD_MAP] * (not errors and output.leaves_an_old_map())
+            if not errors and output.leaves_an_old_map():
+                record["notes"].append(_OLD_MAP)
             output.write(made, record, errors)
         self._preview(job, image, result.image, record, result.uncertainty)
         return Outcome("skipped" if is_there else "done", record)

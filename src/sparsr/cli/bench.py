@@ -1,7 +1,7 @@
 """`sparsr bench`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,18 +10,14 @@ from sparsr.cli import arguments
 from sparsr.cli.files import check_free
 from sparsr.cli.progress import showing_progress
 from sparsr.cli.terminal import say, say_table
-lazy from sparsr.batch import find_sources
+lazy from sparsr.batch import Source, find_sources
+lazy from sparsr.evaluation.bench.cases import Files
 lazy from sparsr.evaluation.bench.measures import FIGURES
 lazy from sparsr.evaluation.bench.protocols import find_protocol
-lazy from sparsr.evaluation.bench.results import shown
+lazy from sparsr.evaluation.bench.results import Results, shown
 lazy from sparsr.evaluation.bench.run import run_protocol
 lazy from sparsr.io import split_name
 lazy from sparsr.report.bench import write_bench_page
-
-if TYPE_CHECKING:
-    from sparsr.batch import Source
-    from sparsr.evaluation.bench.cases import Files
-    from sparsr.evaluation.bench.results import Results
 
 _MOST_LISTED_SUBJECTS = 20  # about a screen; the files have them all
 

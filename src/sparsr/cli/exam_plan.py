@@ -9,7 +9,7 @@ from sparsr.cli.terminal import say, say_table
 from sparsr.exams.jobs import VolumeJob
 from sparsr.exams.scans import Scan
 from sparsr.exams.survey import Placement
-from sparsr.geometry.rigid import degrees, moved
+from sparsr.geometry.rigid import degrees, shift_of
 from sparsr.report import wording
 
 _LEAST_SHOWN = 0.05  # degrees or mm; less would be printed as 0.0
@@ -36,7 +36,7 @@ class ExamTeller(Teller):
         ]
         say_table(rows, indent=2)
         record = outcome.record
-        facts = [("Grid", wording.grid(record, "output"))] * record["exam"]["is_reference"]
+        facts = [("Grid", wording.grid(record, "output"))] if record["exam"]["is_reference"] else []
         facts += [("Note", note) for note in record["notes"] if not note.startswith(_OF_FACTORS)]
         say_table(facts + wording.warnings(record), indent=2)
 
@@ -48,9 +48,9 @@ def _role(job: VolumeJob, record: wording.Record) -> str:
         return f"a mask, moved with {facts['of']}"
     guide = record.get("guide") or {"used": True}
     parts = [
-        "the reference" * facts["is_reference"],
-        f"fused from {count} stacks" * (count > 1),
-        f"guided by {facts['reference']}" * (facts["has_guide"] and guide["used"]),
+        "the reference" if facts["is_reference"] else "",
+        f"fused from {count} stacks" if count > 1 else "",
+        f"guided by {facts['reference']}" if facts["has_guide"] and guide["used"] else "",
         "" if guide["used"] else f"not guided: {guide['reason']}",
     ]
     return ", ".join(filter(None, parts)) or f"on the grid of {facts['reference']}"
@@ -65,7 +65,6 @@ def _timing(scan: Scan) -> str:
 
 def _motion(placement: Placement, reference: Scan) -> str:
     """How far a scan lay from the reference, beyond what their headers say."""
-    transform, centre = np.array(placement.transform), reference.centre
-    shift = float(np.linalg.norm(moved(transform, centre) - centre))
-    pose = {"degrees": degrees(transform), "shift": shift}
+    transform = np.array(placement.transform)
+    pose = {"degrees": degrees(transform), "shift": shift_of(transform, reference.centre)}
     return wording.motion(pose, "mm") if max(pose.values()) >= _LEAST_SHOWN else ""

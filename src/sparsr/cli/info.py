@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 lazy from nibabel.orientations import aff2axcodes
@@ -17,16 +17,11 @@ lazy from sparsr import io
 lazy from sparsr.batch import find_sources
 lazy from sparsr.evaluation.atoms import draw_atoms
 lazy from sparsr.image import Image
+lazy from sparsr.io import Series
 lazy from sparsr.io.archives import is_archive
 lazy from sparsr.io.dicom import is_index
 lazy from sparsr.model import Model
-lazy from sparsr.models.registry import FAMILIES, members
-
-if TYPE_CHECKING:
-    from sparsr.image import Image
-    from sparsr.io import Series
-    from sparsr.model import Model
-    from sparsr.models.registry import Member
+lazy from sparsr.models.registry import FAMILIES, Member, members
 
 
 def info(

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 lazy import numpy as np
@@ -17,9 +17,7 @@ lazy from sparsr.estimate.data_range import find_data_range
 lazy from sparsr.evaluation import segmentation
 lazy from sparsr.evaluation.metrics import head_mask
 lazy from sparsr.geometry.axes import slice_axis
-
-if TYPE_CHECKING:
-    from sparsr.image import Image
+lazy from sparsr.image import Image
 
 
 def segment(

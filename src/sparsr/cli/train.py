@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -16,11 +16,8 @@ from sparsr.methods import DEFAULT_METHOD
 lazy from sparsr import api
 lazy from sparsr._core.progress import track
 lazy from sparsr.api.training import flaw_for_training
-lazy from sparsr.batch import find_sources
+lazy from sparsr.batch import Source, find_sources
 lazy from sparsr.report.wording import duration
-
-if TYPE_CHECKING:
-    from sparsr.batch.sources import Source
 
 
 def train(

@@ -20,7 +20,7 @@ import numpy as np
 from sparsr._core.types import Array
 from sparsr.physics import Axis, Profile
 from sparsr.physics.axis import interpolation, sampling
-from sparsr.physics.banded import Banded, blurred, smoothed
+from sparsr.physics.banded import blurred, convolved, smoothed
 
 NINETY_PERCENT = 1.645  # deviations to either side, for a normal distribution
 _IN_PLANE = (0, 1)
@@ -83,16 +83,16 @@ class Circumstances:
         """Each log f_j, as a new array like `restored`. Lengths count in slice spacings."""
         near, wide, factor = self._window(_NEAR), self._window(_WIDE), axis.factor
         for change, along, step in ((_SLOPE, 2, factor), (_BEND, 2, factor**2)):
-            yield _log_size(_filtered(restored, change * step, along), near, factor / 3)
-        slope = np.hypot(*(_filtered(restored, _SLOPE * self.anisotropy, n) for n in _IN_PLANE))
+            yield _log_size(convolved(restored, change * step, [along]), near, factor / 3)
+        slope = np.hypot(*(convolved(restored, _SLOPE * self.anisotropy, [n]) for n in _IN_PLANE))
         yield _log_size(slope, near / 2, factor / 6)
-        bend = _filtered(slices, _BEND, 2)
+        bend = convolved(slices, _BEND, [2])
         finest = slices - smoothed(slices, 1, _IN_PLANE)
         details = (
             (finest, near / 1.5),
             (finest, wide),
             (slices - blurred(slices, 1.5 * near, _IN_PLANE), near),
-            (_filtered(slices, _SLOPE, 2), wide),
+            (convolved(slices, _SLOPE, [2]), wide),
             (bend, wide),
             (bend - smoothed(bend, 1, _IN_PLANE), wide),
             (np.abs(slices - sampling(axis).apply(restored, 2)) + _AGREEING, near),
@@ -114,11 +114,6 @@ class Circumstances:
 
 
 _SLOPE, _BEND = np.array([-0.5, 0, 0.5]), np.array([1.0, -2, 1])
-
-
-def _filtered(volume: Array, weights: Array, axis: int) -> Array:
-    columns = np.arange(volume.shape[axis])[:, None] + np.arange(-1, 2)
-    return Banded.mirrored(columns, weights, volume.shape[axis]).apply(volume, axis)
 
 
 def _log_size(detail: Array, in_plane: float, across: float = 0) -> Array:

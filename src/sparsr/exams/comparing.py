@@ -11,9 +11,10 @@ from sparsr.estimate.registration import Registration, register
 from sparsr.exams import kinship
 from sparsr.exams.contrast import UNKNOWN
 from sparsr.exams.likeness import Likeness, likeness
-from sparsr.exams.scans import Scan, in_millimetres
-from sparsr.geometry.axes import stacked
+from sparsr.exams.scans import Scan
+from sparsr.geometry.axes import first_volume
 from sparsr.image import Image
+from sparsr.io.geometry import affine_in
 
 _HELD_SCANS = 6
 _LEAST_CORRELATION = 0.6  # real stacks of one contrast had at least 0.72
@@ -70,10 +71,9 @@ class Comparer:
 def _first_volume(scan: Scan) -> Image:
     """The volume that stands for a series: the first, or the least diffusion-weighted."""
     image = scan.source.load(labels=False)
-    pixels = stacked(image)[0 if image.gradients is None else image.gradients[:, 3].argmin()]
-    pixels = pixels[(0,) * (pixels.ndim - 4)][..., 0].copy()
+    pixels = first_volume(image).copy()
     known = pixels[np.isfinite(pixels)]
     if not known.size or known.min() == known.max():
         raise SparsrError("it is blank")
-    affine = in_millimetres(image)
+    affine = affine_in(image, "mm")
     return Image(pixels, "XYZ", affine, padding=image.padding, modality=image.modality)

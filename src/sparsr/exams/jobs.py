@@ -46,7 +46,9 @@ class VolumeJob(Job):
         """Each scan's, by the name of its file. A mask has none, as it moves by its scan's."""
         stem, is_fused = self.output.name.removesuffix(SUFFIX), len(self.scans) > 1
         return {
-            stem + f"_stack-{number}" * is_fused + transforms.SUFFIX: np.array(own.transform)
+            (f"{stem}_stack-{number}" if is_fused else stem) + transforms.SUFFIX: np.array(
+                own.transform
+            )
             for number, own in enumerate(self.placements, 1)
             if not self.scans[0].is_mask
         }

@@ -36,10 +36,10 @@ class Names:
         echoes = {own.contrast.echo or 0 for own in self._echoes_of(first)}
         marks = [
             contrast_name(stacks),
-            "fatsat" * bool(contrast.is_fat_suppressed and contrast.name in words.WEIGHTINGS),
-            f"echo-{sorted(echoes).index(contrast.echo or 0) + 1}" * (len(echoes) > 1),
+            "fatsat" if contrast.is_fat_suppressed and contrast.name in words.WEIGHTINGS else None,
+            f"echo-{sorted(echoes).index(contrast.echo or 0) + 1}" if len(echoes) > 1 else None,
             contrast.part,
-            "post" * bool(contrast.after_agent and contrast.is_anatomical),
+            "post" if contrast.after_agent and contrast.is_anatomical else None,
         ]
         return self._free(self._numbered("_".join(filter(None, marks))))
 
@@ -61,7 +61,8 @@ class Names:
 
     def _numbered(self, stem: str) -> Iterator[Path]:
         folder = self.folder / self.exam.folder / (f"part-{self.part}" if self.part > 1 else "")
-        return (folder / f"{stem}{f'_{n}' * (n > 1)}{SUFFIX}" for n in itertools.count(1))
+        yield folder / f"{stem}{SUFFIX}"
+        yield from (folder / f"{stem}_{n}{SUFFIX}" for n in itertools.count(2))
 
     def _free(self, candidates: Iterator[Path]) -> Path:
         path = next(path for path in candidates if str(path).casefold() not in self._taken)
@@ -76,10 +77,9 @@ class BidsNames(Names):
         (entities, kind), *others = (name_parts(own.source.path) for own in stacks)
         shared = {k: v for k, v in entities.items() if all(own.get(k) == v for own, _ in others)}
         folder = self.folder / self.exam.folder / stacks[0].source.path.parent.name
-        space = {"space": "exam" + str(self.part) * (self.part > 1)}
-        stems = (
-            bids.derived_stem(shared | space, kind, str(n) * (n > 1)) for n in itertools.count(1)
-        )
+        space = {"space": f"exam{self.part}" if self.part > 1 else "exam"}
+        marks = itertools.chain([""], map(str, itertools.count(2)))
+        stems = (bids.derived_stem(shared | space, kind, mark) for mark in marks)
         return self._free(folder / (stem + SUFFIX) for stem in stems)
 
     def mask(self, mask: Scan, volume: Path, stack: int | None) -> Path:

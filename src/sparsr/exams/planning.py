@@ -111,7 +111,7 @@ def _with_series(found: Found, keys: Sequence[str]) -> Found:
 
 def _check_any(exams: Sequence[Exam], sifted: Sifted, inputs: Sequence[str]) -> None:
     if not exams and not sifted.unreadable:
-        reasons = [*sifted.passed_over.values(), *["a mask"] * bool(sifted.scans)]
+        reasons = [*sifted.passed_over.values(), *("a mask" for _ in sifted.scans)]
         found = "; ".join(dict.fromkeys(reasons))
         raise SparsrError(f"{', '.join(inputs)}: no scan to make a volume of, but only: {found}")
 

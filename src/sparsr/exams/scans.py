@@ -15,7 +15,7 @@ from sparsr._core.units import MILLIMETRES
 from sparsr.batch.sources import Source
 from sparsr.exams import words
 from sparsr.exams.contrast import Contrast, contrast_of, number
-from sparsr.geometry.axes import THICK, spatial_letters
+from sparsr.geometry.axes import THICK
 from sparsr.geometry.rigid import centre_of
 from sparsr.image import SPATIAL_AXES, Image
 from sparsr.io.geometry import xyz_affine
@@ -166,11 +166,6 @@ def scan_of(source: Source, header: Image) -> Scan:
     )
 
 
-def in_millimetres(image: Image) -> Array:
-    """The image's affine, for its own order of axes."""
-    return xyz_affine(image, "mm")[:, [*map(SPATIAL_AXES.index, spatial_letters(image)), 3]]
-
-
 def stem_of(source: Source) -> str:
     return io.split_name(source.name)[0]
 
@@ -191,7 +186,7 @@ def descriptions(source: Source, fields: Mapping[str, Any]) -> tuple[str, ...]:
     entities, suffix = bids_parts(source)
     name = f"{entities.get('acq', '')} {suffix}" if suffix else stem_of(source)
     is_telling = source.key is None or not (stated or name.endswith(f"_series-{source.key}"))
-    return tuple(filter(None, map(words.plain, (stated, name * is_telling))))
+    return tuple(filter(None, map(words.plain, (stated, name if is_telling else None))))
 
 
 def _clock(stated: Any) -> float | None:

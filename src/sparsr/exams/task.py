@@ -10,10 +10,10 @@ from sparsr import api, io
 from sparsr._core.errors import SparsrError
 from sparsr._core.files import claimed
 from sparsr.batch.costs import job_cost
+from sparsr.batch.fusing import fused
 from sparsr.batch.jobs import Job
 from sparsr.batch.outputs import Output
 from sparsr.batch.receipts import Receipt, request_for
-from sparsr.batch.showing import OTHER_STACKS
 from sparsr.batch.task import Outcome, Task, as_result
 from sparsr.exams.grid import common_grid, registration
 from sparsr.exams.jobs import VolumeJob
@@ -21,7 +21,6 @@ from sparsr.geometry.axes import THICK
 from sparsr.image import Image
 from sparsr.io import transforms
 
-_FUSION_OPTIONS = ("like", "align", "guide", "quality", "denoise", "max_memory", "threads")
 _FUSING = 2.0  # a fusion takes about this many times as long as restoring its stacks
 _GUIDED_STACKS = 2  # of a fusion, as a third would add little
 _FUSION_COPIES = 4  # of the result, beside a restoration of each stack
@@ -91,7 +90,7 @@ class ExamTask(Task):
         if len(images) == 1:
             first, found = images[0], api.restore(images[0], options)
         else:
-            first, found = _fused(images, [scan.name for scan in job.scans], options)
+            first, found = fused(images, [scan.name for scan in job.scans], options)
         added = {"notes": first.notes, "transforms": job.transforms}
         image = replace(found.image, metadata=found.image.metadata | added)
         return first, replace(found, image=image, record=self._completed(job, found.record))
@@ -118,18 +117,10 @@ class ExamTask(Task):
         ]
         facts = job.facts | {"has_guide": self._is_guided(job), "scans": scans}
         is_cropped = job.reference.field_of_view < _LEAST_KEPT * job.scans[0].field_of_view
-        notes = ["the reference's field of view crops over half of this one's"] * is_cropped
+        notes = (
+            ["the reference's field of view crops over half of this one's"] if is_cropped else []
+        )
         return record | {"exam": facts, "notes": [*record["notes"], *notes]}
-
-
-def _fused(stacks: list[Image], names: list[str], options: api.Options) -> tuple[Image, api.Result]:
-    """The first stack, which stands for all in the record and the report, and the result."""
-    given: dict[str, Any] = {name: getattr(options, name) for name in _FUSION_OPTIONS}
-    notes = [f"{name}: {n}" for name, own in zip(names, stacks, strict=True) for n in own.notes]
-    first = replace(
-        stacks[0], metadata=stacks[0].metadata | {"notes": notes, OTHER_STACKS: stacks[1:]}
-    )
-    return first, api.fuse_stacks(stacks, names=names, **given)
 
 
 def _remove_stale_transforms(job: VolumeJob, earlier: Receipt) -> None:

@@ -9,7 +9,7 @@ from sparsr._core.types import Array
 from sparsr.fusion.blend import blend
 from sparsr.fusion.refinement import Refinement, bundled_stages
 from sparsr.fusion.stack import Grid, Stack
-from sparsr.geometry.tiling import Tiling, with_halo
+from sparsr.geometry.tiling import Tiling
 from sparsr.physics import Problem
 from sparsr.pipeline.options import Options
 
@@ -25,11 +25,9 @@ def assembled(stacks: Sequence[Stack], grid: Grid, options: Options, memory: flo
     halo = _HALO + int(_HALO_SLICES * apart)
     most = memory / (_BYTES_PER_VOXEL + _BYTES_PER_STACK * len(stacks))
     fused = np.empty(grid.shape, np.float32)
-    for core in track(list(Tiling.within(grid.shape, (halo,) * 3, most)), "Fusing"):
-        sides = zip(core, grid.shape, strict=True)
-        tile = tuple(with_halo(own, halo, _CELL, slice(0, n)) for own, n in sides)
-        pairs = zip(core, tile, strict=True)
-        inner = tuple(slice(own.start - at.start, own.stop - at.start) for own, at in pairs)
+    tiling = Tiling.within(grid.shape, (halo,) * 3, most)
+    for core in track(list(tiling), "Fusing"):
+        tile, inner = tiling.around(core, _CELL)
         fused[core] = _tile(stacks, grid.part(tile), options, _BROAD * apart)[inner]
     return fused
 

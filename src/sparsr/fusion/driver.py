@@ -62,9 +62,10 @@ class Fusion:
             check_guide(self.guide, plans)
         self.data_range = float(plans[0].channels[0].facts["white"])
         stacks = [Stack.of(plan, self.data_range) for plan in track(plans, "Restoring stacks")]
-        self.members = list(
-            map(Member, names, range(1, len(names) + 1), plans, stacks, strict=True)
-        )
+        self.members = [
+            Member(name, number, plan, stack)
+            for number, (name, plan, stack) in enumerate(zip(names, plans, stacks, strict=True), 1)
+        ]
         self.still, self._placed = self.members[0].stack, self.members[:1]
         self.scene = Scene.of(self.still, mask)
 
@@ -151,7 +152,8 @@ class Fusion:
         """The slices' poses, if they help. A doubtful stack stays only if they make it match."""
         while len(used := self.used) > 1:
             if not cross(stacks := [member.stack for member in used]):
-                self.notes += ["slices were not registered, as the stacks are parallel"] * is_asked
+                if is_asked:
+                    self.notes.append("slices were not registered, as the stacks are parallel")
                 break
             motion = SliceMotion(stacks, self.scene)
             doubtful = [index for index, member in enumerate(used) if member.is_doubtful]

@@ -10,8 +10,8 @@ import numpy as np
 
 from sparsr._core.errors import SparsrError
 from sparsr.geometry.axes import spatial_letters, spatial_shape
-from sparsr.image import SPATIAL_AXES, Image
-from sparsr.io.geometry import xyz_affine
+from sparsr.image import Image
+from sparsr.io.geometry import affine_in
 from sparsr.pipeline.inputs import as_image, is_array
 from sparsr.pipeline.target import reference_volume
 
@@ -84,7 +84,7 @@ def _volume(image: Image, name: str, unit: str | None) -> Image:
     is_placed = np.isfinite(image.affine).all() and np.linalg.matrix_rank(image.affine[:3, :3]) == 3
     if image.unstated_spacing or not is_placed:
         raise SparsrError(f"{name} does not say where its slices lie")
-    affine = xyz_affine(image, unit)[:, [*map(SPATIAL_AXES.index, letters), 3]]
+    affine = affine_in(image, unit)
     scale = np.linalg.norm(affine[:3, 0]) / image.spacing[0]
     return replace(
         image,

@@ -13,7 +13,7 @@ from sparsr.fusion.matching import Comparison, Match
 from sparsr.fusion.motion import cross
 from sparsr.fusion.scene import Scene, View
 from sparsr.fusion.stack import Grid, Stack
-from sparsr.geometry.rigid import centre_of, degrees, moved
+from sparsr.geometry.rigid import centre_of, degrees, shift_of
 from sparsr.image import Image
 from sparsr.pipeline.plan import Plan
 
@@ -84,7 +84,7 @@ class Member:
         if found.failure == NO_OVERLAP or (self.is_doubtful and not self.stated_overlap(anchor)):
             self.left_out = f"it does not overlap {anchor.title}, or shows too little of it"
         elif not found.same_contrast:
-            what = "another contrast" + " or other anatomy" * self.is_doubtful
+            what = "another contrast or other anatomy" if self.is_doubtful else "another contrast"
             self.left_out = f"it shows {what} than {anchor.title}"
         if self.left_out:
             return
@@ -159,7 +159,7 @@ class Member:
             "registered_to": self.anchor and self.anchor.number,
             "pose": self.transform.tolist(),
             "degrees": degrees(self.transform),
-            "shift": float(np.linalg.norm(moved(self.transform, centre) - centre)),
+            "shift": shift_of(self.transform, centre),
             "similarity": self.similarity,
             "gain": stack.gain,
             "guided": stack.is_guided,

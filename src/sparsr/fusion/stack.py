@@ -10,6 +10,7 @@ import numpy as np
 from sparsr._core.progress import reporting_to, unheard
 from sparsr._core.types import Array, Shape
 from sparsr.geometry.resampling import corners, resample, translation, within
+from sparsr.geometry.tiling import box_between
 from sparsr.geometry.warping import regridded
 from sparsr.image import Image
 from sparsr.physics import Observation, Profile, Slices
@@ -58,14 +59,13 @@ class Grid(NamedTuple):
     def holding(self, boxes: Sequence[Array]) -> Grid:
         """Carried on past its ends, to every sample that lies in one of these boxes."""
         low, high = np.ceil(np.min(boxes, axis=(0, 1))), np.floor(np.max(boxes, axis=(0, 1))) + 1
-        ends = np.array([np.minimum(low, 0), np.maximum(high, self.shape)], int)
-        return self.part(tuple(map(slice, *ends.tolist(), strict=True)))
+        return self.part(box_between(np.minimum(low, 0), np.maximum(high, self.shape)))
 
     def window_around(self, indices: Array, margin: float) -> tuple[slice, ...]:
         """The part that holds these indices (n, 3), with a margin in the world's unit."""
         reach = margin / self.spacing
         ends = np.floor(indices.min(axis=0) - reach), np.ceil(indices.max(axis=0) + reach) + 1
-        return tuple(map(slice, *np.clip(ends, 0, self.shape).astype(int).tolist(), strict=True))
+        return box_between(*np.clip(ends, 0, self.shape))
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,7 @@ from sparsr._core.jit import kernel, subkernel
 from sparsr._core.simd import LANES, load, splat, store
 from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array, Shape
+from sparsr.geometry.tiling import box_between
 
 _TILE = 48  # a turned tile's source then fits the processor's cache
 _TAPS = 8
@@ -125,7 +126,7 @@ def _box(source: Array, ends: Array) -> tuple[Array, Array]:
     stop = np.floor(ends.max(axis=0)).astype(int) + _TAPS // 2 + 2
     low, high = np.maximum(first, 0), np.minimum(stop, source.shape[:3])
     margins = [*zip(low - first, stop - high, strict=True), *[(0, 0)] * (source.ndim - 3)]
-    return np.pad(source[tuple(map(slice, low, high, strict=True))], margins, "symmetric"), first
+    return np.pad(source[box_between(low, high)], margins, "symmetric"), first
 
 
 def _voted(box: Array, mapping: Array, shape: Shape) -> Array:

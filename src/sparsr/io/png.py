@@ -29,7 +29,7 @@ _TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt")
 # Editors copy EXIF and XMP, with the old orientation and the GPS position, into text chunks.
 _STALE_TEXT = (b"xml:", b"raw profile", b"exif", b"xmp", b"tiff:", b"thumb")
 
-Chunk = tuple[bytes, bytes]
+type Chunk = tuple[bytes, bytes]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from sparsr.pipeline.channel import Channel
 if TYPE_CHECKING:
     from sparsr.pipeline.plan import Plan
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 
 _WELL_ABOVE = 2.0  # times the noise; removing all of the noise leaves a residual of about 1
 _FAINTEST_NOISE = 0.005  # of the data range: a residual is judged against at least this much
@@ -35,7 +35,7 @@ def worst_checks(channels: Sequence[Record]) -> Record:
     warned = [index for index, own in enumerate(channels) if own["warnings"]]
     warnings = channels[warned[0]]["warnings"] if warned else []
     if warned and len(channels) > 1:
-        others = f" and {len(warned) - 1} more" * (len(warned) > 1)
+        others = f" and {len(warned) - 1} more" if len(warned) > 1 else ""
         warnings = [f"in channel {warned[0]}{others}, {warning}" for warning in warnings]
     return {
         "self_check_db": min(known("self_check_db"), default=None),

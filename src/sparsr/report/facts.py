@@ -50,7 +50,8 @@ def voxel(entry: Entry) -> str:
 def _grid(entry: Entry, side: str) -> str:
     record, (lengths, spacing) = entry.record, _sides(entry, side)
     text = lengths + (" voxels" if len(record["factors"]) == 3 else " pixels")
-    text += f"\nof {spacing} {record['unit']}" * bool(record["unit"])
+    if record["unit"]:
+        text += f"\nof {spacing} {record['unit']}"
     for letter, count in zip(entry.findings["axes"], record[f"{side}_shape"], strict=True):
         if letter not in SPATIAL_AXES + "S" and count > 1:
             text += f", {count} {_SERIES.get(letter, f'along {letter}')}"
@@ -90,7 +91,7 @@ def _profile(profile: Profile, record: Record, axis: int) -> str:
     def length(samples: float) -> str:
         if record["unit"]:
             return f"{samples * record['input_spacing'][axis]:.3g} {record['unit']}"
-        return f"{samples:.3g} input pixel" + "s" * (samples != 1)
+        return "1 input pixel" if samples == 1 else f"{samples:.3g} input pixels"
 
     match profile.kind:
         case "bicubic":

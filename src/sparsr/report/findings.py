@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from sparsr._core.types import Array
-from sparsr.geometry.axes import slice_axis, spatial_shape, stacked
+from sparsr.geometry.axes import slice_axis, spatial_shape, stacked, z_axis
 from sparsr.image import Image
 from sparsr.io.formats import split_name
+from sparsr.physics.banded import mirrored
 from sparsr.physics.profile import keys
 from sparsr.report.scene.building import Subject
 from sparsr.report.scene.scales import holes_of, is_ct
@@ -64,7 +65,7 @@ def _points(subject: Subject) -> tuple[Array, Array]:
     mapping = np.linalg.solve(image.affine, subject.transform @ subject.result.affine)
     places = mapping[:axes, :axes] @ points + mapping[:axes, 3:]
     if image.uneven_slices is not None:
-        across = [image.axes[axis] for axis in image.spatial_axes].index("Z")
+        across = z_axis(image)
         known = np.pad(image.uneven_slices[:, 0], 1, "reflect", reflect_type="odd")
         places[across] = np.interp(places[across], known, np.arange(-1, len(known) - 1))
     lengths = np.array(spatial_shape(image))[:, None]
@@ -79,9 +80,8 @@ def _taps(pixels: Array, places: Array) -> tuple[Array, Array]:
     offsets = np.array(np.meshgrid(*reaches)).reshape(len(places), 1, -1)
     indices = np.floor(places + _ON_A_SAMPLE).astype(int)[..., None] + offsets
     weights = keys(indices - places[..., None]).prod(axis=0)
-    lengths = np.reshape(pixels.shape[:-1], (-1, 1, 1))
-    mirrored = np.minimum(np.maximum(indices, -1 - indices), 2 * lengths - 1 - indices)
-    return pixels[tuple(mirrored.clip(0, lengths - 1))], weights
+    sides = zip(indices, pixels.shape[:-1], strict=True)
+    return pixels[tuple(mirrored(own, length) for own, length in sides)], weights
 
 
 def _visible(samples: Array, image: Image) -> Array:

@@ -97,7 +97,7 @@ def _sentence(text: str) -> str:
 
 def _listed(numbers: Sequence[int]) -> str:
     more = len(numbers) - _MOST_LISTED
-    return ", ".join(map(str, numbers[:_MOST_LISTED])) + f" and {more} more" * (more > 0)
+    return ", ".join(map(str, numbers[:_MOST_LISTED])) + (f" and {more} more" if more > 0 else "")
 
 
 def _peers(rows: Sequence[Row]) -> Iterator[tuple[list[Row], list[Row]]]:

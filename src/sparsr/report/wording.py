@@ -73,19 +73,21 @@ def warnings(record: Record) -> Facts:
 def _guide(guide: Record) -> str:
     if not guide["used"]:
         return f"not used: {guide['reason']}"
-    part = f"; it covers {guide['coverage']:.0%} of the scan" * (guide["coverage"] < 0.95)
-    return (
-        f"{guide['gain_db']:+.1f} dB on the scan's own slices, thickened within their plane{part}"
-    )
+    text = f"{guide['gain_db']:+.1f} dB on the scan's own slices, thickened within their plane"
+    if guide["coverage"] < 0.95:
+        text += f"; it covers {guide['coverage']:.0%} of the scan"
+    return text
 
 
 def _self_check(record: Record) -> str | None:
     if (decibels := record.get("self_check_db")) is None:
         return record.get("self_check_reason") and f"not run: {record['self_check_reason']}"
     text = f"{decibels:+.1f} dB over a B-spline, restoring the scan's own slices from pairs"
-    text += " (the worst channel)" * bool(record.get("channels"))
-    is_passed = decibels < 0 and record["self_check_share"] == 1
-    return text + "; no clear loss in the detail between them" * is_passed
+    if record.get("channels"):
+        text += " (the worst channel)"
+    if decibels < 0 and record["self_check_share"] == 1:
+        text += "; no clear loss in the detail between them"
+    return text
 
 
 def stack_table(record: Record) -> list[list[str]]:
@@ -107,8 +109,12 @@ def _slices(stack: Record, unit: str) -> str:
     '9, moved up to 1.3 mm; rejected: 0, 7'
     """
     most, rejected = max(stack["slice_shifts"], default=0), stack["rejected_slices"]
-    text = f"{stack['slices']}" + f", moved up to {most:.1f} {unit}" * (most > 0)
-    return text + f"; rejected: {', '.join(map(str, rejected))}" * bool(rejected)
+    text = f"{stack['slices']}"
+    if most > 0:
+        text += f", moved up to {most:.1f} {unit}"
+    if rejected:
+        text += f"; rejected: {', '.join(map(str, rejected))}"
+    return text
 
 
 def placed(record: Record) -> Facts:

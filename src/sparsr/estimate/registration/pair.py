@@ -21,7 +21,7 @@ _CANDIDATES = 3
 _SURE = 0.6  # two people's heads reach a similarity of 0.45, and wrong poses of one head less
 _CLEARLY_BETTER = 1.1  # a symmetric object has other poses as good as the start's
 
-Level = tuple[Patches, Volume]
+type Level = tuple[Patches, Volume]
 
 
 class Pair:

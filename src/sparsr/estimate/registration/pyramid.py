@@ -9,8 +9,8 @@ import numpy as np
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
 from sparsr.estimate.data_range import find_data_range
-from sparsr.geometry.axes import stacked
-from sparsr.geometry.grid import Line, whole_grid
+from sparsr.geometry.axes import first_volume
+from sparsr.geometry.grid import scaled_grid
 from sparsr.geometry.resampling import resample
 from sparsr.geometry.rigid import centre_of
 from sparsr.image import Image
@@ -34,9 +34,7 @@ class Volume:
         """A series' first volume or, of diffusion data, the least weighted. Its range is 1."""
         if len(image.spatial_axes) != 3:
             raise SparsrError("only volumes can be registered")
-        channels = stacked(image)
-        channel = 0 if image.gradients is None else int(np.argmin(image.gradients[:, 3]))
-        pixels = np.asarray(channels[channel][(0,) * (channels.ndim - 5)][..., 0])
+        pixels = first_volume(image)
         values = np.divide(pixels, find_data_range(pixels, "scan"), dtype=np.float32, order="C")
         values[np.isinf(values)] = np.nan
         if image.padding:
@@ -62,9 +60,7 @@ class Volume:
 
     def at(self, spacing: float | Array) -> Volume:
         """Along its own axes, shrunk with antialiasing or interpolated."""
-        grid = whole_grid(
-            list(map(Line.scaled, self.values.shape, self.spacing / spacing, strict=True))
-        )
+        grid = scaled_grid(self.values.shape, self.spacing / spacing)
         operator = grid.operator([Profile()] * 3)
         values = _where_known(lambda x: operator.interpolate(grid.shrunk(x)), self.values)
         return Volume(values, grid.holding(Image(values, "XYZ", self.affine), values).affine)

@@ -87,7 +87,7 @@ def looks_like_dicom(name: Path, start: bytes) -> bool:
 
 def is_index(path: Path) -> bool:
     """Tell whether a file is a DICOMDIR, which stands for the folder that it is in."""
-    return path.name.upper() == "DICOMDIR" and os.path.isfile(path)  # noqa: PTH113 (never raises)
+    return path.name.upper() == "DICOMDIR" and path.is_file()
 
 
 def list_series(path: str | PathLike[str], *, recursive: bool = False) -> list[Series]:

@@ -31,7 +31,7 @@ _LONGEST_READ_BYTES = 4096
 
 _tag = cache(Tag)
 
-Name = str | int
+type Name = str | int
 
 
 def read_file(file: Path, *, pixels: bool) -> Dataset:

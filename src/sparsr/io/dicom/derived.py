@@ -78,7 +78,7 @@ class Derivation:
         number = int(sum(own.numbers("SeriesNumber")))
         factors = " x ".join(f"{factor:.4g}" for factor in magnification(self.image))
         is_fused = "fused_with" in self.image.metadata
-        mark = " sparsr" + " fused" * is_fused
+        mark = " sparsr fused" if is_fused else " sparsr"
         text = own.text("SeriesDescription")[: _DESCRIPTION_LENGTH - len(mark)]
         dataset.SeriesDescription = (text + mark).strip()
         dataset.SeriesInstanceUID = self._series_uid

@@ -7,7 +7,7 @@ from pydicom.valuerep import DA, TM
 
 from sparsr.io.dicom.attributes import Attributes, Name
 
-Marks = dict[str, float]
+type Marks = dict[str, float]
 
 DAY_SECONDS = 86_400
 DIRECTION = ("direction x", "direction y", "direction z")

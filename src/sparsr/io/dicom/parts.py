@@ -16,7 +16,7 @@ from sparsr.io.dicom.grid import ROUNDING_MM, WIDE, is_in_line, is_multiple
 from sparsr.io.dicom.grouping import by_branch
 from sparsr.io.dicom.stack import by_height, check_geometry, heights_of, stack_of
 
-Parts = list[list[Frame]]
+type Parts = list[list[Frame]]
 
 # This many slices can be lost or stray by accident. More make, or tell apart, a pass.
 _FEW_SLICES = 2

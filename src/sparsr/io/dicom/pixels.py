@@ -49,7 +49,7 @@ def _stored(dataset: Dataset, indices: Sequence[int]) -> Iterator[Array]:
         return (decode(streams[index], dataset) for index in indices)
     if syntax.is_compressed and not is_rle:
         raise Refusal(f"its compression, {syntax.name}, is not read")
-    return iter_pixels(dataset, indices=indices, decoding_plugin="pydicom" * is_rle)
+    return iter_pixels(dataset, indices=indices, decoding_plugin="pydicom" if is_rle else "")
 
 
 def _jpeg(stream: bytes, dataset: Dataset) -> Array:

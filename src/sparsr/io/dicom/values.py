@@ -8,7 +8,7 @@ from pydicom import uid
 from sparsr._core.types import Array
 from sparsr.io.dicom.attributes import Attributes
 
-Range = tuple[float, float]
+type Range = tuple[float, float]
 
 _LABEL_MAP_STORAGE = "1.2.840.10008.5.1.4.1.1.66.7"
 _GE_COMPONENT = 0x0043102F  # GE tells magnitude from phase here, and not in the image type.

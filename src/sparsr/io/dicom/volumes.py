@@ -10,7 +10,7 @@ from sparsr.io.base import Refusal
 from sparsr.io.dicom.frames import MOST_FRAMES, Frame, grouped, named
 from sparsr.io.dicom.marks import CHRONOLOGY, CONTRAST, DAY_SECONDS, DIRECTION
 
-Table = list[list[Frame]]
+type Table = list[list[Frame]]
 """The frames at each position."""
 
 # Scanners state each slice's own b-value (s/mm²) and direction, which differ by up to this much.
@@ -69,7 +69,7 @@ def reader_of(places: Table, mark: str) -> Callable[[Frame], float]:
 
 
 def _sort_key(places: Table, marks: Sequence[str], numbered: bool) -> Callable[[Frame], tuple]:
-    readers = [reader_of(places, mark) for mark in marks] + [_serial] * numbered
+    readers = [reader_of(places, mark) for mark in marks] + ([_serial] if numbered else [])
     return lambda frame: tuple(read(frame) for read in readers)
 
 

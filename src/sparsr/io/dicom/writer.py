@@ -1,16 +1,14 @@
 """Writing a derived, uncompressed series: classic files, or one file for a dose."""
 
 import hashlib
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset, uid
 from pydicom.filereader import read_file_meta_info
 
-from sparsr._core.files import PARTIAL_PREFIX, atomic_path
 from sparsr._core.types import Array
 from sparsr.image import Image
 from sparsr.io.base import Refusal
@@ -43,20 +41,6 @@ def is_own_file(file: Path) -> bool:
     with suppress(Exception):
         return read_file_meta_info(file).ImplementationVersionName == IMPLEMENTATION
     return False
-
-
-@contextmanager
-def staged(path: Path) -> Iterator[Path]:
-    """Like `atomic_path`, but set an earlier series aside first, as it would block the rename."""
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=path.parent) as aside,
-        atomic_path(path) as new,
-    ):
-        yield new
-        if path.is_dir() or (path.exists() and new.is_dir()):
-            path.rename(Path(aside, "old"))
 
 
 def write(image: Image, path: Path) -> None:

@@ -18,7 +18,7 @@ CHUNK = (512, 512, 16)  # along x, y and z
 JPEG_QUALITY = 92
 _ESCAPE = 255
 
-Axes = tuple[int, ...]
+type Axes = tuple[int, ...]
 
 
 def exact(codes: Array, axes: Axes) -> bytes:
@@ -43,7 +43,7 @@ def best_axes(sample: Array) -> Axes:
     def bits(axes: Axes) -> float:
         return float(np.log1p(np.abs(_inner_differences(sample, axes), dtype=np.float32)).sum())
 
-    colour = (3,) * (sample.shape[-1] >= 3)
+    colour = (3,) if sample.shape[-1] >= 3 else ()
     choices: Sequence[Axes] = ((2,), (1,), (0,), (1, 2), (0, 2), (0, 1))
     return min((axes + colour for axes in choices), key=bits)
 

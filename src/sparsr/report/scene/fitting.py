@@ -40,9 +40,9 @@ def fittings(
         scene = result.thinned(strides)
         if math.prod(scene.shape) > _MOST_VOXELS or max(scene.shape) > _LONGEST_SIDE:
             continue
-        for coarseness in _FINE * (max(strides) == 1) + coarse:
+        for coarseness in _FINE + coarse if max(strides) == 1 else coarse:
             found = [layer.reduced(_strides_for(layer, scene), coarseness) for layer in layers]
-            most = max(room, _ROOM_OF_A_MEMBER * members * (coarseness == coarse[-1]))
+            most = max(room, _ROOM_OF_A_MEMBER * members) if coarseness == coarse[-1] else room
             is_small = 3 * sum(layer.upright.pixels.size for layer in found) < most
             if is_small or _MARGIN * sum(layer.expected_bytes() for layer in found) < most:
                 yield found, most

@@ -9,6 +9,7 @@ import numpy as np
 
 from sparsr._core.threads import parallel_stream
 from sparsr._core.types import Array
+from sparsr.geometry.tiling import box_between
 from sparsr.report.scene import chunks
 from sparsr.report.scene.chunks import CHUNK
 from sparsr.report.scene.scales import MISSING, Scale, Window
@@ -17,8 +18,8 @@ from sparsr.report.scene.upright import Upright
 _SAMPLE_SIDE = 5  # planes and rows of a block that is tried, to choose a coding and foresee a size
 _SAMPLED_VOXELS, _MOST_BLOCKS = 2**18, 64
 
-Place = tuple[int, int, int, int]  # a chunk's level, and its number along x, y and z
-Placed = tuple[Place, Array]
+type Place = tuple[int, int, int, int]  # a chunk's level, and its number along x, y and z
+type Placed = tuple[Place, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,7 @@ class Layer:
     @property
     def levels(self) -> int:
         across = max(self.upright.shape) / CHUNK[0]
-        return 1 + max(math.ceil(math.log2(across)), 0) * self.upright.is_flat
+        return 1 + max(math.ceil(math.log2(across)), 0) if self.upright.is_flat else 1
 
     def from_scene(self, scene: Upright) -> Array:
         """(4, 4), from the scene's voxels to this layer's."""
@@ -102,7 +103,7 @@ class Layer:
         # Multiples of these irrational numbers fill a cube more evenly than random ones do.
         shares = np.outer(np.arange(1, count + 1), (0.8192, 0.6710, 0.5497)) % 1
         starts = (shares * (pixels.shape[:3] - sides + 1)).astype(int)
-        blocks = [pixels[tuple(map(slice, start, start + sides, strict=True))] for start in starts]
+        blocks = [pixels[box_between(start, start + sides)] for start in starts]
         return self.scales[member].codes(np.stack(blocks))
 
     def _chunks(self, member: int) -> Iterator[Placed]:

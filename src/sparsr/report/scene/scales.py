@@ -8,7 +8,7 @@ import numpy as np
 
 from sparsr._core.types import Array
 from sparsr.estimate.data_range import subsample
-from sparsr.estimate.values import CT_PADDING, is_in_hounsfield_units
+from sparsr.estimate.values import is_ct as looks_like_ct
 from sparsr.image import Image
 from sparsr.pipeline.missing import Holes
 from sparsr.report.scene.colours import WHITE, Colours, white_of
@@ -17,7 +17,7 @@ MISSING, _MIDDLE, _LAST = 0, 2**15, 2**16 - 1  # codes
 _LEVELS = 512  # at least, across the window: it can be narrowed to half before steps show
 _ERROR_LEVELS = 128
 
-Window = tuple[float, float]
+type Window = tuple[float, float]
 
 
 class Scale(Protocol):
@@ -134,12 +134,12 @@ def error_scale(channel: Array) -> tuple[Scale, Window]:
 def is_ct(image: Image) -> bool:
     if image.kind != "scan" or image.meaning != "intensity" or image.colour:
         return False
-    return image.modality == "CT" if image.modality else is_in_hounsfield_units(image.pixels)
+    return looks_like_ct(image, image.pixels)
 
 
 def holes_of(image: Image) -> Holes:
     """The values that mark a voxel as outside the field."""
-    return Holes(image.padding or (CT_PADDING if is_ct(image) else None))
+    return Holes.of(image, is_ct=is_ct(image))
 
 
 def _window(image: Image, channel: Array) -> Window:

@@ -7,7 +7,7 @@ import numpy as np
 from nibabel.orientations import io_orientation
 
 from sparsr._core.types import Array
-from sparsr.geometry.axes import spatial_letters
+from sparsr.geometry.axes import spatial_letters, z_axis
 from sparsr.image import SPATIAL_AXES, Image
 
 # For the world axis that a plane cuts across.
@@ -72,7 +72,7 @@ class Upright:
         """If the slices are unevenly spaced: their axis, and where each lies along it."""
         if self.image.uneven_slices is None:
             return None
-        row = self.to_file[spatial_letters(self.image).index("Z")]
+        row = self.to_file[z_axis(self.image)]
         axis = int(np.abs(row[:3]).argmax())
         kept = (row[3] + row[axis] * np.arange(self.shape[axis])).astype(int)
         places = (self.image.uneven_slices[kept, 0] - row[3]) / row[axis]
