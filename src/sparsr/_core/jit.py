@@ -15,6 +15,7 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     "no_cfunc_wrapper": True,
 }
+_INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
@@ -27,5 +28,9 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 
 def subkernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only kernels call. It cannot allocate, so it counts no references."""
-    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, numba.njit(**_INNER_OPTIONS)(function))
+
+
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
+    """A `subkernel` that is copied into its callers, where passing its arrays would cost more."""
+    return cast(Function, numba.njit(**_INNER_OPTIONS, forceinline=True)(function))
