@@ -15,7 +15,12 @@ SPATIAL_AXES = "XYZ"
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """An image, a volume or a series of either.
+    """An image, a volume or a series of either. `np.asarray` gives its pixels.
+
+    `sparsr.load` makes one from a file. Make one yourself to give an array a spacing:
+
+    >>> Image(np.zeros((64, 64, 12)), "XYZ", np.diag([1, 1, 4, 1]), unit="mm").spacing
+    (1.0, 1.0, 4.0)
 
     Attributes:
         pixels: The samples, in the file's own units and axis order.
@@ -73,10 +78,12 @@ class Image:
 
     @property
     def shape(self) -> Shape:
+        """The shape of `pixels`."""
         return self.pixels.shape
 
     @property
     def dtype(self) -> np.dtype:
+        """The type of `pixels`."""
         return self.pixels.dtype
 
     @property
@@ -86,6 +93,7 @@ class Image:
 
     @property
     def spatial_axes(self) -> tuple[int, ...]:
+        """Which axes of `pixels` are X, Y or Z."""
         return tuple(index for index, letter in enumerate(self.axes) if letter in SPATIAL_AXES)
 
     @property

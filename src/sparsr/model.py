@@ -30,10 +30,15 @@ _DAMAGE = (
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Learned arrays, and what they were trained for.
+    """Learned arrays, and what they were trained for. `sparsr.train` makes one.
 
-    `factors` has a whole number per axis. `noise` is a standard deviation as a share of the data
-    range. `parameters` are the method's, as they were in training.
+    Attributes:
+        method: The name of the method that reads it.
+        factors: A whole number for each axis.
+        blur: The point-spread function that it undoes.
+        noise: The standard deviation that it expects, as a share of the data range.
+        parameters: The method's parameters, as they were in training.
+        arrays: What was learned, by name.
     """
 
     method: str
@@ -45,6 +50,7 @@ class Model:
 
     @property
     def dimensions(self) -> int:
+        """2 for a model of pictures or slices, and 3 for one of volumes."""
         return len(self.factors)
 
     def array(self, name: str, *shape: int | None) -> Array:
@@ -62,7 +68,7 @@ class Model:
         return found
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write an `.npz` file: the arrays, and a JSON header. It holds no pickle."""
+        """Write an `.npz` file of the arrays and a JSON header, in place of any file at `path`."""
         header = {
             "format": FORMAT_VERSION,
             "method": self.method,

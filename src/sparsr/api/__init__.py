@@ -1,4 +1,4 @@
-"""The documented functions. Each checks its arguments and calls the pipeline."""
+"""The main functions, and their variants that also give a record or an estimate."""
 
 lazy from sparsr.api.degrading import degrade
 lazy from sparsr.api.fusing import MOTIONS, fuse, fuse_stacks

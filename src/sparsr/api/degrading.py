@@ -35,12 +35,24 @@ def degrade(
     channel_axis: int | None = None,
     rng: int | np.random.Generator | None = 0,
 ) -> Any:
-    """y = Ax + n: blur, sample `scale` times more sparsely, and add noise.
+    """Simulate an acquisition, `y = Ax + n`: blur, sample more sparsely, and add noise.
 
-    The result has the input's centre and kind. `blur` defaults to what `upscale` assumes. `noise`
-    is a standard deviation in the image's units: Gaussian, or with `rician` that of an MR
-    magnitude image. Only integer types are clipped. Phase is averaged on the circle, padding is
-    missing data, and labels count as intensities.
+    Phase is averaged on the circle, padding is missing data, and labels count as intensities.
+    Uneven slices are refused.
+
+    Args:
+        image: A sharp image, of any kind that `upscale` takes.
+        scale: One factor, or one per spatial axis, from 1 to 64.
+        blur: The point-spread function, as for `upscale`. By default `bicubic` for a picture, and
+            for a scan what `upscale` would assume.
+        noise: A standard deviation, in the image's units.
+        rician: Whether the noise is that of an MR magnitude image, and not Gaussian.
+        channel_axis: An array's axis of channels.
+        rng: A seed or a NumPy generator, which draws the noise.
+
+    Returns:
+        The kind of thing that `image` is, with the same centre. Only integer types are clipped.
+            Upscaling gives the first shape back only if the factors divide it.
 
     >>> degrade(np.arange(8.0).reshape(2, 4), 2, blur="box").round(3)
     array([[2.5, 4.5]])

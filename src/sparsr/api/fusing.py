@@ -21,6 +21,7 @@ from sparsr.pipeline.plan import Plan
 
 Motion = Literal["auto", "none", "stacks", "slices"]
 MOTIONS = get_args(Motion)
+"""The values that `fuse` takes as its `motion`."""
 Extent = Literal["first", "all"]
 
 
@@ -42,9 +43,8 @@ def fuse(
 ) -> Any:
     """Fuse stacks of one anatomy and contrast into one sharp volume.
 
-    The result is the kind of thing that the first stack is, in its frame and its intensities. A
-    stack that overlaps no other, or shows other anatomy or another contrast, is left out
-    with a warning. One stack gives what `upscale` gives.
+    A stack that overlaps no other, or shows other anatomy or another contrast, is left out with a
+    warning. One stack gives what `upscale` gives.
 
     Args:
         stacks: Up to 12 volumes, as paths or as images of sparsr, nibabel or SimpleITK.
@@ -63,6 +63,9 @@ def fuse(
         max_memory: A bound on the process's memory, in bytes or as text such as `2GB`.
         threads: By default, every available core. The result does not depend on it.
         progress: Called with what is being done, the steps finished and the steps in all.
+
+    Returns:
+        The kind of thing that the first stack is, in its frame and its intensities.
     """
     result = fuse_stacks(**locals())
     for own in result.record["stacks"]:

@@ -44,9 +44,24 @@ def train(
 ) -> Model:
     """Learn to undo `degrade(image, scale, blur=blur, noise=noise)` on sharp images or files.
 
-    One factor, or two, train a 2-D model, on pictures and on the slices of volumes. Three train a
-    model for volumes, such as (1, 1, 4) for thick slices. Factors are whole. Colour is learned in
-    luma. `noise` is in the images' units, and the other arguments are as in `upscale`.
+    Args:
+        images: Sharp examples, each of any kind that `upscale` takes. Colour is learned in luma.
+            Label maps, phase and uneven slices are refused.
+        scale: Whole factors. One, or two, train a 2-D model, on pictures and on the slices of
+            volumes. Three, such as `(1, 1, 4)`, train a model for volumes, which then serves a
+            thick axis in any position.
+        method: One of `sparsr.methods.METHOD_NAMES` that learns.
+        blur: The point-spread function, as for `degrade`.
+        noise: The noise's standard deviation, in the images' units.
+        data_range: The value of white, as for `upscale`.
+        channel_axis: The arrays' axis of channels.
+        rng: A seed or a NumPy generator, which picks the samples.
+        threads: By default, every available core. The model does not depend on it.
+        progress: Called with what is being done, the steps finished and the steps in all.
+        **parameters: The method's parameters, which `sparsr info METHOD` lists.
+
+    Returns:
+        A model to save, or to give to `upscale`.
     """
     found = find_method(method)
     found.configure(parameters)

@@ -22,7 +22,15 @@ from sparsr.pipeline.record import header_record
 
 @dataclass(frozen=True)
 class Estimate:
-    """The result's shape, rough wall time and peak bytes, and the header's part of the record."""
+    """What a run would give and cost, as far as the header tells.
+
+    Attributes:
+        shape: The result's shape.
+        seconds: A rough wall time.
+        memory: A rough peak, in bytes.
+        record: The part of the run's record that needs no pixels.
+        why_no_uncertainty: Why the run can have no error map, or None if it can.
+    """
 
     shape: Shape
     seconds: float
@@ -59,16 +67,16 @@ def upscale(
 ) -> Any:
     """Restore an image on a finer grid that covers the same field of view.
 
-    The result is the kind of thing that `image` is, and an array keeps its dtype. A Dask array
-    gives a lazy one, and a path an `Image`. A failed self-check, or a thickness that the slices
-    contradict, gives a warning.
+    A failed self-check, or a stated thickness that the slices contradict, gives a warning.
 
     Args:
-        image: A path; an image of sparsr, nibabel or SimpleITK; or a 2-D or 3-D array, with at
-            most one more axis of channels.
-        scale: One factor, or one per spatial axis in array order. It need not be whole. By default
-            a picture is doubled, and a volume's thick axis is brought to its finest spacing.
-        spacing: The spacing wanted, in the image's unit, in place of `scale`.
+        image: A path; an image of sparsr, nibabel or SimpleITK; or a 2-D or 3-D array, of NumPy or
+            Dask, with at most one more axis of channels.
+        scale: One factor, or one per spatial axis in array order, from 1/64 to 64. It need not be
+            whole. By default a picture is doubled, and a volume's thick axis is brought to its
+            finest spacing.
+        spacing: The spacing wanted, in place of `scale`: in the image's unit, or as text such as
+            `1mm`. A bare array has no spacing.
         like: A volume, as a path or an image, whose grid the result takes. With `spacing`, it
             gives only the orientation and the field of view.
         align: Whether to register the image to `like` first, and not trust the headers. For
@@ -76,26 +84,36 @@ def upscale(
         keep_tilt: Leave a tilted gantry's slices stacked at a slant, which ITK refuses in NIfTI.
         guide: A sharp volume of the same anatomy, in any contrast, as a path or an image. It is
             registered to the scan, and shows where the edges lie between the slices.
-        method: One of `sparsr.methods.METHOD_NAMES`; by default the model's, or `cascade`.
-        model: `photo`, `brain`, `ct`, `self` to learn from the input, a `Model`, or its file.
+        method: One of `sparsr.methods.METHOD_NAMES`. By default the model's, or `cascade`.
+        model: `photo`, `brain`, `ct`, `self` to learn from the input, a `Model`, or its file. By
+            default the kind of image chooses.
         quality: `fast`, `balanced` or `best`.
-        blur: The point-spread function: `bicubic`, `box`, `gaussian:SIGMA[:TAPS]` in output
-            samples, `fwhm:W`, `slice:W` or `band:B` in input ones, one of these for each axis, or
-            a measured kernel on the output grid.
-        thickness: The slice thickness, in the image's unit, in place of `blur`.
-        noise: The noise's standard deviation in the image's own units, or `auto`.
+        blur: The point-spread function: a name such as `box` or `gaussian:1.5`, one for each axis,
+            or a measured kernel on the output grid. By default it is estimated for a picture, and
+            follows from how a scan was acquired.
+        thickness: The slice thickness, given as `spacing` is, in place of `blur`. By default the
+            file's.
+        noise: The noise's standard deviation in the image's own units, or `auto` to estimate it.
         denoise: The share of that noise to remove, from 0 to 1. By default all of it, but the
-            cascade leaves scans and microscopy enough that faint spots keep their contrast.
+            cascade leaves scans and microscopy enough that faint spots keep their contrast, and
+            leaves a picture some of a noise so faint that it may be texture.
         self_check: Whether to test the method on the scan's own slices first, and to fall back
             toward interpolation if it loses to that.
-        data_range: The value of white, which is otherwise estimated.
-        channel_axis: An array's axis of channels. In 2-D, 3 of them are RGB and 4 are RGBA.
+        data_range: The value of white. By default 255 for an 8-bit picture, and else estimated.
+        channel_axis: An array's axis of channels. In 2-D, 3 of them are RGB and 4 are RGBA. Other
+            channels are restored one by one.
         labels: Whether the image is a label map, whose result holds only its values. By default
-            the image itself says.
+            the image itself says, and a bare array is none.
         max_memory: A bound on the process's memory, in bytes or as text such as `2GB`.
         threads: By default, every available core. The result does not depend on it.
         progress: Called with what is being done, the steps finished and the steps in all.
-        **parameters: Fields of the method's parameters.
+        **parameters: The method's parameters, which `sparsr info METHOD` lists. An unknown name
+            is an error.
+
+    Returns:
+        The kind of thing that `image` is, or an `Image` for a path. An array keeps its dtype, and
+            a Dask array gives a lazy one. Any other scan of integers comes out as float32, unless
+            it is a label map.
 
     >>> ramp = np.arange(20, dtype=np.uint8).reshape(4, 5)
     >>> fine = upscale(ramp, 3)
@@ -120,6 +138,8 @@ def plan(
 ) -> Plan:
     """Estimate and choose all that `upscale` would with these arguments, but restore nothing yet.
 
+    It takes all of `upscale`'s arguments. The `Plan` tells what was found, and runs any region.
+
     >>> planned = plan(np.random.default_rng(0).random((200, 300)), 4, noise=0)
     >>> planned.shape, planned.record["model"]
     ((800, 1200), 'photo/cascade-4x4')
@@ -143,7 +163,15 @@ def restore(
 ) -> Result:
     """`upscale`, with a record of what was assumed and of how well the result gives the input back.
 
-    With `uncertainty`, the result has the error map of `Plan.run_with_uncertainty`.
+    Args:
+        image: As for `upscale`.
+        options: The other arguments of `upscale`.
+        channel_axis: As for `upscale`.
+        progress: As for `upscale`.
+        uncertainty: Whether to make the error map too, as `Plan.run_with_uncertainty` does.
+
+    Returns:
+        The image with its record. Warnings are listed in the record, and are not raised.
 
     >>> result = restore(1 + np.eye(8), Options(scale=2, noise=0))
     >>> result.record["output_shape"], result.record["agreement_db"] > 40
