@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint docs pictures benchmark
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py demo
@@ -16,6 +16,12 @@ lint: $(VENV)/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/installed-docs
+	$(BIN)/zensical build --strict --clean
+
+pictures: $(VENV)/installed-test
+	$(BIN)/pytest docs/examples --keep-pictures
 
 benchmark: $(VENV)/installed-benchmark
 	$(BIN)/python -m benchmarks

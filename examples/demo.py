@@ -1,4 +1,4 @@
-"""Upscale a brain, an MR slice and a photograph, and fuse three stacks: `python demo.py FOLDER`."""
+"""Upscale scans and a photograph, fuse three stacks and run an exam: `python demo.py FOLDER`."""
 
 import shlex
 import shutil
@@ -8,10 +8,9 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 from matplotlib import cbook
-from nibabel.affines import from_matvec
-from nibabel.eulerangles import euler2mat
 from PIL import Image
 from skimage import data
+from stacks import moved, whole, write_study
 
 from sparsr.cli import main
 
@@ -33,10 +32,8 @@ def write_inputs(folder: Path) -> tuple[Path, Path, Path]:
 def write_stacks(folder: Path) -> tuple[Path, Path]:
     """The same brain in two more planes. For the first, it has turned 6 degrees and moved 9 mm."""
     coronal, sagittal = (folder / f"colin27_{plane}.nii.gz" for plane in ("coronal", "sagittal"))
-    shutil.copy(VOLUME.with_name(sagittal.name), sagittal)
-    stack = nib.load(VOLUME.with_name(coronal.name))
-    motion = from_matvec(euler2mat(z=np.radians(6)), (4, -8, 1))
-    nib.save(nib.Nifti1Image(stack.dataobj, motion @ stack.affine, stack.header), coronal)
+    nib.save(moved(whole("coronal")), coronal)
+    nib.save(whole("sagittal"), sagittal)
     return coronal, sagittal
 
 
@@ -57,3 +54,5 @@ if __name__ == "__main__":
     sparsr("upscale", volume, mr_slice, photo, "-o", results, "--report")
     stacks = write_stacks(results / "inputs")
     sparsr("fuse", volume, *stacks, "-o", results / "colin27_fused.nii.gz", "--report")
+    write_study(results / "inputs/study")
+    sparsr("exam", results / "inputs/study", "-o", results / "exam", "--report")
