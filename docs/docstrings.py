@@ -1,0 +1,26 @@
+"""How the site's reference treats docstrings."""
+
+import logging
+import re
+
+import griffe
+
+EXAMPLE = re.compile(r"^>>> .*(?:\n.+)*", re.MULTILINE)
+
+
+class FenceExamples(griffe.Extension):
+    """Shows a docstring's examples as code, though they have no fence."""
+
+    def on_instance(self, *, obj: griffe.Object, **_: object) -> None:
+        if obj.docstring:
+            obj.docstring.value = EXAMPLE.sub(r"```pycon\n\g<0>\n```", obj.docstring.value)
+
+
+class FailTheBuild(logging.Handler):
+    """`--strict` overlooks warnings about docstrings, such as of an argument that is gone."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        raise SystemExit(record.getMessage())
+
+
+logging.getLogger("mkdocs.plugins").addHandler(FailTheBuild(logging.WARNING))
