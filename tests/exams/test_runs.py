@@ -57,6 +57,13 @@ def test_without_a_sharp_scan_the_grid_is_1_mm():
     assert result.spacing == pytest.approx([1, 1, 1]) and result.shape == (90, 101, 84)
 
 
+@pytest.mark.parametrize("pixel, is_told", [(0.5, True), (0.9, False)])
+def test_pixels_that_the_grid_is_too_coarse_for_are_told_of(pixel, is_told):
+    volume = stack()
+    nifti("in/t2.nii", replace(volume, affine=volume.affine @ np.diag([pixel, pixel, 1.2, 1])))
+    assert (f"--spacing {pixel} keeps" in exam("in", "-o", "out", "--dry-run").out) == is_told
+
+
 @pytest.mark.parametrize("output", ["in", "in/results"])
 def test_results_among_the_inputs_are_not_taken_for_scans(output):
     nifti("in/ax.nii", stack(), SE_T2)

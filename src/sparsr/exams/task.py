@@ -1,6 +1,7 @@
 """Making one of an exam's volumes or masks, in this process or on a worker."""
 
 import math
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -116,11 +117,17 @@ class ExamTask(Task):
             for scan, file in zip_longest(job.scans, job.transforms)
         ]
         facts = job.facts | {"has_guide": self._is_guided(job), "scans": scans}
-        is_cropped = job.reference.field_of_view < _LEAST_KEPT * job.scans[0].field_of_view
-        notes = (
-            ["the reference's field of view crops over half of this one's"] if is_cropped else []
-        )
-        return record | {"exam": facts, "notes": [*record["notes"], *notes]}
+        return record | {"exam": facts, "notes": [*record["notes"], *self._losses(job, record)]}
+
+    def _losses(self, job: VolumeJob, record: dict[str, Any]) -> Iterator[str]:
+        """What of a scan the exam's grid has no room for."""
+        scan = job.scans[0]
+        if job.reference.field_of_view < _LEAST_KEPT * scan.field_of_view:
+            yield "the reference's field of view crops over half of this one's"
+        is_finer = THICK * min(record["input_spacing"]) < min(record["output_spacing"])
+        if is_finer and not scan.is_mask and self.options.spacing is None:
+            pixel = f"{scan.spacing.min():.2g}"
+            yield f"its pixels of {pixel} mm are finer than the grid; --spacing {pixel} keeps them"
 
 
 def _remove_stale_transforms(job: VolumeJob, earlier: Receipt) -> None:
