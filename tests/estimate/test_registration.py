@@ -7,7 +7,7 @@ from anatomies import AXIAL, CORONAL, SAGITTAL, T1, T2, distance, grid, pose, sc
 
 from sparsr import Image, SparsrError
 from sparsr._core.threads import using_threads
-from sparsr.estimate.registration import NO_OVERLAP, OTHER_ANATOMY, register
+from sparsr.estimate.registration import MIRRORED, NO_OVERLAP, OTHER_ANATOMY, register
 
 NEAR, FAR = pose((2, -3, 1), (1.3, -2.1, 0.6)), pose((12, -10, 12), (50, -45, 40))
 
@@ -98,3 +98,11 @@ def test_crossing_stacks_of_two_contrasts_do_not_spin(planes):
 def test_a_part_of_another_contrast_is_not_led_from_a_true_start():
     part = scan(*grid(field=(64, 44, 60), centre=(0, -14, 0)))
     assert distance(register(scan(*grid(AXIAL, 6), contrast=T2), part).transform, np.eye(4)) < 0.5
+
+
+@pytest.mark.parametrize("contrast", [T1, T2])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_mirror_image_is_named(contrast, axis):
+    flip = np.diag(1 - 2 * np.eye(4)[axis])
+    moving = scan(*grid(CORONAL, 4), NEAR @ flip, contrast=contrast)
+    assert register(scan(*grid(AXIAL, 4)), moving).failure == MIRRORED

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sparsr._core.types import Array
-from sparsr.estimate.registration import NO_OVERLAP, register
+from sparsr.estimate.registration import MIRRORED, NO_OVERLAP, register
 from sparsr.fusion.deformation import deformed, find_deformation
 from sparsr.fusion.matching import Comparison, Match
 from sparsr.fusion.motion import cross
@@ -83,6 +83,8 @@ class Member:
         self.anchor, self.is_doubtful = anchor, found.distinctness < _LEAST_DISTINCTNESS
         if found.failure == NO_OVERLAP or (self.is_doubtful and not self.stated_overlap(anchor)):
             self.left_out = f"it does not overlap {anchor.title}, or shows too little of it"
+        elif found.failure == MIRRORED:
+            self.left_out = f"it is a mirror image of {anchor.title}: a header swaps left and right"
         elif not found.same_contrast:
             what = "another contrast or other anatomy" if self.is_doubtful else "another contrast"
             self.left_out = f"it shows {what} than {anchor.title}"

@@ -14,6 +14,7 @@ from sparsr.image import Image
 
 NO_OVERLAP = "they show too little in common"
 OTHER_ANATOMY = "they do not show the same anatomy"
+MIRRORED = "one is a mirror image of the other, as when a header swaps left and right"
 
 _UNMOVED = 0.05  # pixels; a smaller motion is within the registration's own error
 _LEAST_DISTINCTNESS = 0.17  # pairs of people reached 0.15, and one person's scans at least 0.2
@@ -31,7 +32,7 @@ class Registration:
         distinctness: Of what a miss by one slice leaves unexplained, the share that the transform
             explains. Two people's heads are alike in outline only, so for them it is near 0.
         polarity: 1 if what is brighter in one is always brighter in the other, and -1 if darker.
-        failure: Why the transform must not be used, `NO_OVERLAP` or `OTHER_ANATOMY`, or None.
+        failure: Why the transform must not be used, such as `NO_OVERLAP`, or None.
     """
 
     transform: Array
@@ -67,9 +68,10 @@ def register(
         ours, theirs = moved(match.transform, match.points), moved(start, match.points)
         is_unmoved = (np.linalg.norm(ours - theirs, axis=1) < _UNMOVED * pair.pixel).all()
         transform = start if is_unmoved else match.transform
-        overlap = pair.overlap(transform)
+        overlap, is_mirrored = pair.overlap(transform), pair.is_mirrored(match, start)
     distinctness = (match.similarity - missed) / (1 - missed)
     failure = OTHER_ANATOMY if distinctness < _LEAST_DISTINCTNESS else None
+    failure = MIRRORED if is_mirrored else failure
     failure = NO_OVERLAP if len(match.points) < LEAST_PATCHES else failure
     return Registration(
         transform, match.similarity, overlap, distinctness, _polarity(match), failure

@@ -19,6 +19,8 @@ _ROUGH_PATCHES, _FINE_PATCHES = 600, 4000
 _SMOOTHING = 0.25  # samples squared, against noise and aliasing
 _CANDIDATES = 3
 _SURE = 0.6  # two people's heads reach a similarity of 0.45, and wrong poses of one head less
+_NO_MIRROR = 0.8  # mirrored heads reached a similarity of 0.71
+_MIRRORED = 0.85  # of what the match leaves unexplained
 _CLEARLY_BETTER = 1.1  # a symmetric object has other poses as good as the start's
 
 type Level = tuple[Patches, Volume]
@@ -54,9 +56,26 @@ class Pair:
             poses = rough_poses(*self.levels[0], start, _CANDIDATES)
             found = max((_descended(rough, pose, _ROUGH_PATCHES) for pose in poses), key=_evidence)
             best = found if _evidence(found) > _CLEARLY_BETTER * _evidence(best) else best
-        fine = [self._prepared(own, best.transform) for own in self.levels[2:] or self.levels[-1:]]
-        best = _descended(fine, best.transform, _FINE_PATCHES)
-        return best, self._missed(fine[-1], best.transform)
+        best, finest = self._finished(best)
+        return best, self._missed(finest, best.transform)
+
+    def is_mirrored(self, match: Match, start: Array) -> bool:
+        """Whether the moving volume fits clearly better once it is reflected.
+
+        A head is nearly symmetric, so one whose header swaps left and right still registers.
+        """
+        if match.similarity > _NO_MIRROR or len(match.points) < LEAST_PATCHES:
+            return False
+        rough = [self._prepared(level, match.transform) for level in self.levels[:2]]
+        own, middle = _descended(rough[-1:], match.transform, _ROUGH_PATCHES), match.points.mean(0)
+        signs = 1 - 2 * np.eye(3, 4)
+        flips = [translation(middle) @ np.diag(row) @ translation(-middle) for row in signs]
+        starts = (pose @ flip for pose in (match.transform, start) for flip in flips)
+        found = (_descended(rough, pose, _ROUGH_PATCHES) for pose in starts)
+        best = max(found, key=_evidence)
+        if _evidence(best) <= _evidence(own):
+            return False
+        return 1 - self._finished(best)[0].similarity < _MIRRORED * (1 - match.similarity)
 
     def overlap(self, transform: Array) -> float:
         """The share of the smaller known part that both volumes show."""
@@ -65,6 +84,11 @@ class Pair:
         shared = np.isfinite(fixed.values + resample(moving.values, mapping, fixed.values.shape))
         least = min(np.isfinite(volume.values).sum() for volume in (fixed, moving))
         return min(float(shared.sum() / max(least, 1)), 1.0)
+
+    def _finished(self, rough: Match) -> tuple[Match, Level]:
+        """The match as refined on the fine levels, and the last of those."""
+        fine = [self._prepared(own, rough.transform) for own in self.levels[2:] or self.levels[-1:]]
+        return _descended(fine, rough.transform, _FINE_PATCHES), fine[-1]
 
     def _prepared(self, level: tuple[Volume, Volume], transform: Array) -> Level:
         """Each is blurred across the other's slices, so that both show the same detail."""
