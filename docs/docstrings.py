@@ -20,7 +20,7 @@ class FailTheBuild(logging.Handler):
     """`--strict` overlooks warnings about docstrings, such as of an argument that is gone."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        raise SystemExit(record.getMessage())
+        raise ValueError(record.getMessage())
 
 
 logging.getLogger("mkdocs.plugins").addHandler(FailTheBuild(logging.WARNING))
