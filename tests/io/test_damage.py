@@ -4,9 +4,12 @@ import gzip
 import shutil
 import struct
 import tempfile
+import threading
 import time
 import tracemalloc
+import warnings
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nibabel
@@ -18,6 +21,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from sparsr import SparsrError, io
+from sparsr._core.threads import parallel_map, using_threads
+from sparsr.io.base import reported
 
 SHARE = st.floats(0, 1, exclude_max=True)
 PROPERTY = settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -184,3 +189,28 @@ def test_a_flipped_bit_in_a_gzip_stream_is_noticed(tmp_path):
     (tmp_path / "a.nii.gz").write_bytes(data)
     with pytest.raises(SparsrError, match="CRC"):
         io.load(tmp_path / "a.nii.gz")
+
+
+@pytest.mark.filterwarnings("error")
+def test_reading_silences_its_own_warnings_and_no_other_threads():
+    def warn(_=None):
+        warnings.warn("a patient's name", stacklevel=1)
+
+    def read(has_begun, may_end):
+        with using_threads(2), reported(Path("scan"), "read"):
+            has_begun.set()
+            may_end.wait(30)
+            warn()
+            parallel_map(warn, range(2))
+
+    turns = [(threading.Event(), threading.Event()) for _ in range(2)]
+    with ThreadPoolExecutor(2) as pool:
+        readers = []
+        for has_begun, may_end in turns:
+            readers.append(pool.submit(read, has_begun, may_end))
+            has_begun.wait(30)
+        for reader, (_, may_end) in zip(readers, turns, strict=True):  # the first leaves first
+            may_end.set()
+            reader.result()
+            with pytest.raises(UserWarning):
+                warn()

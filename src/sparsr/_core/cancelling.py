@@ -18,11 +18,8 @@ def cancelled_by(signal: Event) -> Iterator[None]:
 
     All of its threads have stopped by then, and a `Plan` can be run again.
     """
-    token = stop_signal.set(signal)
-    try:
+    with stop_signal.set(signal):
         yield
-    finally:
-        stop_signal.reset(token)
 
 
 def stop_if_cancelled() -> None:

@@ -19,11 +19,8 @@ def unheard(label: str, done: int, total: int) -> None:
 @contextmanager
 def reporting_to(progress: Progress | None) -> Iterator[None]:
     """Send the block's progress to a callback; None keeps the one already listening."""
-    token = _listener.set(progress or _listener.get())
-    try:
+    with _listener.set(progress or _listener.get()):
         yield
-    finally:
-        _listener.reset(token)
 
 
 def track[Item](items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:

@@ -19,6 +19,7 @@ from threadpoolctl import ThreadpoolController
 
 from sparsr._core.cancelling import stop_if_cancelled, stop_signal
 from sparsr._core.checks import check_count
+from sparsr._core.quiet import is_quiet
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK")
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
@@ -77,23 +78,20 @@ def using_threads(threads: int | None) -> Iterator[None]:
     """Run the block on at most `threads` threads; None keeps the limit already in force."""
     if threads is not None:
         check_count(threads, "threads")
-    token = _threads.set(threads or _threads.get())
-    try:
-        with _serial_blas:
-            yield
-    finally:
-        _threads.reset(token)
+    with _threads.set(threads or _threads.get()), _serial_blas:
+        yield
 
 
 def parallel_stream[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item]
 ) -> Iterator[Result]:
     """Yield `function(item)` in order, holding few results at once. Nested calls are serial."""
-    threads, signal = thread_count(), stop_signal.get()
+    threads, signal, quiet = thread_count(), stop_signal.get(), is_quiet.get()
 
     def start_worker() -> None:
         _threads.set(1)
         stop_signal.set(signal)
+        is_quiet.set(quiet)
 
     def work(item: Item) -> Result:
         stop_if_cancelled()

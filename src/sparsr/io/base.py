@@ -12,7 +12,6 @@ letter of the axis across the acquired slices), `sidecar` (its fields), `named_a
 """
 
 import logging
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -22,6 +21,7 @@ from typing import Any
 import numpy as np
 
 from sparsr._core.errors import SparsrError
+from sparsr._core.quiet import without_warnings
 from sparsr._core.types import Array, Shape
 from sparsr.image import Image
 
@@ -154,7 +154,7 @@ def reported(path: Path, action: str) -> Iterator[None]:
     for logger in loggers:
         logger.addFilter(silence)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             yield
     except Refusal as refusal:
         raise SparsrError(f"{path}: {refusal}") from refusal
