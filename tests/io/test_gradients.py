@@ -1,5 +1,6 @@
 """Diffusion directions are the same in the world, whatever the file."""
 
+import gzip
 import re
 
 import nibabel
@@ -93,3 +94,41 @@ def test_no_other_table_is_replaced(tmp_path):
     (tmp_path / "out.bval").write_text("mine")
     with pytest.raises(SparsrError, match=r"out\.bval exists"):
         io.save(image, tmp_path / "out.nii")
+
+
+def write_field(path, values, kind, *lines):
+    lines = [
+        *("NRRD0005", "type: float", "dimension: 4", f"sizes: {values.shape[-1]} 6 5 4", *lines),
+        *("space directions: none (1,0,0) (0,1,0) (0,0,4)", f"kinds: {kind} space space space"),
+        *("endian: little", "encoding: raw"),
+    ]
+    path.write_bytes("\n".join([*lines, "", ""]).encode() + values.tobytes())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("space", "signs", "frame"),
+    [("LPS", [1, 1, 1], TURN), ("RAS", [-1, -1, 1], TURN), ("LAS", [1, -1, 1], None)],
+)
+def test_vectors_point_the_same_way_in_the_result(repeated, tmp_path, space, signs, frame):
+    lines = [f"space: {space}"]
+    if frame is not None:
+        lines.append("measurement frame: " + " ".join("({},{},{})".format(*c) for c in frame.T))
+    values = np.random.default_rng(0).random((4, 5, 6, 3), "f4")
+    result = repeated(io.load(write_field(tmp_path / "in.nrrd", values, "vector", *lines)), Z=2)
+    assert io.save(result, tmp_path / "out.nrrd") == []
+    header, _, packed = (tmp_path / "out.nrrd").read_bytes().partition(b"\n\n")
+    fields = dict(re.findall(r"(.*): (.*)", header.decode()))
+    assert fields["space"] == "left-posterior-superior"
+    written = np.loadtxt(re.findall(r"\((.*?)\)", fields["measurement frame"]), delimiter=",").T
+    np.testing.assert_allclose(written, np.diag(signs) @ (np.eye(3) if frame is None else frame))
+    stored = np.frombuffer(gzip.decompress(packed), "<f4").reshape(8, 5, 6, 3)
+    np.testing.assert_array_equal(stored[::2], values)
+    assert "measurement frame" in " ".join(io.save(result, tmp_path / "out.nii"))
+
+
+@pytest.mark.parametrize(("kind", "count"), [("symmetric", 6), ("masked-symmetric", 7)])
+def test_tensors_are_refused_as_such(tmp_path, kind, count):
+    values = np.ones((4, 5, 6, count), "f4")
+    with pytest.raises(SparsrError, match="holds tensors"):
+        io.load(write_field(tmp_path / "in.nrrd", values, f"3D-{kind}-matrix", "space: LPS"))

@@ -8,7 +8,8 @@ Keys of `Image.metadata` that cross formats: `source` (a `Source`), `notes`, `ic
 (x, y), `durations` (ms a frame), `loop`, `time_step` (s), `thickness_source`, `slice_axis` (the
 letter of the axis across the acquired slices), `sidecar` (its fields), `named_as_mask`, `record`
 (of the run that made a result), `derivation` (more fields for a result's sidecar), `page_sizes`,
-`jpeg_luma_table` and `lossy` (WebP). What only one format understands is kept under its name.
+`measurement_frame` (from the axes of vectors and tensors to RAS+), `jpeg_luma_table` and `lossy`
+(WebP). What only one format understands is kept under its name.
 """
 
 import logging

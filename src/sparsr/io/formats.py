@@ -59,7 +59,7 @@ FORMATS = (
     ),
     NIFTI,
     Format("MGH", (".mgz", ".mgh"), "volume", "mgh", (*_SCAN, "time_step")),
-    Format("NRRD", (".nrrd", ".nhdr"), "itk", "nrrd", (*_SCAN, "time_step")),
+    Format("NRRD", (".nrrd", ".nhdr"), "itk", "nrrd", (*_SCAN, "time_step", "measurement_frame")),
     Format("MetaImage", (".mha", ".mhd"), "itk", "itk", (*_SCAN, "time_step"), copies=2),
     DICOM,
 )

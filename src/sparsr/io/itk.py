@@ -24,6 +24,7 @@ _STDERR = 2
 _STDERR_LOCK = threading.Lock()
 _HEADER_BYTES = 2**18  # room for a gradient table of several thousand volumes
 _DATA_FILE = re.compile(r"^(?:data ?file:|ElementDataFile *=) *(.+?)\s*$", re.MULTILINE)
+_TENSORS = re.compile(r"^kinds:.* 3D-(masked-)?symmetric-matrix", re.MULTILINE)
 _SPACING = re.compile(r"^Element(Spacing|Size) *=", re.MULTILINE)
 # What describes the old grid or its storage: ITK's own entries, 3D Slicer's bounding boxes in
 # voxels, and the fields that ITK copies from a NIfTI or DICOM header.
@@ -37,14 +38,16 @@ _LABEL_INTENTS = ("1002", "1003")
 
 def parse(request: Request) -> Parsed:
     itk, path = _library(), request.path
+    with path.open("rb") as file:
+        header = os.fsdecode(file.read(_HEADER_BYTES))
+    if _TENSORS.search(header):
+        raise Refusal("holds tensors, which SimpleITK cannot read; give the diffusion volumes")
     reader = itk.ImageFileReader()
     reader.SetImageIO("NrrdImageIO" if _is_nrrd(path) else "MetaImageIO")
     reader.SetFileName(str(path.absolute()))
     with _complaints_raised():
         reader.ReadImageInformation()
     image, stored = _described(reader, reader.GetNumberOfComponents(), request.labels)
-    with path.open("rb") as file:
-        header = os.fsdecode(file.read(_HEADER_BYTES))
     if _is_nrrd(path):
         name, image = "NRRD", nrrd.with_fields(image, header)
     else:
@@ -74,7 +77,7 @@ def _described(source: Any, components: int, labels: bool | None) -> tuple[Image
     if not 2 <= len(shape) <= 4:
         raise Refusal(f"has {len(shape)} dimensions, not 2, 3 or 4")
     stored = itk.GetArrayFromImage(itk.Image([1, 1], source.GetPixelIDValue())).dtype
-    axes = "XYZT"[: len(shape)] + "C" * (components > 1)
+    axes = "XYZT"[: len(shape)] + ("C" if components > 1 else "")
     pixels = blank((*shape, components)[: len(axes)], scan_dtype(stored, labels))
     keys = {
         key: source.GetMetaData(key)
@@ -105,7 +108,7 @@ def _files(path: Path, header: str) -> tuple[Path, ...]:
     """Return the header and, if it is detached, the file that it points to."""
     named = _DATA_FILE.search(header)
     data = path.parent / named[1] if named else path
-    return (path, data) if data != path and os.path.isfile(data) else (path,)  # noqa: PTH113
+    return (path, data) if data != path and data.is_file() else (path,)
 
 
 @contextmanager

@@ -23,24 +23,27 @@ _SPACES = {
     "left-anterior-superior": (-1, 1, 1),
     "las": (-1, 1, 1),
 }
+_LPS = (-1, -1, 1)
 _TYPES = {"float32": "float", "float64": "double"}
 
 
 def with_fields(image: Image, header: str) -> Image:
-    """Complete what ITK read with the header's units, thickness and gradient table."""
+    """Complete what ITK read with the header's units, thickness, gradients and vectors' frame."""
     text = re.split(r"\r?\n\r?\n", header)[0]
     fields = {name.lower().replace(" ", ""): value for name, value in _FIELD.findall(text)}
     image = _with_axes(_with_unit(image, fields), fields)
     frame = _numbers(fields.get("measurementframe", "1 0 0 0 1 0 0 0 1"))
     if frame.size != 9:
         return image
-    signs = _SPACES.get(fields.get("space", "").lower(), np.diag(LPS_TO_RAS)[:3])
-    keys = image.metadata["itk"]
-    image = gradients.with_nrrd_keys(image, keys, np.diag(signs) @ frame.reshape(3, 3).T)
+    signs = _SPACES.get(fields.get("space", "").lower(), _LPS)
+    keys, to_ras = image.metadata["itk"], np.diag(signs) @ frame.reshape(3, 3).T
+    image = gradients.with_nrrd_keys(image, keys, to_ras)
     if image.gradients is None:
-        note = "its measurement frame is not carried over, so vectors and tensors may be misread"
-        notes = [note] * ("measurementframe" in fields and "C" in image.axes)
-        return replace(image, metadata=image.metadata | {"notes": notes})
+        # With no frame stated, a vector's axes are those of the file's space. sparsr writes LPS.
+        is_turned = "vector" in fields.get("kinds", "") and tuple(signs) != _LPS
+        if "C" in image.axes and ("measurementframe" in fields or is_turned):
+            return replace(image, metadata=image.metadata | {"measurement_frame": to_ras})
+        return image
     keys = {key: value for key, value in keys.items() if not gradients.NRRD_KEY.match(key)}
     return replace(image, metadata=image.metadata | {"itk": keys})
 
@@ -99,6 +102,9 @@ def write(image: Image, path: Path) -> None:
     if is_diffusion:
         fields["measurement frame"] = " ".join(map(_vector, np.eye(3)))
         keys |= gradients.nrrd_keys(np.asarray(image.gradients), LPS_TO_RAS[:3, :3])
+    elif "measurement_frame" in image.metadata and "space" in fields:
+        frame = LPS_TO_RAS[:3, :3] @ image.metadata["measurement_frame"]
+        fields["measurement frame"] = " ".join(map(_vector, frame.T))
     lines = [f"{name}: {value}" for name, value in fields.items()]
     lines += [f"{_escaped(key)}:={_escaped(value)}" for key, value in keys.items()]
     with path.open("wb") as file:
@@ -114,7 +120,9 @@ def _grid_fields(
     steps, origin = placement(image, image.unit if unit else "mm")
     count = 3 if is_diffusion else dimensions
     axes = [("domain", _vector(step)) for step in steps[:count, :count].T]
-    axes = [("vector", "none")] * is_vector + axes + [("list", "none")] * (dimensions - count)
+    if is_vector:
+        axes.insert(0, ("vector", "none"))
+    axes += [("list", "none")] * (dimensions - count)
     space = {"space": "left-posterior-superior"} if count == 3 else {"space dimension": str(count)}
     fields = space | {
         "space directions": " ".join(direction for _, direction in axes),

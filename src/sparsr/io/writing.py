@@ -26,6 +26,7 @@ _DETAILS = {
     "position": "the position and orientation in the scanner",
     "spacing": "the pixel size",
     "time_step": "the time step",
+    "measurement_frame": "the measurement frame, so vectors and tensors may be misread",
     "durations": "the animation's timing",
     "icc": "the ICC profile",
     "exif": "the EXIF data",
