@@ -251,6 +251,23 @@ def test_a_study_gives_a_layer_for_each_series_that_can_be_read(tmp_path, form):
     assert len(dicom.read(tmp_path / "out.dcm")) == 32
 
 
+@pytest.mark.parametrize("pixel", [1, 9], ids=["thick slices", "thin slices"])
+def test_a_mask_painted_on_uneven_slices_lies_where_they_do(tmp_path, pixel):
+    study = dicom.slices([0, 2, 4, 6, 12, 18, 24], PixelSpacing=[pixel, pixel])
+    viewer = ViewerModel()
+    (scan,) = viewer.open(dicom.write(tmp_path / "study", study), plugin="sparsr")
+    place = {"scale": scan.scale, "affine": scan.affine, "units": scan.units}
+    painted = Source.of(viewer.add_labels(scan.data > 0, **place), among=viewer.layers)
+    mask, image = painted.image, Source.of(scan).image
+    assert mask.uneven_slices is image.uneven_slices is not None
+    assert np.allclose(mask.affine[:, [*map(mask.axes.index, image.axes), 3]], image.affine)
+    assert Upscaling(painted, {}).run(None).image.uneven_slices is None
+    with pytest.raises(sparsr.SparsrError, match="uneven slices"):
+        files.save(painted, str(tmp_path / "mask.nii"))
+    moved = viewer.add_labels(scan.data > 0, **place, translate=(5, 5, 5))
+    assert Source.of(moved, among=viewer.layers).image.uneven_slices is None
+
+
 def test_other_folders_are_left_to_other_readers(tmp_path):
     (tmp_path / "notes.txt").write_text("no scan")
     assert files.reader_for(str(tmp_path)) is None

@@ -1,6 +1,6 @@
 """A napari layer as an `Image`, and the layers of a result that lie exactly over it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -35,12 +35,13 @@ class Source:
     frame: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, layer: Layer, kind: str | None = None, among: Iterable[Layer] = ()) -> Self:
+    def of(cls, layer: Layer, kind: str | None = None, among: Collection[Layer] = ()) -> Self:
         """A layer with no header is taken for a `kind`, in the world of the scans it is `among`."""
         if origin := origin_of(layer):
             image, order = _as_edited(origin, layer), origin.order
         else:
-            image, order = _described(layer, kind), tuple(range(layer.ndim))
+            image = _with_slices_below(_described(layer, kind), layer, among)
+            order = tuple(range(layer.ndim))
         count = len(image.spatial_axes)
         worlds = (layer.metadata.get(WORLD), shared_world(among), ZYX[-count:])
         world = next(own for own in worlds if own is not None and len(own) == count)
@@ -136,11 +137,27 @@ def _described(layer: Layer, kind: str | None) -> Image:
     series = "".join("C" if label in _CHANNEL_LABELS else "T" for label in labels[: -len(space)])
     return Image(
         pixels,
-        series + space + "S" * is_colour,
+        series + space + ("S" if is_colour else ""),
         kind=kind,
         colour="RGBA"[: pixels.shape[-1]] if is_colour else None,
         meaning="labels" if isinstance(layer, Labels) else "intensity",
     )
+
+
+def _with_slices_below(image: Image, layer: Layer, among: Collection[Layer]) -> Image:
+    """napari draws uneven slices as even ones, so what is painted on them lies where they do."""
+    if len(image.spatial_axes) != 3:
+        return image
+    for other in among:
+        origin = origin_of(other)
+        if origin is None or origin.image.uneven_slices is None:
+            continue
+        has_its_shape = origin.shown.shape[: other.ndim] == image.shape[: layer.ndim]
+        if has_its_shape and np.allclose(placement_of(other), placement_of(layer)):
+            space = "".join(origin.image.axes[axis] for axis in origin.order[-3:])
+            axes = image.axes.replace("ZYX", space)
+            return replace(image, axes=axes, uneven_slices=origin.image.uneven_slices)
+    return image
 
 
 def _pixels(layer: Layer) -> Any:
