@@ -67,10 +67,12 @@ def test_the_thick_axis_may_be_anywhere_and_later_volumes_are_ignored(tmp_path):
     assert scores(turned, tmp_path) == pytest.approx(scores(SCAN, tmp_path), abs=1e-3)
 
 
-def test_ct_is_scored_below_zero_and_not_in_its_padding(tmp_path):
+@pytest.mark.parametrize("header", [{"padding": (-3024, -3024)}, {}, {"modality": None}], ids=str)
+def test_ct_is_scored_below_zero_and_not_in_its_padding(tmp_path, header):
     units = SLICES - 1000
     units[:6] = -3024
-    ct = replace(SCAN, pixels=units, modality="CT", padding=(-3024, -3024))
+    units[16, 18, 8] = 700  # bone
+    ct = replace(SCAN, pixels=units, **{"modality": "CT"} | header)
     inside = pairs.tissue(pairs.real_slices(ct))
     assert inside[16, 18, 8] and not inside[:6].any() and not inside[-1, -1].any()
     assert min(scores(ct, tmp_path).values()) > 15

@@ -8,11 +8,17 @@ from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
 from sparsr.estimate import pairs
 from sparsr.estimate.data_range import find_data_range
-from sparsr.geometry.axes import slice_axis, spatial_letters, spatial_shape, stacked
+from sparsr.estimate.values import is_ct
+from sparsr.geometry.axes import (
+    THICK,
+    first_volume,
+    slice_axis,
+    spatial_letters,
+    spatial_shape,
+)
 from sparsr.geometry.grid import times
 from sparsr.image import Image
 from sparsr.physics import Axis, Profile, Separable
-from sparsr.pipeline.factors import THICK
 from sparsr.pipeline.missing import Holes, finite
 
 _THICKEST = 3  # spacings; a header that states more gives the thickness of a whole slab
@@ -27,8 +33,9 @@ def real_slices(image: Image) -> Image:
     if reason := _why_unsuitable(image):
         raise Unsuitable(reason)
     order = sorted(range(3), key=lambda axis: axis == slice_axis(image))
-    stack = stacked(image)
-    volume = Holes(image.padding).hide(stack[(0,) * (stack.ndim - 4)][..., 0]).transpose(order)
+    volume = first_volume(image)
+    in_hounsfield_units = is_ct(image, volume)
+    volume = Holes.of(image, is_ct=in_hounsfield_units).hide(volume).transpose(order)
     pixels = np.ascontiguousarray(np.where(np.isfinite(volume), volume, np.nan), np.float32)
     spacing = image.spacing[order[2]]
     is_credible = image.thickness and image.thickness <= _THICKEST * spacing
@@ -39,6 +46,7 @@ def real_slices(image: Image) -> Image:
         affine=image.affine[:, [*order, 3]],
         thickness=image.thickness if is_credible else spacing,
         gradients=None,
+        modality="CT" if in_hounsfield_units else image.modality,
     )
     if not tissue(slices).any():
         raise Unsuitable("its inner slices show no tissue")
@@ -47,31 +55,22 @@ def real_slices(image: Image) -> Image:
 
 def in_pairs(slices: Image) -> Image:
     """An even number of `real_slices`, as if each two had been acquired as one."""
-    assert slices.thickness
-    profile = Profile("slice", slices.thickness / slices.spacing[2])
     doubling = np.eye(4)
     doubling[2, 2:] = 2, 0.5
     return replace(
         slices,
         pixels=(slices.pixels[..., 0::2] + slices.pixels[..., 1::2]) / 2,
         affine=slices.affine @ doubling,
-        thickness=2 * slices.spacing[2] * pairs.paired_profile(profile, 1).width,
+        thickness=2 * slices.spacing[2] * pairs.paired_profile(_profile(slices), 1).width,
     )
 
 
 def measured_again(result: Image, slices: Image) -> Array:
     """What the real slices would see of a result that has the same centre on a finer grid."""
-    assert slices.thickness
-    profiles = (
-        Profile("box"),
-        Profile("box"),
-        Profile("slice", slices.thickness / slices.spacing[2]),
-    )
+    profiles = Profile("box"), Profile("box"), _profile(slices)
     factors = np.divide(slices.spacing, result.spacing).tolist()
-    operator = Separable(
-        tuple(map(Axis.centred, slices.shape, result.shape, factors, profiles, strict=True))
-    )
-    return operator.forward(finite(result.pixels))
+    axes = zip(slices.shape, result.shape, factors, profiles, strict=True)
+    return Separable(tuple(Axis.centred(*own) for own in axes)).forward(finite(result.pixels))
 
 
 def tissue(slices: Image) -> Array:
@@ -79,6 +78,11 @@ def tissue(slices: Image) -> Array:
     pixels = slices.pixels[..., : slices.shape[2] // 2 * 2]
     data_range = find_data_range(pixels, "scan")
     return pairs.tissue(pixels, pairs.air_level(data_range, is_ct=slices.modality == "CT"))
+
+
+def _profile(slices: Image) -> Profile:
+    assert slices.thickness
+    return Profile("slice", slices.thickness / slices.spacing[2])
 
 
 def _why_unsuitable(image: Image) -> str | None:
