@@ -46,3 +46,8 @@ def distance(first, second):
     """The most by which two transforms differ within the head, in mm."""
     points = 25 * np.vstack([np.eye(3), -np.eye(3)])
     return np.linalg.norm(apply_affine(first, points) - apply_affine(second, points), axis=1).max()
+
+
+def points(image):
+    """Where in the world each voxel lies."""
+    return apply_affine(image.affine, np.moveaxis(np.indices(image.shape[:3]), 0, -1))

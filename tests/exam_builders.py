@@ -7,7 +7,7 @@ from pathlib import Path
 
 import nibabel
 import numpy as np
-from anatomies import AXIAL, T1, T2, grid, head, pose, scan
+from anatomies import AXIAL, T1, T2, grid, head, points, pose, scan
 from commands import sparsr
 from dicom_builders import image, write
 from nibabel.affines import apply_affine
@@ -33,10 +33,6 @@ def stack(plane=AXIAL, contrast=T2, motion=STILL, thickness=4, person=0):
 
 def sharp():
     return stack(contrast=T1, thickness=1)
-
-
-def points(volume):
-    return apply_affine(volume.affine, np.moveaxis(np.indices(volume.shape[:3]), 0, -1))
 
 
 def ball(volume, motion=STILL, radius=9):

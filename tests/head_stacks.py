@@ -4,8 +4,7 @@ from functools import cache
 
 import anatomies
 import numpy as np
-from anatomies import AXIAL, CORONAL, SAGITTAL, grid, head
-from nibabel.affines import apply_affine
+from anatomies import AXIAL, CORONAL, SAGITTAL, grid, head, points
 
 import sparsr
 from sparsr import Image
@@ -37,10 +36,6 @@ def fused():
 @cache
 def alone():
     return sparsr.upscale(stack(AXIAL))
-
-
-def points(image):
-    return apply_affine(image.affine, np.moveaxis(np.indices(image.shape), 0, -1))
 
 
 def error(image, where=True):

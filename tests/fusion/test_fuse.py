@@ -4,8 +4,8 @@ from dataclasses import replace
 import nibabel as nib
 import numpy as np
 import pytest
-from anatomies import AXIAL, CORONAL, SAGITTAL, T2, distance, grid, head, pose
-from head_stacks import alone, ball, error, excited, fused, planes, points, scan, stack
+from anatomies import AXIAL, CORONAL, SAGITTAL, T2, distance, grid, head, points, pose
+from head_stacks import alone, ball, error, excited, fused, planes, scan, stack
 from scipy.ndimage import gaussian_filter, zoom
 
 import sparsr

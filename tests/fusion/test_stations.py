@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 import pytest
-from anatomies import AXIAL, CORONAL, SAGITTAL, distance, grid, pose
-from head_stacks import alone, ball, error, points, scan, stack
+from anatomies import AXIAL, CORONAL, SAGITTAL, distance, grid, points, pose
+from head_stacks import alone, ball, error, scan, stack
 
 import sparsr
 from sparsr.api import fuse_stacks

@@ -11,7 +11,8 @@ import pydicom
 import pytest
 import SimpleITK
 import tifffile
-from pydicom import Dataset, uid
+from dicom_builders import item
+from pydicom import uid
 from pydicom.encaps import encapsulate
 from scipy.spatial.transform import Rotation
 
@@ -30,12 +31,6 @@ ENCODERS = {
 
 def decimals(values):
     return [f"{value:.6f}" for value in values]
-
-
-def item(**attributes):
-    dataset = Dataset()
-    dataset.update(attributes)
-    return dataset
 
 
 class Scanner:

@@ -82,9 +82,8 @@ def at_the_same_places(part, whole):
     """The values of `whole` under the samples of `part`."""
     start = np.round(whole.world_to_data(part.data_to_world([0] * part.ndim)), 3)
     assert (start % 1 == 0).all()
-    return whole.data[
-        tuple(map(slice, start.astype(int), start.astype(int) + part.data.shape, strict=True))
-    ]
+    sides = zip(start.astype(int), part.data.shape, strict=True)
+    return whole.data[tuple(slice(first, first + length) for first, length in sides)]
 
 
 @pytest.mark.parametrize("is_from_a_file", [True, False])

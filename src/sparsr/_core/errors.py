@@ -14,6 +14,7 @@ class NothingToRestore(SparsrError):
 
 
 def describe_error(error: BaseException) -> str:
+    """Any error as the one line that the command would print."""
     if isinstance(error, SparsrError):
         return str(error)
     if isinstance(error, MemoryError):

@@ -10,7 +10,7 @@ _UNIT_SPELLINGS = {
         ("micron", "micrometer", "micrometre", "um", "\N{GREEK SMALL LETTER MU}m"), "µm"
     ),
     **dict.fromkeys(("angstrom", "ångström", "å"), "Å"),
-    **dict.fromkeys(("in", "inche"), "inch"),
+    **dict.fromkeys(("in", "inche"), "inch"),  # "inches" has lost its s by now
     **{
         prefix + metre: f"{prefix[:1]}m"
         for prefix in ("", "centi", "milli", "nano")

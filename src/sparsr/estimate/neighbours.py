@@ -35,7 +35,7 @@ def pyramid(slices: Array, spacing: Array) -> list[Level]:
     """The coarse and the fine level, or none if too little of the slices holds anything."""
     sides = np.array(slices.shape[1:])
     # A small field of view, such as a mouse's, still gets some 50 cells a side.
-    steps = np.clip(np.rint(_CELL / spacing), -(-sides // 128), np.maximum(sides // 48, 1))
+    steps = np.clip(np.rint(_CELL / spacing), np.ceil(sides / 128), np.maximum(sides // 48, 1))
     binned = cell_sums(slices, *steps.astype(int))
     sample = np.abs(binned[:, ::3, ::3])
     sample = sample[np.isfinite(sample) & (sample > 0)]
@@ -48,16 +48,10 @@ def pyramid(slices: Array, spacing: Array) -> list[Level]:
     # A coarse level needs room for its own blur; small slices make do with the fine one.
     step = 2 if min(fine.shape[1:]) >= 32 else 1
     coarse = _blur(cell_sums(fine, step, step)) if step > 1 else fine
-    slopes = np.abs(np.diff(fine[::2], axis=1)[..., 1:]) + np.abs(np.diff(fine[::2], axis=2)[:, 1:])
-    detail = np.fmax(slopes, 0).sum(axis=0)
-    corners = np.argwhere(detail > detail.mean() / 2)
-    if len(corners) < 64:
+    if (places := _places_with_detail(fine)) is None:
         return []
     origin = cell + (cell - spacing) / 2
-    corners = corners[:: -(-len(corners) // _POINTS)]
-    # Interpolation smooths noise most at a cell's middle, and would pull the fit there if the
-    # points were not spread evenly within their cells.
-    points = origin + (corners + np.outer(np.arange(len(corners)), [0.7549, 0.5698]) % 1) * cell
+    points = origin + places * cell
     centre = points.mean(axis=0)
     return [
         Level(np.moveaxis(x, 0, 2).copy(), size, start - centre, points - centre, centre)
@@ -66,6 +60,21 @@ def pyramid(slices: Array, spacing: Array) -> list[Level]:
             (fine, cell, origin),
         )
     ]
+
+
+def _places_with_detail(slices: Array) -> Array | None:
+    """(points, 2), in cells, or None if too few cells have any."""
+    some = slices[::2]
+    slopes = np.abs(np.diff(some, axis=1)[..., 1:]) + np.abs(np.diff(some, axis=2)[:, 1:])
+    detail = np.fmax(slopes, 0).sum(axis=0)
+    corners = np.argwhere(detail > detail.mean() / 2)
+    if len(corners) < 64:
+        return None
+    corners = corners[:: math.ceil(len(corners) / _POINTS)]
+    # Interpolation smooths noise most at a cell's middle, and would pull the fit there if the
+    # points were not spread evenly within their cells.
+    places: Array = corners + np.outer(np.arange(len(corners)), [0.7549, 0.5698]) % 1
+    return places
 
 
 def cell_sums(slices: Array, height: int, width: int) -> Array:

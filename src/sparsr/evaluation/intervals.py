@@ -30,7 +30,7 @@ class Coverage:
 def coverage(
     result: Array, uncertainty: Array, truth: Array, *, mask: Array | None = None
 ) -> Coverage:
-    """Score the intervals `result` +- 1.645 `uncertainty` against a sharp `truth`, over `mask`.
+    """Score the intervals `result ± 1.645 uncertainty` against a sharp truth.
 
     Voxels whose uncertainty is 0 or NaN were not estimated, and are left out.
 
@@ -38,6 +38,12 @@ def coverage(
     >>> truth, deviations = rng.random((2, 300, 300))
     >>> round(coverage(rng.normal(truth, deviations), deviations, truth).overall, 2)
     0.9
+
+    Args:
+        result: The restored array.
+        uncertainty: Its error map: a standard deviation for each voxel.
+        truth: The sharp array, on the same grid.
+        mask: True where voxels count. By default all do.
     """
     result, uncertainty, truth = (np.asarray(own, float) for own in (result, uncertainty, truth))
     shapes = [own.shape for own in (result, uncertainty, truth)]

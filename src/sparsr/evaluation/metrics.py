@@ -26,10 +26,16 @@ class Score:
 
 
 def psnr(result: Array, reference: Array, data_range: float, *, mask: Array | None = None) -> float:
-    """10 log10(data_range^2 / mean squared error), over `mask` if one is given.
+    """The peak signal-to-noise ratio in dB: `10 log10(data_range^2 / mean squared error)`.
 
     >>> psnr(np.full((4, 4), 0.1), np.zeros((4, 4)), 1)
     20.0
+
+    Args:
+        result: The array to score.
+        reference: The truth, of the same shape.
+        data_range: The span of values that counts as full scale, such as 255.
+        mask: Booleans of that shape, true where pixels count. By default all do.
     """
     _check_shapes(result, reference)
     error = _mean(np.square(np.subtract(result, reference, dtype=float)), mask)
@@ -46,8 +52,14 @@ def ssim(
 ) -> float:
     """The structural similarity of Wang et al. (2004), under their Gaussian window.
 
-    The window spans `axes`, by default all; channels and frames along the others are averaged.
     Windows that cross the border are left out, on each axis that is long enough to allow it.
+
+    Args:
+        result: The array to score.
+        reference: The truth, of the same shape.
+        data_range: The span of values that counts as full scale, such as 255.
+        axes: Those that the window spans, by default all. Scores along the others are averaged.
+        mask: Booleans of that shape, true where pixels count. By default all do.
     """
     _check_shapes(result, reference)
     spatial = list(range(reference.ndim) if axes is None else axes)
@@ -58,7 +70,7 @@ def ssim(
     )
     shape = reference.shape[-len(spatial) :]
     # An axis that is shorter than the window is continued by its mirror images.
-    rims = [_SSIM_RADIUS * (n <= 2 * _SSIM_RADIUS) for n in shape]
+    rims = [_SSIM_RADIUS if n <= 2 * _SSIM_RADIUS else 0 for n in shape]
     margins = [_SSIM_RADIUS - rim for rim in rims]
     inner: tuple = (..., *(slice(margin, -margin or None) for margin in margins))
     counted = counted[inner]
@@ -82,8 +94,14 @@ def ssim(
 def score(result: Image, reference: Image, data_range: float | None = None) -> Score:
     """PSNR and SSIM over every channel and frame, wherever both images have finite values.
 
-    `data_range` is by default `nominal_range(reference)`. A picture of another bit depth than
-    its reference is compared on the reference's scale.
+    A picture of another bit depth than its reference is compared on the reference's scale.
+
+    Args:
+        result: The image to score.
+        reference: The truth, of the same shape.
+        data_range: The span of values that counts as full scale. By default it is the largest
+            code of an 8-bit or 16-bit picture, such as 255. Otherwise it is estimated from the
+            reference, in a way that air and outliers do not sway.
     """
     _check_shapes(result.pixels, reference.pixels)
     data_range = nominal_range(reference) if data_range is None else data_range
@@ -120,6 +138,10 @@ def auc(scores: Array, truth: Array) -> float:
 
     >>> auc(np.array([0.1, 0.4, 0.35, 0.8]), np.array([0, 0, 1, 1]))
     0.75
+
+    Args:
+        scores: Higher where a pixel is more likely to be true.
+        truth: Of the same shape, and not 0 at the true pixels.
     """
     _check_shapes(scores, truth)
     inside = truth != 0
@@ -131,7 +153,12 @@ def auc(scores: Array, truth: Array) -> float:
 
 
 def dice(mask: Array, truth: Array) -> float:
-    """2 |A and B| / (|A| + |B|). Two empty masks agree, and score 1."""
+    """The overlap of two masks: `2 |A and B| / (|A| + |B|)`. Two empty ones agree, and score 1.
+
+    Args:
+        mask: Not 0 at the pixels that were found.
+        truth: Of the same shape, and not 0 at the true pixels.
+    """
     _check_shapes(mask, truth)
     sizes = np.count_nonzero(mask) + np.count_nonzero(truth)
     return float(2 * np.count_nonzero(np.logical_and(mask, truth)) / sizes) if sizes else 1.0

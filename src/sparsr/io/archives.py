@@ -3,7 +3,6 @@
 Only regular files are written, under names that cannot leave that folder.
 """
 
-import os
 import shutil
 import tarfile
 import tempfile
@@ -30,7 +29,7 @@ class _Member:
 
 
 def is_archive(path: Path) -> bool:
-    return archive_stem(path) != path.name and not os.path.isdir(path)  # noqa: PTH112 (never raises)
+    return archive_stem(path) != path.name and not path.is_dir()
 
 
 def archive_stem(path: Path) -> str:

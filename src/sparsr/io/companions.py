@@ -67,7 +67,7 @@ def sidecar_text(image: Image) -> str:
     fields |= {key: value for key, value in known.items() if value}
     axis = "ijk".find(str(given.get("PhaseEncodingDirection"))[:1])
     has_readout = axis >= 0 and np.allclose(grid_change(image)[axis], np.eye(4)[axis], atol=1e-4)
-    kept = _KEPT_FIELDS + _READOUT_FIELDS * bool(has_readout)
+    kept = _KEPT_FIELDS + _READOUT_FIELDS if has_readout else _KEPT_FIELDS
     fields |= {key: given[key] for key in kept if key in given}
     if image.meaning == "phase":
         fields["ImageType"] = ["DERIVED", "SECONDARY", "PHASE"]

@@ -1,6 +1,5 @@
 """The table of formats, and what a file's name says."""
 
-import os
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -105,7 +104,7 @@ def is_readable(path: str | PathLike[str]) -> bool:
 def output_suffix(path: str | PathLike[str], *, labels: bool | None = None) -> str:
     """Return the suffix that an input's result takes by default: its own, but NIfTI for DICOM."""
     entry, suffix = format_named(path), split_name(path)[1]
-    if entry is None or entry is DICOM or os.path.isdir(path):  # noqa: PTH112 (never raises)
+    if entry is None or entry is DICOM or Path(path).is_dir():
         return ".nii.gz"
     if labels and entry.lossy:
         return ".png"

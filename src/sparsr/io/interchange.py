@@ -1,6 +1,5 @@
 """Images that other libraries hold in memory: nibabel's and SimpleITK's."""
 
-from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -8,9 +7,10 @@ from typing import Any
 from sparsr.image import Image
 from sparsr.io.base import reported
 from sparsr.io.reading import decoded, described
+lazy from sparsr.io import itk, nibabel_images
 
-# Each library's base class for images, and the module here that converts them.
-_CONVERTERS = {("nibabel", "FileBasedImage"): "nibabel_images", ("SimpleITK", "Image"): "itk"}
+# Each library, and its base class for images.
+_NIBABEL, _SIMPLE_ITK = ("nibabel", "FileBasedImage"), ("SimpleITK", "Image")
 
 
 def is_foreign(given: object) -> bool:
@@ -32,11 +32,11 @@ def like(given: Any, result: Image) -> Any:
 
 def _lineage(given: object) -> tuple[str, str] | None:
     names = ((kind.__module__.partition(".")[0], kind.__name__) for kind in type(given).__mro__)
-    return next((name for name in names if name in _CONVERTERS), None)
+    return next((name for name in names if name in (_NIBABEL, _SIMPLE_ITK)), None)
 
 
 def _converter(given: object) -> ModuleType:
     lineage = _lineage(given)
     if lineage is None:
         raise TypeError("it is neither a nibabel nor a SimpleITK image")
-    return import_module(f"sparsr.io.{_CONVERTERS[lineage]}")
+    return nibabel_images if lineage == _NIBABEL else itk

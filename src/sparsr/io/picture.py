@@ -87,10 +87,8 @@ def _open(path: Path) -> PIL.Image.Image:
     """Open a picture past Pillow's limits, which a phone's sensor or an editor's XMP can exceed."""
     with _PILLOW_LIMITS:
         limits = PIL.Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
-        PIL.Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = (
-            None,
-            PngImagePlugin.MAX_TEXT_MEMORY,
-        )
+        PIL.Image.MAX_IMAGE_PIXELS = None
+        PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
         try:
             return PIL.Image.open(path, formats=("PNG", "JPEG", "BMP", "GIF", "WEBP"))
         except PIL.UnidentifiedImageError as error:
@@ -104,7 +102,8 @@ def _mode(picture: PIL.Image.Image) -> str:
         return "CMYK"
     animated_gif = picture.format == "GIF" and getattr(picture, "is_animated", False)
     grey = picture.mode in ("1", "L", "LA") and not animated_gif
-    return ("L" if grey else "RGB") + "A" * picture.has_transparency_data
+    mode = "L" if grey else "RGB"
+    return f"{mode}A" if picture.has_transparency_data else mode
 
 
 def _dpi(picture: PIL.Image.Image, tags: PIL.Image.Exif) -> tuple[float, float] | None:

@@ -47,6 +47,11 @@ def inspect(
     """Return what `load` would, from headers alone: the pixels are zeros that take no memory.
 
     A label map that only its values give away, and the range of phase, show only on loading.
+
+    Args:
+        path: A file, or a folder or an archive of DICOM files.
+        series: Which of several to describe, as for `load`.
+        labels: Whether it is a label map. By default its header or its name decides.
     """
     request = Request(Path(path), series, labels)
     with reported(request.path, "read"):

@@ -43,6 +43,11 @@ def save(image: Image | Array, path: str | PathLike[str], *, overwrite: bool = F
     A bare array may be 2-D or 3-D, and keeps its order of axes. A last axis of 3 or 4 holds colour,
     unless the format is one for scans.
 
+    Args:
+        image: An `Image`, or a bare array.
+        path: Where it goes.
+        overwrite: Whether an earlier output may be replaced.
+
     Returns:
         What the format cannot hold, as `check_output` does.
     """

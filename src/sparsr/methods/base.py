@@ -34,7 +34,7 @@ class Reconstructor(Protocol):
 
 def consistency_footprint(operator: Separable, arrays: float) -> Footprint:
     """Of data consistency, or any step as local, that holds so many fine float32 arrays."""
-    halo = tuple(CONSISTENCY_HALO * (not axis.is_identity) for axis in operator.axes)
+    halo = tuple(0 if axis.is_identity else CONSISTENCY_HALO for axis in operator.axes)
     return Footprint(halo, 4 * arrays * math.prod(operator.factors))
 
 

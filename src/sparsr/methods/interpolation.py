@@ -29,7 +29,7 @@ class Bicubic:
         return problem.single.operator.interpolate(problem.single.data)
 
     def footprint(self, operator: Separable) -> Footprint:
-        halo = tuple(2 * (not axis.is_identity) for axis in operator.axes)
+        halo = tuple(0 if axis.is_identity else 2 for axis in operator.axes)
         return Footprint(halo, 12 * math.prod(operator.factors))
 
 

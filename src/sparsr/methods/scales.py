@@ -49,7 +49,7 @@ class Downscaled:
         inner = self.inner.footprint(self._operators(operator)[1])
         sides = list(zip(inner.halo, inner.alignment, self.ratios, strict=True))
         own = Footprint(
-            tuple(math.ceil((halo + 3 * (r > 1)) * r) for halo, _, r in sides),
+            tuple(math.ceil((halo + 3 if r > 1 else halo) * r) for halo, _, r in sides),
             inner.bytes_per_cell / math.prod(self.ratios),
             tuple((step * r).numerator for _, step, r in sides),
         )

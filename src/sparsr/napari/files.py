@@ -14,7 +14,7 @@ from sparsr.napari.layers import LayerData, layers_in, shared_world
 from sparsr.napari.sources import Source, in_memory
 from sparsr.napari.worlds import is_volume_scan, own_world
 
-Paths = str | Sequence[str]
+type Paths = str | Sequence[str]
 
 
 def reader_for(path: Paths) -> Callable[[Paths], list[LayerData]] | None:

@@ -55,22 +55,18 @@ class Form:
         )
         self.fuse = PushButton(text="Fuse")
 
-        shared = [
-            self.layer,
-            self.kind,
-            self.turn,
-            self.spacing,
-            self.quality,
-            self.denoise,
-            self.guide,
-        ]
+        self._arrange()
+        self.layer.changed.connect(self.refresh)
+        self.refresh()
+
+    def _arrange(self) -> None:
+        shared = [self.layer, self.kind, self.turn]
+        shared += [self.spacing, self.quality, self.denoise, self.guide]
         own = [self.scale, self.thickness, self.noise]
         self.settings = [*shared, *own]
         self.shared = _rows(shared)
         self.upscaling = _rows([*own, self.error_map, self.preview, self.upscale])
         self.fusing = _rows([self.stacks, self.mask, self.motion, self.extent, self.fuse])
-        self.layer.changed.connect(self.refresh)
-        self.refresh()
 
     @property
     def inputs(self) -> list[Layer]:

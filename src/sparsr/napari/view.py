@@ -31,7 +31,9 @@ class Box:
 
     def region(self, source: Source) -> list[slice]:
         """As `Plan.run` takes it."""
-        return source.in_image_order(list(map(slice, self.start, self.stop, strict=True)))
+        return source.in_image_order(
+            [slice(*ends) for ends in zip(self.start, self.stop, strict=True)]
+        )
 
 
 def frame_in_view(viewer: Any, source: Source) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ from qtpy.QtCore import QCoreApplication, QObject, Qt, Signal
 
 import sparsr
 
-Work = Callable[[Callable[[str, int, int], None]], Any]
+type Work = Callable[[Callable[[str, int, int], None]], Any]
 """Takes the API's `progress` callback."""
 
 

@@ -80,7 +80,7 @@ class Profile:
                 case "bicubic" | "box", []:
                     return cls(kind)
                 case "bicubic", [_, _] as pair if all(0.1 <= own <= 4 for own in pair):
-                    return cls(kind, contrast=tuple(pair) * (pair != [1, 1]))
+                    return cls(kind, contrast=() if pair == [1, 1] else tuple(pair))
                 case "kernel", values if len(values) <= _MOST_TAPS and 0 < sum(values) < math.inf:
                     return cls(kind, 1.0, values=tuple(values))
                 case _, [width] if 0 < width <= WIDEST.get(kind, 0):

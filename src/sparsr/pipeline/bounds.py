@@ -46,5 +46,5 @@ def projection_rounds(sample: Array, levels: Levels, quality: str, output_shape:
     """A large image gets none, unless enough of it lies at its bounds for clipping to matter."""
     values, margin = subsample(sample), _AT_A_BOUND * levels.data_range
     at_a_bound = (values < levels.lowest + margin) | (values > levels.highest - margin)
-    needed = _ROUNDS[quality] * (at_a_bound.sum() > _SELDOM * values.size)
-    return max(int(needed), min(_CHEAP // math.prod(output_shape), _MOST_ROUNDS))
+    needed = _ROUNDS[quality] if at_a_bound.sum() > _SELDOM * values.size else 0
+    return max(needed, min(_CHEAP // math.prod(output_shape), _MOST_ROUNDS))

@@ -136,18 +136,27 @@ def _selected(plan: Plan, survey: Survey, noise: ChannelNoise) -> tuple[Selectio
     options, stored = plan.options, survey.observation(noise.share)
     is_filled = not plan.model and any(p.is_band and p.width < 1 for p in stored.operator.profiles)
     seen = measured_slices(stored) if is_filled else stored
-    families = ("ct",) * survey.is_ct + _DEFAULT_FAMILIES[plan.image.kind]
+    families = _DEFAULT_FAMILIES[plan.image.kind]
+    if survey.is_ct:
+        families = ("ct", *families)
     if options.model in (SELF, *FAMILIES):
         families = tuple(family for family in FAMILIES if family == options.model)
-    asked = plan.method, plan.model, families, options.parameters, options.quality
     gains = seen.operator.factors
     choice = Selector(
-        seen, coarse_spacing(plan, gains), noise.found.band, plan.across, *asked
+        sample=seen,
+        spacing=coarse_spacing(plan, gains),
+        noise_band=noise.found.band,
+        across=plan.across,
+        method=plan.method,
+        model=plan.model,
+        families=families,
+        parameters=options.parameters,
+        quality=options.quality,
     ).select()
     found: Reconstructor = Resampled(choice.reconstructor, choice.factors, bool(plan.method.train))
     note = f"restored at {times(choice.factors)}, and resampled to {times(gains)}"
     found = WithoutZeroFilling(found) if is_filled else found
-    return choice._replace(reconstructor=found), (note,) * (choice.factors != gains)
+    return choice._replace(reconstructor=found), () if choice.factors == gains else (note,)
 
 
 def coarse_spacing(plan: Plan, gains: tuple[float, ...]) -> tuple[float, ...]:

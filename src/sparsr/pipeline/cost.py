@@ -36,8 +36,9 @@ def room_for_blocks(plan: Plan, shape: Shape, uncertainty: bool = False) -> floa
 def _bytes(plan: Plan, shape: Shape, uncertainty: bool) -> int:
     """Of a result and its error map, and of what is held while it is guided or moved."""
     beside = sum(part.bytes for part in (plan.reslicing, plan.guide) if part)
-    beside += uncertainty * plan.reslicing.bytes // 2 if plan.reslicing else 0
-    return math.prod(shape) * (plan.dtype.itemsize + 4 * uncertainty) + beside
+    if uncertainty and plan.reslicing:
+        beside += plan.reslicing.bytes // 2
+    return math.prod(shape) * (plan.dtype.itemsize + (4 if uncertainty else 0)) + beside
 
 
 def working_bytes(
@@ -67,8 +68,10 @@ def expected_cost(plan: Plan, uncertainty: bool = False) -> tuple[float, int]:
     held = plan.image.pixels.nbytes + _bytes(plan, plan.shape, uncertainty)
     working = min(samples * _WORKING_BYTES_PER_SAMPLE, threads * USUAL_BLOCK_BYTES, room)
     seconds = frames * samples / 1e6 * _seconds_per_million(plan)
-    seconds *= 1 + _SELF_CHECK * (plan.restores_thick_slices and plan.options.self_check)
-    seconds += uncertainty * math.prod(plan.shape) / 1e6 * _MAPPING_SECONDS
+    if plan.restores_thick_slices and plan.options.self_check:
+        seconds *= 1 + _SELF_CHECK
+    if uncertainty:
+        seconds += math.prod(plan.shape) / 1e6 * _MAPPING_SECONDS
     seconds += plan.guide.seconds if plan.guide else 0
     return seconds / threads**0.8, int(PROCESS_BYTES + held + working)
 
@@ -78,7 +81,7 @@ def _seconds_per_million(plan: Plan) -> float:
         return _INTERPOLATING_SECONDS
     gains, method = plan.grid.gains, plan.method
     in_two_planes = len(gains) not in method.dimensions and sum(gain > 1 for gain in gains) != 2
-    seconds = method.seconds[QUALITIES.index(plan.options.quality)] * (1 + in_two_planes)
+    seconds = method.seconds[QUALITIES.index(plan.options.quality)] * (2 if in_two_planes else 1)
     if method.resamples and plan.image.kind == "photo" and plan.options.quality == "best":
         return _DEEPEST * seconds
     is_shrunk = method.resamples and len(gains) == 3 and max(gains) > MOST_RESTORED

@@ -30,11 +30,16 @@ class Findings:
 
     @classmethod
     def of(cls, survey: Survey) -> Findings:
-        profiles, _ = survey.profiles
-        is_masked = survey.is_instrument and survey.every_zero_is_masked
         is_mr = survey.plan.image.kind == "scan" and not survey.is_ct
-        found = survey.data_range, survey.is_ct, survey.holes, survey.interleave, profiles
-        return cls(*found, is_masked, is_magnitude=is_mr and survey.levels.lowest == 0)
+        return cls(
+            data_range=survey.data_range,
+            is_ct=survey.is_ct,
+            holes=survey.holes,
+            interleave=survey.interleave,
+            profiles=survey.profiles[0],
+            every_zero_is_masked=survey.is_instrument and survey.every_zero_is_masked,
+            is_magnitude=is_mr and survey.levels.lowest == 0,
+        )
 
     def measured(self, plan: Plan) -> Array:
         """The plan's one volume as its method sees it, with NaN where nothing was measured."""

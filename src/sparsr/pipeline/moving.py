@@ -1,7 +1,5 @@
 """Moving a restored volume to another grid, in the way that its values' meaning asks for."""
 
-import math
-
 import numpy as np
 
 from sparsr._core.types import Array
@@ -9,6 +7,7 @@ from sparsr.estimate.values import CT_AIR, is_ct
 from sparsr.geometry.resampling import resample, resample_labels, within
 from sparsr.image import Image
 from sparsr.pipeline.missing import Holes
+from sparsr.pipeline.phase import zero_and_radian
 
 _MASKED = 0.01  # with more zeros than this share, they are a background and must stay clean
 
@@ -54,7 +53,7 @@ def _intensities(plane: Array, mapping: Array, out: Array) -> None:
 
 
 def _angles(plane: Array, ends: tuple[float, float], mapping: Array, out: Array) -> None:
-    middle, radian = sum(ends) / 2, (ends[1] - ends[0]) / (2 * math.pi)
+    middle, radian = zero_and_radian(ends)
     angles = (plane - np.float32(middle)) / np.float32(radian)
     sine, cosine = (resample(part(angles), mapping, out.shape, fill=0) for part in (np.sin, np.cos))
     out[...] = np.clip(np.arctan2(sine, cosine) * radian + middle, *ends)

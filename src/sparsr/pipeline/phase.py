@@ -15,6 +15,11 @@ from sparsr.pipeline.missing import finite
 from sparsr.pipeline.step import Step
 
 
+def zero_and_radian(ends: tuple[float, float]) -> tuple[float, float]:
+    """The value of a phase of 0, and the size of a radian, given those of -pi and pi."""
+    return sum(ends) / 2, (ends[1] - ends[0]) / (2 * math.pi)
+
+
 @dataclass(frozen=True)
 class Phase(Step):
     """The angle of the interpolated (cos, sin). `ends` are the values that stand for -pi and pi."""
@@ -23,7 +28,7 @@ class Phase(Step):
     dtype: np.dtype[Any]
 
     def apply(self, pixels: Array, block: Block) -> Array:
-        middle, radian = sum(self.ends) / 2, (self.ends[1] - self.ends[0]) / (2 * math.pi)
+        middle, radian = zero_and_radian(self.ends)
         levels = Levels(self.dtype, radian, *self.ends)
         operator, planes = block.operator([Profile()] * len(block.spans)), []
         for angle in levels.normalised(pixels - np.float32(middle)):

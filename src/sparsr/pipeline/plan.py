@@ -35,7 +35,13 @@ lazy from sparsr.pipeline.guiding import guided_channels
 
 @dataclass(frozen=True)
 class Result:
-    """The upscaled image, a record that `json.dumps` accepts, and the error map if one was made."""
+    """What a run gives.
+
+    Attributes:
+        image: The upscaled image, as the kind of thing that the input was.
+        record: What was estimated and chosen, as values that `json.dumps` accepts.
+        uncertainty: Each voxel's expected error, if that was asked for, and otherwise None.
+    """
 
     image: Any
     record: dict[str, Any]
@@ -77,7 +83,7 @@ class Plan:
 
     @property
     def shape(self) -> Shape:
-        """The result's."""
+        """The shape of the result."""
         return with_spatial_shape(self.image, self._output.shape("output"))
 
     @property
@@ -127,7 +133,7 @@ class Plan:
 
     @property
     def record(self) -> dict[str, Any]:
-        """The same, as the JSON values that a run's record has, less its agreement and time."""
+        """What was estimated and chosen: a run's record, without its agreement and its time."""
         return full_record(self, [None] * len(self.channels))
 
     def run(
@@ -135,7 +141,9 @@ class Plan:
     ) -> Any:
         """The result, as the kind of thing that the input was.
 
-        `region` has a slice of the result for each spatial axis, and only that much is restored.
+        Args:
+            region: A slice of the result for each spatial axis. Only that much is restored.
+            progress: Called with what is being done, the steps finished and the steps in all.
         """
         if region is None and is_lazy(self.image.pixels):
             return self._finished(run_lazily(self), header_record(self))

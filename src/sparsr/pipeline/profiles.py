@@ -20,7 +20,7 @@ from sparsr.pipeline.options import Options, in_unit, positive
 if TYPE_CHECKING:
     from sparsr.pipeline.plan import Plan
 
-Profiles = tuple[tuple[Profile, ...], str]
+type Profiles = tuple[tuple[Profile, ...], str]
 
 # Too wide a profile rings, and a narrow one costs little, so an unknown one is taken as narrow.
 NARROW = Profile("fwhm", 0.75)
@@ -133,7 +133,7 @@ def _across(
         gaps = np.diff(places) * spacing
         words = f"slices {_span(thicknesses)} {unit} thick every {_span(gaps)} {unit}"
     if profile.is_band:
-        words += ", from a 3-D sequence" + " with zero-filling" * (profile.width < 1)
+        words += ", from a 3-D sequence" + (" with zero-filling" if profile.width < 1 else "")
     rounded = Profile.parse(f"{profile.kind}:{profile.width:.3g}")
     return (*profiles[:across], rounded, *profiles[across + 1 :]), f"{words}; {source}"
 

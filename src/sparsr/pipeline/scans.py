@@ -31,7 +31,7 @@ class Deinterleaved(Wrapper[Step]):
         return self.inner.residuals(self._undone(pixels, block), result, block)
 
     def footprint(self, grid: Block, samples: int) -> Footprint:
-        halo = tuple(self.interleave.halo * (axis != self.across) for axis in range(3))
+        halo = tuple(0 if axis == self.across else self.interleave.halo for axis in range(3))
         return self.inner.footprint(grid, samples) + Footprint(halo, 8)
 
     def _undone(self, pixels: Array, block: Block) -> Array:
@@ -43,9 +43,8 @@ def undone(pixels: Array, interleave: Interleave, across: int, corner: list[int]
     """Pixels (*space, 1) that start at `corner` of the fitted sample, with interleaving undone."""
     rows, columns = (at for axis, at in enumerate(corner) if axis != across)
     slices = np.moveaxis(pixels[..., 0], across, 0).astype(np.float32)
-    return np.moveaxis(interleave.undo(slices, (corner[across], rows, columns)), 0, across)[
-        ..., None
-    ]
+    aligned = interleave.undo(slices, (corner[across], rows, columns))
+    return np.moveaxis(aligned, 0, across)[..., None]
 
 
 @dataclass(frozen=True)

@@ -148,7 +148,8 @@ def shown(name: str, value: float, *, signed: bool = False) -> str:
     >>> shown("psnr", 1.234, signed=True), shown("psnr", math.inf)
     ('+1.23', '-')
     """
-    return f"{value:{'+' * signed}.{FIGURES[name][1]}f}" if math.isfinite(value) else "-"
+    sign = "+" if signed else ""
+    return f"{value:{sign}.{FIGURES[name][1]}f}" if math.isfinite(value) else "-"
 
 
 def _row(records: list[Record], baseline: dict[str, dict[str, float]]) -> Row:

@@ -53,7 +53,7 @@ def run_protocol(
     if quick:
         protocol = replace(protocol, conditions=protocol.conditions[:_QUICK_CONDITIONS])
     names = _spread(_without_masks(files), _QUICK_FILES if quick else len(files))
-    description = protocol.description + quick * _QUICK_NOTE
+    description = protocol.description + (_QUICK_NOTE if quick else "")
     results = Results(protocol.name, description, protocol.references[0])
     with using_threads(threads):
         results.passed_over = _check(protocol, names, files, quick)

@@ -14,7 +14,7 @@ from sparsr.methods.interpolation import BICUBIC, Bicubic
 from sparsr.physics import Problem
 from sparsr.pipeline.plan import Plan
 
-Times = dict[str, float]
+type Times = dict[str, float]
 
 
 def prepare_operators(trial: Trial) -> None:

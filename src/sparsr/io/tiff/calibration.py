@@ -53,10 +53,9 @@ def of_imagej(tags: dict[str, Any], resolution: tuple[float, float]) -> Calibrat
         key: tags[key] for key in _IMAGEJ_DISPLAY + _IMAGEJ_AXES + _IMAGEJ_VALUES if key in tags
     }
     drawn = "ROI" in tags or "Overlays" in tags
-    notes = ("ImageJ's selections and overlays are not carried over",) * drawn
-    return Calibration(
-        spacing, unit, step or None, kept, notes, "XY" + "Z" * bool(tags.get("spacing"))
-    )
+    notes = ("ImageJ's selections and overlays are not carried over",) if drawn else ()
+    stated = "XYZ" if tags.get("spacing") else "XY"
+    return Calibration(spacing, unit, step or None, kept, notes, stated)
 
 
 def of_ome(xml: str, index: int) -> Calibration:

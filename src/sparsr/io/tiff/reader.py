@@ -40,7 +40,7 @@ class _Layout:
 
     def resized(self, size: tuple[int, int]) -> Shape:
         lengths = dict(zip("YX", size, strict=True))
-        return tuple(map(lengths.get, self.axes, self.shape, strict=True))
+        return tuple(lengths.get(axis, n) for axis, n in zip(self.axes, self.shape, strict=True))
 
 
 def parse(request: Request) -> Parsed:
@@ -184,7 +184,6 @@ def _check_extent(part: Any) -> None:
     pages: Any = [part.keyframe] if contiguous or not isinstance(part, TiffPageSeries) else part
     for page in pages:
         ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
-        if max(ends) > page.parent.filehandle.size or len(page.dataoffsets) < prod(
-            page.keyframe.chunked
-        ):
+        lacks_strips = len(page.dataoffsets) < prod(page.keyframe.chunked)
+        if max(ends) > page.parent.filehandle.size or lacks_strips:
             raise Refusal("truncated or damaged: part of its pixels is missing")
