@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from sparsr import Model, SparsrError, upscale
 from sparsr.methods.cascade.storage import pack, unpack
-from sparsr.model import LazyArrays
+from sparsr.model import FORMAT_VERSION, LazyArrays
 
 ATOMS = np.arange(12, dtype=np.float32).reshape(3, 4)
 MODEL = Model("romp", (3, 3), "bicubic", 0.01, {"atoms": 3}, {"atoms": ATOMS})
@@ -69,8 +69,12 @@ def test_foreign_contents_are_named(saved, tmp_path, header, atoms, cause):
 
 
 @pytest.mark.parametrize("name", ["cascade", "cascade-volume", "zeyde", "hcsr", "two-layer"])
-def test_a_format_1_file_gives_the_result_that_it_gave_when_it_was_saved(name):
-    folder = Path(__file__).parent / "format1"
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_file_of_any_format_gives_the_result_that_it_gave_when_it_was_saved(version, name):
+    """Users hold such files, so these are never made again. A new format gets a new folder."""
+    folder = Path(__file__).parent / f"format{version}"
+    with np.load(folder / f"{name}.npz") as archive:
+        assert json.loads(str(archive["header"]))["format"] == version
     model = Model.load(folder / f"{name}.npz")
     with np.load(folder / "results.npz") as saved:
         given, expected = saved[f"{name}.input"], saved[f"{name}.result"]
