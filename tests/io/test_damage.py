@@ -173,6 +173,8 @@ def test_an_oversized_result_is_refused_before_the_work(name, shape, cause, tmp_
         ("a.png", b"<html>Not found</html>", "not a PNG"),
         ("a.heic", bytes(200), "unsupported format"),
         ("a.hdr", bytes(348), "a.img, is missing"),
+        ("a.mhd", b"ObjectType = Image\nElementDataFile = a.raw\n", "header is missing"),
+        ("a.nhdr", b"NRRD0005\ntype: float\ndata file: a.raw", "lacks the line break"),
     ],
 )
 def test_the_cause_is_named(name, data, cause, tmp_path):

@@ -86,6 +86,14 @@ def test_a_table_of_another_length_is_refused(tmp_path):
         io.inspect(write_dwi(tmp_path, vectors=VECTORS[1:].T, b_values=B_VALUES[1:]))
 
 
+@pytest.mark.parametrize("name", ["dwi.bval", "dwi.bvec"])
+def test_an_empty_table_is_named(tmp_path, name):
+    scan = write_dwi(tmp_path)
+    (tmp_path / name).write_text("\n")
+    with pytest.raises(SparsrError, match=f"{name} is empty"):
+        io.inspect(scan)
+
+
 def test_no_other_table_is_replaced(tmp_path):
     image = io.load(write_dwi(tmp_path))
     before = (tmp_path / "dwi.bvec").read_bytes()

@@ -171,3 +171,11 @@ def test_phase_and_its_range_are_found(name, sidecar, ends, tmp_path):
 def test_what_does_not_wrap_is_no_phase(name, sidecar, tmp_path):
     path = written(40 * SMOOTH, tmp_path / f"{name}.nii", **sidecar)
     assert io.load(path).meaning == "intensity"
+
+
+@pytest.mark.parametrize(("stated", "modality"), [("mr ", "MR"), ("", None), (None, None)])
+def test_a_modality_that_is_blank_or_loosely_typed_does_not_hide_phase(tmp_path, stated, modality):
+    io.save(np.random.default_rng(0).random((6, 5, 4), "f4"), tmp_path / "gre_ph.nii")
+    (tmp_path / "gre_ph.json").write_text(json.dumps({"Modality": stated}))
+    image = io.load(tmp_path / "gre_ph.nii")
+    assert (image.modality, image.meaning) == (modality, "phase")

@@ -144,6 +144,7 @@ def test_nifti_keeps_its_dimensions(shape, tmp_path):
         ("\ufeff" + json.dumps({"SliceThickness": 4.5}), 4.5, False),
         ("{}", None, False),
         ('{"SliceThickness": "n/a"}', None, True),
+        *[(f'{{"SliceThickness": {odd}}}', None, True) for odd in ("NaN", "Infinity", -3)],
         ("[", None, True),
     ],
 )

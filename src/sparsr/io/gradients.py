@@ -50,9 +50,12 @@ def with_tables(image: Image, bval: Path | None = None, bvec: Path | None = None
 def _numbers(path: Path) -> Array:
     try:
         lines = path.read_text("utf-8-sig").replace(",", " ").splitlines()
-        return np.loadtxt(lines, ndmin=2)
+        table = np.loadtxt(lines, ndmin=2)
     except ValueError as error:
         raise Refusal(f"{path.name} is not a table of numbers") from error
+    if not table.size:
+        raise Refusal(f"{path.name} is empty")
+    return table
 
 
 def _volumes(image: Image) -> int:

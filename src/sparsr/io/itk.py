@@ -42,6 +42,8 @@ def parse(request: Request) -> Parsed:
         header = os.fsdecode(file.read(_HEADER_BYTES))
     if _TENSORS.search(header):
         raise Refusal("holds tensors, which SimpleITK cannot read; give the diffusion volumes")
+    if _is_nrrd(path) and (named := _DATA_FILE.search(header)) and named.end(1) == len(header):
+        raise Refusal("its last line lacks the line break that NRRD requires; add one")
     reader = itk.ImageFileReader()
     reader.SetImageIO("NrrdImageIO" if _is_nrrd(path) else "MetaImageIO")
     reader.SetFileName(str(path.absolute()))
@@ -121,7 +123,10 @@ def _complaints_raised() -> Iterator[None]:
         try:
             yield
         except RuntimeError as error:
-            raise ValueError(str(error).strip().splitlines()[-1]) from error
+            cause = str(error).strip().splitlines()[-1]
+            if cause == "Reason: Success":  # the system's last error, of which there was none
+                cause = "a field of its header is missing or misspelled"
+            raise ValueError(cause) from error
         finally:
             os.dup2(original, _STDERR)
             os.close(original)

@@ -119,14 +119,18 @@ def _with_fields(image: Image, fields: dict[str, Any], path: Path) -> Image:
         metadata["slice_axis"] = axis
     is_phase = image.meaning == "intensity" and _says_phase(fields, path)
     encoding = str(fields.get("MRAcquisitionType")).strip().upper()
-    modality = fields.get("Modality")
     return replace(
         image,
         metadata=metadata,
         meaning="phase" if is_phase else image.meaning,
-        modality=modality.strip().upper() if isinstance(modality, str) else image.modality,
+        modality=_modality(fields) or image.modality,
         encoding=encoding if encoding in ("2D", "3D") else image.encoding,
     )
+
+
+def _modality(fields: dict[str, Any]) -> str | None:
+    stated = fields.get("Modality")
+    return stated.strip().upper() or None if isinstance(stated, str) else None
 
 
 def _says_phase(fields: dict[str, Any], path: Path) -> bool:
@@ -137,7 +141,7 @@ def _says_phase(fields: dict[str, Any], path: Path) -> bool:
         return part == "phase"
     if terms & {"P", "PHASE"} or fields.get("Units") == "rad":
         return fields.get("Units") != "Hz"
-    if terms & {"M", "MAGNITUDE"} or fields.get("Modality", "MR") != "MR":
+    if terms & {"M", "MAGNITUDE"} or _modality(fields) not in (None, "MR"):
         return False
     return bool(_PHASE_NAME.search(split_name(path)[0]))
 
@@ -147,8 +151,10 @@ def _with_thickness(image: Image, stated: Any) -> Image:
     try:
         thickness = float(stated or 0) / MILLIMETRES[image.unit or "mm"]
     except ValueError, TypeError:
-        return noted(image, "no slice thickness could be read from the sidecar")
-    if not 0 < thickness < math.inf:
+        thickness = math.nan
+    if thickness == 0:
         return image
+    if not 0 < thickness < math.inf:
+        return noted(image, "no slice thickness could be read from the sidecar")
     metadata = image.metadata | {"thickness_source": "the sidecar"}
     return replace(image, thickness=thickness, metadata=metadata)
