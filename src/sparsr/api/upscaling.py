@@ -67,7 +67,8 @@ def upscale(
 ) -> Any:
     """Restore an image on a finer grid that covers the same field of view.
 
-    A failed self-check, or a stated thickness that the slices contradict, gives a warning.
+    For thick slices it warns of a failed self-check, a stated thickness that the slices contradict,
+    and a result that misses its input by much more than the noise.
 
     Args:
         image: A path; an image of sparsr, nibabel or SimpleITK; or a 2-D or 3-D array, of NumPy or
@@ -97,8 +98,8 @@ def upscale(
         denoise: The share of that noise to remove, from 0 to 1. By default all of it, but the
             cascade leaves scans and microscopy enough that faint spots keep their contrast, and
             leaves a picture some of a noise so faint that it may be texture.
-        self_check: Whether to test the method on the scan's own slices first, and to fall back
-            toward interpolation if it loses to that.
+        self_check: Whether to test the method on the scan's own slices first, falling back
+            toward interpolation if it loses to that, and to compare the result with them after.
         data_range: The value of white. By default 255 for an 8-bit picture, and else estimated.
         channel_axis: An array's axis of channels. In 2-D, 3 of them are RGB and 4 are RGBA. Other
             channels are restored one by one.
@@ -122,10 +123,12 @@ def upscale(
     """
     arguments = {name: value for name, value in locals().items() if name in OPTION_NAMES}
     found = Plan(image, Options(**arguments), channel_axis)
-    result = found.run(progress=progress)
-    for warning in () if is_lazy(found.image.pixels) else found.record["warnings"]:
+    if is_lazy(found.image.pixels):
+        return found.run()
+    result = found.result(None, progress, checks=self_check and found.restores_thick_slices)
+    for warning in result.record["warnings"]:
         warnings.warn(warning, stacklevel=2)
-    return result
+    return result.image
 
 
 def plan(
