@@ -13,8 +13,8 @@ from functools import cache
 
 import numpy as np
 
-from sparsr._core.jit import kernel, subkernel
-from sparsr._core.simd import LANES, load, splat, store
+from sparsr._core.jit import inlined, kernel, subkernel
+from sparsr._core.simd import LANES, load, splat, splat_at, total
 from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array, Shape
 from sparsr.geometry.tiling import box_between
@@ -25,6 +25,7 @@ REACH = _TAPS // 2 + 1  # no sample further from a place bears on its value
 _PHASES = 2048  # positions are rounded to this share of a sample
 _KAISER = 4.5  # the window that loses least when brain scans are turned and turned back
 _ROUNDING = 1e-3  # headers round, so a place this near the field's edge is within it
+_ALTERNATING = np.resize(np.array([1, 0], np.float32), LANES + 1)
 
 
 def resample(
@@ -143,61 +144,73 @@ def _interpolated(box: Array, mapping: Array, shape: Shape) -> Array:
     if np.allclose(mapping, whole := mapping.round(), rtol=0, atol=1e-6):  # samples coincide
         sides = zip(_places(whole, shape), box.shape, strict=True)
         return box[tuple(np.clip(place, 0, n - 1).astype(np.intp) for place, n in sides)]
-    # A vector reads past its 8 taps, so the last row needs room after it.
-    room, out = np.zeros(box.size + LANES, np.float32), np.empty(shape, np.float32)
-    values = room[: box.size].reshape(box.shape)
-    values[...] = box
-    _sinc(values, np.ascontiguousarray(mapping), _weights(), out)
+    pairs, out = np.empty((*box.shape, 2), np.float32), np.empty(shape, np.float32)
+    pairs[..., 0], pairs[:-1, ..., 1] = box, box[1:]
+    _sinc(pairs, np.ascontiguousarray(mapping), *_weights(), out)
     return out
 
 
 @cache
-def _weights() -> Array:
-    """(phases + 1, taps): Kaiser's windowed sinc, corrected to reproduce ramps exactly."""
-    distances = np.arange(_TAPS) - (_TAPS // 2 - 1) - np.linspace(0, 1, _PHASES + 1)[:, None]
+def _weights() -> tuple[Array, Array]:
+    """Kaiser's windowed sinc, corrected to reproduce ramps exactly.
+
+    It is (phases, taps), and then the same with each tap twice.
+    """
+    distances = np.arange(_TAPS) - (_TAPS // 2 - 1) - np.arange(_PHASES)[:, None] / _PHASES
     window = np.i0(_KAISER * np.sqrt(1 - (2 * distances / _TAPS) ** 2)) / np.i0(_KAISER)
     weights, powers = np.sinc(distances) * window, distances[:, None] ** np.c_[0:2]
     lacking = np.c_[[1.0, 0.0]] - powers @ weights[..., None]
     basis = (powers * window[:, None]).swapaxes(1, 2)
     weights += (basis @ np.linalg.solve(powers @ basis, lacking))[..., 0]
-    return weights.round(12).astype(np.float32)
+    weights = weights.round(12).astype(np.float32)
+    return weights, weights.repeat(2, axis=1)
 
 
 @kernel
-def _sinc(box: Array, mapping: Array, weights: Array, out: Array) -> None:
-    """A vector holds the taps along the last axis. Places beyond the box take its edge."""
-    cell, phase, line = np.empty(3, np.intp), np.empty(3, np.intp), np.empty(LANES, np.float32)
-    for i, j, k in np.ndindex(out.shape):
-        for axis in range(3):
-            at = mapping[axis, 0] * i + mapping[axis, 1] * j + mapping[axis, 2] * k
-            at = min(max(at + mapping[axis, 3], _TAPS // 2 - 1), box.shape[axis] - _TAPS // 2 - 1)
-            cell[axis] = int(at)
-            phase[axis] = int((at - cell[axis]) * _PHASES + 0.5)
-        x, y, z = cell[0] - _TAPS // 2 + 1, cell[1] - _TAPS // 2 + 1, cell[2] - _TAPS // 2 + 1
-        sums = splat(0.0)
-        for a in range(_TAPS):
-            row, start = splat(0.0), ((x + a) * box.shape[1] + y) * box.shape[2] + z
-            for b in range(_TAPS):
-                row += splat(weights[phase[1], b]) * load(box, start + b * box.shape[2])
-            sums += splat(weights[phase[0], a]) * row
-        store(line, 0, sums)
-        value = np.float32(0)
-        for c in range(_TAPS):
-            value += weights[phase[2], c] * line[c]
-        out[i, j, k] = value if abs(value) < np.inf else _linear(box, cell, phase)
+def _sinc(pairs: Array, mapping: Array, weights: Array, doubled: Array, out: Array) -> None:
+    """`pairs` (*box, 2) has each sample with the next along the first axis.
+
+    So a vector holds a row of taps from each of two planes. Places beyond the box take its edge.
+    """
+    (planes, rows, columns, _), first = pairs.shape, _TAPS // 2 - 1
+    even, odd = load(_ALTERNATING, 0), load(_ALTERNATING, 1)
+    for i, j in np.ndindex(out.shape[:2]):
+        x0, dx = mapping[0, 0] * i + mapping[0, 1] * j + mapping[0, 3], mapping[0, 2]
+        y0, dy = mapping[1, 0] * i + mapping[1, 1] * j + mapping[1, 3], mapping[1, 2]
+        z0, dz = mapping[2, 0] * i + mapping[2, 1] * j + mapping[2, 3], mapping[2, 2]
+        for k in range(out.shape[2]):
+            x, u = _cell(x0 + dx * k, planes)
+            y, v = _cell(y0 + dy * k, rows)
+            z, w = _cell(z0 + dz * k, columns)
+            sums = splat(0.0)
+            for a in range(0, _TAPS, 2):
+                start = ((x - first + a) * rows + y - first) * columns + z - first
+                row, at = splat(0.0), u * _TAPS + a
+                for b in range(_TAPS):
+                    row += splat_at(weights, v * _TAPS + b) * load(pairs, 2 * (start + b * columns))
+                sums += row * (splat_at(weights, at) * even + splat_at(weights, at + 1) * odd)
+            value = total(sums * load(doubled, w * LANES))
+            out[i, j, k] = value if abs(value) < np.inf else _linear(pairs, (x, y, z), (u, v, w))
+
+
+@inlined
+def _cell(place: float, length: int) -> tuple[int, int]:
+    """The sample below a place, and the phase past it."""
+    place = min(max(place, _TAPS // 2 - 1), length - _TAPS // 2 - 1)
+    return divmod(int(place * _PHASES + 0.5), _PHASES)
 
 
 @subkernel
-def _linear(box: Array, cell: Array, phase: Array) -> float:
+def _linear(pairs: Array, cell: Shape, phase: Shape) -> float:
     """Linear interpolation among the finite neighbours, unless the nearest is not finite."""
     u, v, w = phase[0] / _PHASES, phase[1] / _PHASES, phase[2] / _PHASES
-    nearest = box[cell[0] + (u >= 0.5), cell[1] + (v >= 0.5), cell[2] + (w >= 0.5)]
+    nearest = pairs[cell[0] + (u >= 0.5), cell[1] + (v >= 0.5), cell[2] + (w >= 0.5), 0]
     if not np.isfinite(nearest):
         return nearest
-    total = weight = 0.0
+    summed = weight = 0.0
     for a, b, c in np.ndindex(2, 2, 2):
-        value = box[cell[0] + a, cell[1] + b, cell[2] + c]
+        value = pairs[cell[0] + a, cell[1] + b, cell[2] + c, 0]
         if np.isfinite(value):
             share = abs(1 - a - u) * abs(1 - b - v) * abs(1 - c - w)
-            total, weight = total + share * value, weight + share
-    return total / weight
+            summed, weight = summed + share * value, weight + share
+    return summed / weight
