@@ -186,6 +186,17 @@ def test_slices_weaken_a_wave_as_their_profile_does(degrees):
     assert np.allclose(seen, contrast * np.cos(places @ wave), atol=0.01)
 
 
+@pytest.mark.parametrize("degrees", [(0, 0, 0), (0, 50, 30), (0, 90, 0), (180, 0, 0)])
+@pytest.mark.parametrize("shift", [0, 9, 1e6])
+def test_a_stray_slice_sees_a_constant_only_within_the_volume(degrees, shift):
+    poses = np.array([np.diag([3.0, 1, 1, 1])] * 3)
+    poses[:, :3, 3] = 4.2
+    poses[1, :3, :3] = Rotation.from_rotvec(degrees, degrees=True).as_matrix() * (3, 1, 1)
+    poses[1, :3, 3] += shift
+    operator = Slices(poses, (30, 9), (16, 18, 20), Profile("box"))
+    assert np.allclose(operator.forward(np.ones((16, 18, 20))), operator.inside(), atol=0.01)
+
+
 def test_rician_noise_has_rayleighs_mean_in_air():
     air = noisy(np.zeros(10**5, "f4"), 2, np.random.default_rng(0), rician=True)
     assert air.mean() == pytest.approx(2 * np.sqrt(np.pi / 2), rel=0.01)

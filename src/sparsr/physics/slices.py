@@ -3,25 +3,19 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import product
 
 import numpy as np
 
-from sparsr._core.jit import kernel
-from sparsr._core.simd import load, load_square, splat, store_square, total
 from sparsr._core.types import Array, Shape
 from sparsr.physics.banded import Banded
 from sparsr.physics.operators import Operator
 from sparsr.physics.profile import FWHM_PER_SIGMA, Profile, keys
+from sparsr.physics.rays import MARGIN, PHASES, integrate, warp
 
-_PHASES = 64  # the profile is tabulated at so many offsets within a voxel
 _FAINTEST_TAP = 0.01  # of the strongest; fainter taps at the profile's ends only cost time
-_MARGIN = 2  # the voxels that a cubic reads beyond a border
 _POLE, _POLE_REACH = math.sqrt(3) - 2, 6  # the B-spline's prefilter falls by 68 dB in that reach
-
-# The cubic B-spline's four weights as polynomials, from the highest power down. They are laid out
-# as vectors for the rows of a 4x4 patch, and then for its columns.
-_CUBIC = np.array([[-1, 3, -3, 1], [3, -6, 3, 0], [-3, 0, 3, 0], [1, 4, 1, 0]], np.float32) / 6
-_POLYNOMIALS = np.vstack([np.repeat(_CUBIC, 4, axis=1), np.tile(_CUBIC, 4)])
+_STEEPEST = 2.0  # voxels that a ray moves for each plane; only a slice that is lost turns so far
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +27,8 @@ class Slices(Operator):
     measures nothing, and one that is wider than a voxel is blurred to match. A pose that
     stretches its first index makes that slice thicker than the others.
 
-    As in Joseph's projector, the integral takes one sample in each plane of voxels that it
-    crosses, so that only two axes are interpolated. That is done by cubic B-splines.
+    The integrals are taken along a lattice of parallel rays, with one sample in each plane of
+    voxels. Cubic B-splines then interpolate them at the pixels.
 
     >>> ramp = np.broadcast_to(np.arange(12, dtype=np.float32), (8, 8, 12))
     >>> pose = [[0, 1, 0, 0], [0, 0, 1, 0], [3, 0, 0, 2.5], [0, 0, 0, 1]]
@@ -57,21 +51,24 @@ class Slices(Operator):
         return (len(self.poses), *self.plane)
 
     def forward(self, fine: Array) -> Array:
-        spline = fine.transpose(self._order)
+        volume = np.require(fine.transpose(self._layout), np.float32, ["C", "W"])
+        sums = np.zeros(self._rays.shape, np.float32)
+        self._integrate(volume, sums, is_adjoint=False)
         for axis, matrix in enumerate(self._prefilters, 1):
-            spline = matrix.apply(spline, axis)
+            sums = matrix.apply(sums, axis)
         coarse = np.zeros(self.coarse_shape, np.float32)
-        _trace(spline, coarse, self._ordered_poses, *self._taps, _POLYNOMIALS, False)
+        self._warp(sums, coarse, is_adjoint=False)
         return coarse
 
     def adjoint(self, coarse: Array) -> Array:
-        depth, *sides = (self.grid[axis] for axis in self._order)
-        spline = np.zeros((depth, *(n + 2 * _MARGIN for n in sides)), np.float32)
-        values = np.require(coarse, np.float32, ["C", "W"]).reshape(self.coarse_shape)
-        _trace(spline, values, self._ordered_poses, *self._taps, _POLYNOMIALS, True)
+        pixels = np.require(coarse, np.float32, ["C", "W"]).reshape(self.coarse_shape)
+        sums = np.zeros(self._rays.shape, np.float32)
+        self._warp(sums, pixels, is_adjoint=True)
         for axis, matrix in enumerate(self._prefilters, 1):
-            spline = matrix.transposed.apply(spline, axis)
-        return spline.transpose(np.argsort(self._order))
+            sums = matrix.transposed.apply(sums, axis)
+        volume = np.zeros([self.grid[axis] for axis in self._layout], np.float32)
+        self._integrate(volume, sums, is_adjoint=True)
+        return volume.transpose(self._layout)
 
     def inside(self) -> Array:
         """Which pixels lie in the volume."""
@@ -82,6 +79,15 @@ class Slices(Operator):
             found &= np.abs(a * k + b * i + (d - (length - 1) / 2) + c * j) <= length / 2
         return found
 
+    def _integrate(self, volume: Array, sums: Array, *, is_adjoint: bool) -> None:
+        rays, strides = self._rays, np.array(volume.strides) // volume.itemsize
+        plane, row, _ = strides[self._layout][self._order].tolist()
+        sides = (*self._sides, plane, row)
+        integrate(volume.ravel(), sides, sums, rays.slopes, rays.centres, *self._taps, is_adjoint)
+
+    def _warp(self, sums: Array, pixels: Array, *, is_adjoint: bool) -> None:
+        warp(sums, pixels, self._rays.of_pixels, self._places, self._sides, is_adjoint)
+
     @cached_property
     def _steps(self) -> Array:
         """(3, 3): how far the volume's indices move with each of the stack's, in most slices."""
@@ -89,20 +95,36 @@ class Slices(Operator):
 
     @cached_property
     def _order(self) -> list[int]:
-        """The volume's axes that are nearest to the stack's, so that memory is read in order."""
+        """The volume's axes as planes, rows and columns. Planes lie most nearly as slices do."""
         across = int(np.argmax(np.abs(self._steps[:, 0])))
-        return [across, *sorted({0, 1, 2} - {across}, key=lambda a: abs(self._steps[a, 2]))]
+        return [across, *sorted({0, 1, 2} - {across})]
+
+    @property
+    def _layout(self) -> list[int]:
+        """The volume's axes in memory, where columns must come last. It is its own inverse."""
+        return [0, 2, 1] if self._order[0] == 2 else [0, 1, 2]
+
+    @property
+    def _sides(self) -> Shape:
+        return tuple(int(self.grid[axis]) for axis in self._order)
 
     @cached_property
-    def _ordered_poses(self) -> Array:
-        return np.ascontiguousarray(self.poses[:, self._order], np.float32)
+    def _places(self) -> Array:
+        """(slices, 3, 3): from a pixel's (i, j, 1) to the volume's plane, row and column."""
+        poses = self.poses[:, self._order].astype(float)
+        poses[..., 3] += poses[..., 0] * np.arange(len(poses))[:, None]
+        return np.ascontiguousarray(poses[..., 1:])
+
+    @cached_property
+    def _rays(self) -> _Rays:
+        return _Rays.of(self.poses[:, self._order, 0], self._places, self.plane, self._sides)
 
     @cached_property
     def _prefilters(self) -> list[Banded]:
         pixels = np.linalg.norm(self._steps[:, 1:], axis=0).round(2).tolist()
-        return list(
-            map(_prefilter, (self.grid[axis] for axis in self._order[1:]), pixels, strict=True)
-        )
+        along_rows, along_columns = np.abs(self._steps[self._order[1:], 2])
+        pixels = pixels[::-1] if along_rows > along_columns else pixels
+        return list(map(_prefilter, self._rays.shape[1:], pixels, strict=True))
 
     @cached_property
     def _taps(self) -> tuple[Array, Array]:
@@ -111,14 +133,48 @@ class Slices(Operator):
         shares, kinds = np.unique((lengths / np.median(lengths)).round(2), return_inverse=True)
         usual = abs(float(self._steps[self._order[0], 0]))
         tables = [_tabulated(self.profile, round(usual * share, 2)) for share in shares.tolist()]
-        margins = [(tables[-1].shape[1] - own.shape[1]) // 2 for own in tables]
-        padded = [np.pad(own, ((0, 0), (n, n))) for own, n in zip(tables, margins, strict=True)]
-        return np.array(padded), kinds
+        return np.array([np.pad(own, (len(tables[-1]) - len(own)) // 2) for own in tables]), kinds
+
+
+@dataclass(frozen=True, eq=False)
+class _Rays:
+    """For each slice, a lattice of rays along its normal. They cross a plane one voxel apart.
+
+    Attributes:
+        shape: (slices, rows, columns) of rays.
+        slopes: (slices, 2, 2). From (plane, 1) to the row and column where ray (0, 0) crosses it.
+        centres: (slices, 3). From a ray's (row, column, 1) to the plane where it meets its slice.
+        of_pixels: (slices, 2, 3). From a pixel's (i, j, 1) to its place in the lattice.
+    """
+
+    shape: Shape
+    slopes: Array
+    centres: Array
+    of_pixels: Array
+
+    @classmethod
+    def of(cls, normals: Array, places: Array, plane: Shape, sides: Shape) -> _Rays:
+        """The lattice holds the pixels as far as they can lie in a volume of these `sides`."""
+        least = np.maximum(np.abs(normals[:, :1]), np.abs(normals).max(1)[:, None] / _STEEPEST)
+        slopes = normals[:, 1:] / np.copysign(least, normals[:, :1])
+        along = np.dstack([-slopes, np.broadcast_to(np.eye(2), (len(slopes), 2, 2))])
+        of_pixels = along @ places
+        pixels = of_pixels @ np.transpose([*product(*((0, n - 1) for n in plane), [1])])
+        voxels = along @ np.transpose([*product(*((-0.5, n - 0.5) for n in sides))])
+        # Rays meet voxels' centres in the slice's middle, so a slight tilt interpolates little.
+        whole = -slopes * (places[:, :1] @ [*np.subtract(plane, 1) / 2, 1])
+        first = np.floor(np.maximum(pixels.min(2), voxels.min(2)) - whole) + whole - MARGIN
+        counts = np.ceil(np.minimum(pixels.max(2), voxels.max(2)) - first) + MARGIN + 1
+        of_pixels[..., 2] -= first
+        square = np.hstack([of_pixels, np.broadcast_to([0, 0, 1], (len(slopes), 1, 3))])
+        centres = np.ascontiguousarray((places[:, :1] @ np.linalg.inv(square))[:, 0])
+        shape = (len(slopes), *np.maximum(counts.max(0), 2 * MARGIN).astype(int).tolist())
+        return cls(shape, np.dstack([slopes, first]), centres, of_pixels)
 
 
 @lru_cache(maxsize=64)
 def _prefilter(length: int, pixel: float) -> Banded:
-    """From voxels to B-spline coefficients with margins, as pixels of that width see them."""
+    """From the rays' sums to B-spline coefficients, as pixels of that width see them."""
     weights = _POLE ** np.abs(np.arange(-_POLE_REACH, _POLE_REACH + 1))
     if pixel > 1:
         deviation = math.sqrt(pixel**2 - 1) / FWHM_PER_SIGMA
@@ -126,79 +182,22 @@ def _prefilter(length: int, pixel: float) -> Banded:
         weights = np.convolve(
             weights, np.exp(-0.5 * (np.arange(-reach, reach + 1) / deviation) ** 2)
         )
-    centres = np.arange(-_MARGIN, length + _MARGIN)[:, None]
-    columns = centres + np.arange(len(weights)) - len(weights) // 2
+    columns = np.arange(length)[:, None] + np.arange(len(weights)) - len(weights) // 2
     return Banded.mirrored(columns, weights / weights.sum(), length)
 
 
 @lru_cache(maxsize=64)
 def _tabulated(profile: Profile, spacing: float) -> Array:
-    """(phases + 1, 2n): the weights of planes 1 - n to n, for a pixel between planes 0 and 1.
+    """A plane's weight at each distance from the slice, in steps of 1 / `PHASES`. The ends are 0.
 
     The profile is convolved with a cubic, so that even a thin slice has its centre where it lies.
     """
-    fine = max(spacing, 1) * _PHASES
+    fine = max(spacing, 1) * PHASES
     reach = math.ceil(profile.radius(fine))
     dense = profile.weights(np.arange(-reach, reach + 1.0), fine)
-    dense = np.convolve(dense, keys(np.arange(-2 * _PHASES, 2 * _PHASES + 1) / _PHASES))
-    distances = (np.arange(len(dense)) - len(dense) // 2) / _PHASES
-    half = math.ceil(distances[np.abs(dense) > _FAINTEST_TAP * dense.max()].max())
-    offsets = np.arange(1 - half, half + 1) - np.linspace(0, 1, _PHASES + 1)[:, None]
-    taps = np.interp(offsets, distances, dense, 0, 0)
-    return (taps / taps.sum(axis=1, keepdims=True)).astype(np.float32)
-
-
-@kernel
-def _trace(
-    spline: Array,
-    pixels: Array,
-    poses: Array,
-    tables: Array,
-    kinds: Array,
-    cubic: Array,
-    is_adjoint: bool,
-) -> None:
-    """Fill `pixels` from `spline`, or add them to it. One loop does both, with the same weights."""
-    depth, height, width = spline.shape
-    zero, half = np.float32(0), np.float32(0.5)
-    last_u, last_v = np.float32(height - 2 * _MARGIN), np.float32(width - 2 * _MARGIN)
-    a3, a2, a1, a0 = load(cubic, 0), load(cubic, 16), load(cubic, 32), load(cubic, 48)
-    b3, b2, b1, b0 = load(cubic, 64), load(cubic, 80), load(cubic, 96), load(cubic, 112)
-    count = tables.shape[2]
-    for k in range(len(pixels)):
-        m, taps = poses[k], tables[kinds[k]]
-        slope_u, slope_v = m[1, 0] / m[0, 0], m[2, 0] / m[0, 0]
-        for i in range(pixels.shape[1]):
-            # Counted from the volume's edge, which is half a voxel before the first centre.
-            w0 = m[0, 0] * np.float32(k) + m[0, 1] * np.float32(i) + m[0, 3] + half
-            u0 = m[1, 0] * np.float32(k) + m[1, 1] * np.float32(i) + m[1, 3] + half
-            v0 = m[2, 0] * np.float32(k) + m[2, 1] * np.float32(i) + m[2, 3] + half
-            for j in range(pixels.shape[2]):
-                at = np.float32(j)
-                w, u, v = w0 + m[0, 2] * at, u0 + m[1, 2] * at, v0 + m[2, 2] * at
-                if not (0 <= w <= depth and 0 <= u <= last_u and 0 <= v <= last_v):
-                    continue
-                if is_adjoint and pixels[k, i, j] == 0:
-                    continue
-                above = int(w + half)
-                phase = int((w + half - np.float32(above)) * np.float32(_PHASES) + half)
-                first, found = above - count // 2, splat(zero)
-                for tap in range(count):
-                    along = np.float32(first + tap) + half - w
-                    p = min(max(zero, u + along * slope_u), last_u) + half
-                    q = min(max(zero, v + along * slope_v), last_v) + half
-                    row, column = int(p), int(q)
-                    s, t = splat(p - np.float32(row)), splat(q - np.float32(column))
-                    weights = (((a3 * s + a2) * s + a1) * s + a0) * splat(taps[phase, tap])
-                    weights = weights * (((b3 * t + b2) * t + b1) * t + b0)
-                    plane = min(max(first + tap, 0), depth - 1)
-                    offset = (plane * height + row) * width + column
-                    patch = load_square(spline, offset, width)
-                    if is_adjoint:
-                        store_square(
-                            spline, offset, width, patch + weights * splat(pixels[k, i, j])
-                        )
-                    else:
-                        found = found + weights * patch
-                if not is_adjoint:
-                    pixels[k, i, j] = total(found)
+    dense = np.convolve(dense, keys(np.arange(-2 * PHASES, 2 * PHASES + 1) / PHASES))
+    distances = np.arange(len(dense)) - len(dense) // 2
+    half = math.ceil(distances[np.abs(dense) > _FAINTEST_TAP * dense.max()].max() / PHASES)
+    taps = np.interp(np.arange(-half * PHASES, half * PHASES), distances, dense, 0, 0)
+    taps[0], by_phase = 0, taps.reshape(-1, PHASES)
+    return np.append(by_phase / by_phase.sum(axis=0), 0).astype(np.float32)
