@@ -15,7 +15,7 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     "no_cfunc_wrapper": True,
 }
-_INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
+_INNER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
