@@ -152,3 +152,10 @@ def test_faint_noise_and_rounding_are_not_amplified_through_a_wide_blur(factor, 
     assert planned.record["noise"] == pytest.approx(np.hypot(noise, 12**-0.5), abs=0.15)
     smooth = sparsr.upscale(coarse, factor, method="bicubic")
     assert np.std(planned.run() - truth.astype(float)) < 0.8 * np.std(smooth - truth.astype(float))
+
+
+@pytest.mark.parametrize("colours, is_found", [(1, False), (3, True)])
+def test_faint_white_noise_in_a_colour_picture_is_texture_unless_chroma_has_it(colours, is_found):
+    tint = np.linspace((90, 120, 60), (160, 100, 140), 128) * np.ones((128, 1, 1))
+    picture = np.rint(tint + np.random.default_rng(0).normal(0, 5, (128, 128, colours)))
+    assert (sparsr.plan(picture.astype("u1"), channel_axis=-1).record["noise"] > 0) == is_found

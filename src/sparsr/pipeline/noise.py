@@ -27,6 +27,7 @@ _LOUDEST = 1000  # data ranges; more is surely in another unit
 _LUMA_THRESHOLD, _CHROMA_THRESHOLD, _LEFT_BY_SHRINKAGE = 1.8, 3.0, 0.5
 _LIKELY = 0.5  # the chance of grain that is enough, if both luma and chroma show it
 _LEAST_IN_CHROMA = 0.75  # of the grain in luma; independent noise in each colour gives 1.5
+_LEAST_IN_CHROMA_IF_WHITE = 1.15  # a camera that smooths its chroma blurs its luma noise too
 _CLIPPED = 0.01  # so near to black or to white
 _IMPLIED_IN_CHROMA = 0.8  # of what independent noise in each colour would put there
 _FAINT_DENOISING = (2 / 255, 5 / 255), (0.55, 1.0)  # deviations, and the shares removed of them
@@ -100,10 +101,10 @@ def _estimated(survey: Survey) -> ChannelNoise:
 
 
 def _is_widely_blurred(survey: Survey) -> bool:
-    """As stated, or as a given model was trained. An estimated blur is undone only in part."""
+    """As stated, or as a given model was trained. The filter of a `bicubic:M:N` amplifies little."""
     plan = survey.plan
     sides = zip(plan.profiles, plan.grid.gains, strict=True)
-    responses = [profile.response(gain) for profile, gain in sides if gain > 1]
+    responses = [profile.plain.response(gain) for profile, gain in sides if gain > 1]
     return not survey.is_instrument and min(responses, default=1) < _WIDE
 
 
@@ -111,7 +112,8 @@ def _least_chance(survey: Survey, grain: Noise, in_chroma: Noise) -> float:
     """How sure the grain in luma must be. It is a texture if chroma is too smooth to hold it."""
     if not _is_coloured(survey):
         return SURE
-    if grain_floor(_colour_difference(survey)) < _LEAST_IN_CHROMA * grain.deviation:
+    least = _LEAST_IN_CHROMA if grain.spectrum else _LEAST_IN_CHROMA_IF_WHITE
+    if grain_floor(_colour_difference(survey)) < least * grain.deviation:
         return math.inf
     return _LIKELY if in_chroma.deviation else SURE
 

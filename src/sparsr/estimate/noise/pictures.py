@@ -1,6 +1,7 @@
 """The noise of a picture, which is often none: grain, dithering, or compression."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,6 +26,8 @@ from sparsr.estimate.noise.spectra import (
 
 # The slope is a ratio of power in lower bands to that in the highest, and is 1 for white noise.
 _STEEPEST_SLOPE = 1.8  # 99% of small, clean photographs are steeper
+# Aliasing makes a fine texture white too, so faint white noise is not quite certain.
+_LIKELY_WHITE, _ROUGHEST_TEXTURE = 0.99, 8 / 255
 _HARMLESS = 3e-4  # of the data range: a quarter of what rounding to 8 bits leaves
 
 
@@ -40,8 +43,8 @@ def picture_noise(
 
     Given the size of one 8-bit `grey_level`, compression counts as noise, at the RMS error that
     its quantisation is expected to cause. It is recognised from the pixels, and failing that from
-    a JPEG file's quantisation `table`. A camera's grain counts if it has the `least_chance` of
-    being noise. With `only_white`, for images whose textures are not a photograph's, nothing but
+    a JPEG file's quantisation `table`. Grain counts if it has the `least_chance` of being
+    noise. With `only_white`, for images whose textures are not a photograph's, nothing but
     white noise and JPEG is sought.
 
     >>> ramp = np.linspace(0.2, 0.8, 96) * np.ones((1, 96, 1))
@@ -84,8 +87,12 @@ def _grain(planes: Array, only_white: bool, least_chance: float) -> Noise:
     patches, power = patches[kept], power[kept]
     if len(patches) < FEWEST_PATCHES:
         return NONE_FOUND
-    if (white := _white_noise(patches, power)).deviation or only_white:
+    white = _white_noise(patches, power)
+    if only_white:
         return white
+    if white.deviation:
+        chance = _LIKELY_WHITE if white.deviation < _ROUGHEST_TEXTURE else 1.0
+        return replace(white, chance=chance) if chance >= least_chance else NONE_FOUND
     found = camera_grain(power, least_chance)
     if found.deviation and _is_drawn(patches[flattest_in(power, LOW)], found.deviation / 3):
         return NONE_FOUND
