@@ -7,13 +7,14 @@ import numpy as np
 from benchmarks import inputs
 from benchmarks.measure import Measurement, timed
 from sparsr._core.jit import kernel
-from sparsr._core.products import aligned_zeros, multiply, widened
+from sparsr._core.products import aligned_empty, aligned_zeros, multiply
 from sparsr._core.threads import spans, using_threads
-from sparsr.methods.cascade import collaboration, kernels
-from sparsr.methods.cascade.reconstruction import Cascade
+from sparsr.methods.cascade import collaboration
+from sparsr.methods.cascade.reconstruction import Cascade, key_contrast
+from sparsr.methods.cascade.spreading import Spreading
 from sparsr.methods.cascade.stage import CHUNK
 from sparsr.methods.cascade.storage import unpack
-from sparsr.methods.cascade.windows import room
+from sparsr.methods.cascade.windows import BLOCK
 from sparsr.models.registry import members
 from sparsr.physics import Observation, Profile, Separable
 
@@ -40,23 +41,24 @@ def hottest(scratch):
     seen = Observation(coarse, Separable.enlarging(coarse.shape, (3, 3), profiles))
     estimate = Cascade(profiles, (first,)).run(seen)
     layout, rate = stage.coder.layout, peak_rate()
-    view, result = layout.inputs(seen, estimate)[0], layout.outputs(estimate)
-    chunks, cells = spans(len(view.starts), CHUNK), len(view.starts)
-    orientations = np.random.default_rng(0).integers(8, size=cells, dtype=np.int32)
-    projection, atoms = stage.coder.projections[0], widened(stage.atoms)
-    features = room(CHUNK, stage.coder.features)
-    codes, rows = room(CHUNK, len(atoms)), room(kernels.BATCH, atoms.shape[1])
+    views, result = layout.inputs(seen, estimate), layout.outputs(estimate)
+    cells, projection = len(result.starts), stage.coder.projections[0]
+    chunks = spans(cells, CHUNK)
+    described = [stage.coder.describe(views, chunk, key_contrast(0)) for chunk in chunks]
+    codes = [(stage.codes(own), own.orientations) for own in described]
+    spreading = Spreading.of(stage.atoms, result.offsets)
+    orientations = np.random.default_rng(0).integers(8, size=2 * CHUNK, dtype=np.int32)
     shifts = math.pi * math.prod(r + 0.5 for r in layout.reach)
 
     def project():
         for chunk in chunks:
-            projection.write(0, projection.respond(view, chunk), orientations[chunk], features, 0)
+            responses = projection.respond(views[0], result.cells.runs(chunk)[0])
+            features = aligned_empty(len(responses), stage.coder.features, BLOCK)
+            projection.oriented.write(responses, orientations, features)
 
     def spread():
-        for c in chunks:
-            kernels.spread(
-                codes, atoms, result.starts[c], result.offsets, orientations[c], rows, result.flat
-            )
+        for chunk, own in zip(chunks, codes, strict=True):
+            spreading.add(*own, result.starts[chunk], result.flat)
 
     def match():
         with using_threads(1):

@@ -5,15 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from problems import acquisition_of
+from scipy.linalg import hadamard
 
-from sparsr._core.products import widened
-from sparsr.methods.cascade import kernels
 from sparsr.methods.cascade.collaboration import nonlocal_detail
 from sparsr.methods.cascade.layout import plan_layout
 from sparsr.methods.cascade.parameters import CascadeParameters
 from sparsr.methods.cascade.projection import Projection
+from sparsr.methods.cascade.spreading import Spreading
+from sparsr.methods.cascade.stage import Description, Stage
 from sparsr.methods.cascade.tree import Tree, learn_tree
-from sparsr.methods.cascade.windows import OrientedPatches, blending, room, symmetries
+from sparsr.methods.cascade.windows import BLOCK, OrientedPatches, blending, symmetries
 
 FACTORS = [(2, 2), (3, 3), (4, 1), (3, 2), (7, 7), (4, 1, 1), (2, 2, 2)]
 
@@ -31,12 +32,14 @@ def outputs(draw):
 
 
 def spread(patches, codes, basis, orientations):
-    rows, flat = room(kernels.BATCH, widened(basis).shape[1]), patches.flat
-    padded = room(*codes.shape)
-    padded[: len(codes)] = codes
-    kernels.spread(
-        padded, widened(basis), patches.starts, patches.offsets, orientations, rows, flat
-    )
+    spreading = Spreading.of(basis, patches.offsets)
+    spreading.add(codes.astype("f4"), orientations, patches.starts, patches.flat)
+
+
+def in_blocks(rows):
+    """Rows (places, axes) as float32 blocks, with zeros in the places that are left."""
+    rows = np.pad(rows, [(0, -len(rows) % BLOCK), (0, 0)])
+    return rows.reshape(-1, BLOCK, rows.shape[1]).mT.astype("f4", "C")
 
 
 @given(outputs())
@@ -62,6 +65,16 @@ def test_spreading_is_the_adjoint_of_gathering(drawn):
     assert left == pytest.approx(np.sum(rows @ basis * codes), rel=1e-4)
 
 
+def test_a_code_is_the_features_times_the_map_of_their_leaf():
+    rng = np.random.default_rng(0)
+    features, leaves = rng.normal(size=(150, 6)), rng.integers(9, size=70, dtype=np.int32)
+    places = np.sort(rng.permutation(150)[:70]).astype(np.uintp)
+    maps, scales = rng.integers(-127, 128, (9, 6, 32), np.int8), rng.random(9, np.float32)
+    cells = Description(None, leaves, in_blocks(features), places)
+    expected = np.einsum("i,if,ifr->ir", scales[leaves], features[places], maps[leaves])
+    assert np.allclose(Stage(None, maps, scales, None).codes(cells), expected, atol=1e-3)
+
+
 @given(outputs(), st.booleans())
 def test_projecting_by_parts_is_the_product_with_the_oriented_patch(drawn, is_symmetric):
     (layout, natural), rng = drawn, np.random.default_rng(0)
@@ -77,12 +90,19 @@ def test_projecting_by_parts_is_the_product_with_the_oriented_patch(drawn, is_sy
         rng.integers(choices, size=count, dtype=np.int32),
     )
     orientations = orientations[which]
-    rows, found = np.empty((len(orientations), size), "f4"), np.empty((len(orientations), 6), "f4")
+    rows = np.empty((len(orientations), size), "f4")
     natural.gather(which, orientations, rows, 0)
-    projection = Projection.of([basis[:, :2], basis[:, 2:]], layout.output, layout.factors)
-    for index, column in enumerate((0, 2)):
-        projection.write(index, projection.respond(by_phase, which), orientations, found, column)
-    assert np.allclose(found, rows @ basis, atol=2e-3)
+    projection = Projection.of(basis[:, 2:], basis[:, :2], layout.output, layout.factors)
+    runs, places = natural.cells.runs(which)
+    responses = projection.respond(by_phase, runs)
+    by_place = np.zeros(len(responses) * BLOCK, np.int32)
+    blocks = np.empty((len(responses), 6, BLOCK), "f4")
+    projection.upright.write(responses, by_place, blocks)
+    by_place[places] = orientations
+    projection.oriented.write(responses, by_place, blocks, 2)
+    found = Description(orientations, None, blocks, places).rows()
+    assert np.allclose(found[:, :2], natural.read(which) @ basis[:, :2], atol=2e-3)
+    assert np.allclose(found[:, 2:], rows @ basis[:, 2:], atol=2e-3)
 
 
 @pytest.mark.parametrize("factors, order", [((3, 3), 8), ((4, 1), 4), ((4, 1, 1), 16)])
@@ -94,7 +114,14 @@ def test_symmetries_form_a_group(factors, order):
 
 
 @pytest.mark.parametrize(
-    "shape, cell, reach", [((18, 21), (3, 3), (4, 5)), ((8, 5, 7), (4, 2, 2), (2, 1, 1))]
+    "shape, cell, reach",
+    [
+        ((18, 21), (3, 3), (4, 5)),
+        ((2, 1), (2, 1), (3, 1)),
+        ((301, 283), (2, 2), (1, 2)),  # several sets of boxes
+        ((8, 5, 7), (4, 2, 2), (2, 1, 1)),
+        ((41, 37, 70), (3, 1, 2), (1, 1, 1)),
+    ],
 )
 def test_matches_follow_their_definition(shape, cell, reach):
     image = np.random.default_rng(0).random(shape, np.float32)
@@ -113,29 +140,35 @@ def test_matches_follow_their_definition(shape, cell, reach):
         return canvas[tuple(slice(c - s, c + 2 * s) for c, s in zip(corner, cell, strict=True))]
 
     found = nonlocal_detail(image, cell, reach)
-    for point in [(0,) * len(shape), tuple(n - 1 for n in shape), tuple(n // 2 for n in shape)]:
+    anywhere = map(tuple, np.random.default_rng(1).integers(shape, size=(20, len(shape))))
+    for point in [(0,) * len(shape), tuple(n - 1 for n in shape), *anywhere]:
         corner = np.array(point) // cell * cell + margin
         gaps = [
             np.average((around(corner) - around(corner + o)) ** 2, weights=window) for o in shifts
         ]
         samples = [canvas[tuple(np.add(point, margin) + o)] for o in shifts]
-        expected = np.average(samples, weights=np.power(gaps, -4)) - image[point]
+        expected = np.average(samples, weights=np.power(np.add(gaps, 1e-6), -4)) - image[point]
         assert found[point] == pytest.approx(expected, abs=1e-4)
 
 
-def test_tree_picks_the_nearest_atom_in_each_layer():
-    rng = np.random.default_rng(0)
-    key_symmetries = np.array([np.eye(4), np.eye(4)[::-1]], np.float32)
+@pytest.mark.parametrize("factors", [(2, 2), (3, 2), (4, 1, 1)])
+@pytest.mark.parametrize("has_parity", [True, False])
+def test_tree_picks_the_nearest_atom_in_each_layer(factors, has_parity):
+    rng, depth = np.random.default_rng(0), 2 ** len(factors)
+    axes = hadamard(depth) / depth**0.5 if has_parity else np.eye(depth)
+    key_symmetries = (axes.T @ axes[symmetries((2,) * len(factors), factors)]).astype("f4")
     parents, children, keys = (
-        rng.uniform(-0.5, 0.5, shape).astype("f4") for shape in [(20, 4), (20, 3, 4), (200, 4)]
+        rng.uniform(-1, 1, (*shape, depth)).astype("f4") / depth**0.5
+        for shape in [(19,), (19, 21), (200,)]
     )
 
     def distances(key, atoms):
         return np.minimum(*(np.sum((key + sign * atoms) ** 2, axis=-1) for sign in (1, -1)))
 
-    orientations, leaves = Tree(parents, children, key_symmetries).classify(keys)
+    places = np.arange(len(keys), dtype=np.uintp)
+    orientations, leaves = Tree(parents, children, key_symmetries).classify(in_blocks(keys), places)
     for key, orientation, (parent, child) in zip(
-        keys, orientations, np.c_[np.divmod(leaves, 3)], strict=True
+        keys, orientations, np.c_[np.divmod(leaves, 21)], strict=True
     ):
         upper = np.array([distances(key @ symmetry, parents) for symmetry in key_symmetries])
         lower = distances(key @ key_symmetries[orientation], children[parent])

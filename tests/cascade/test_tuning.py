@@ -57,7 +57,7 @@ def test_gradients_are_the_adjoints_of_a_stage_whose_cells_keep_their_leaves(cas
 
     cells = iter(zip(trace.orientations, trace.leaves, strict=True))
     monkeypatch.setattr(
-        Tree, "classify", lambda _, keys: np.int32([next(cells) for _ in keys]).T.copy()
+        Tree, "classify", lambda _, keys, places: np.int32([next(cells) for _ in places]).T.copy()
     )
     nudged, _ = stage.forward(seen, seen, estimate + nudge)
     assert np.vdot(nudged - result, probe) == pytest.approx(np.vdot(nudge, at_estimate), rel=2e-3)

@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
-from sparsr._core.jit import subkernel
-from sparsr._core.simd import LANES, load, padded, splat, splat_at, store
+from sparsr._core.jit import inlined, subkernel
+from sparsr._core.simd import LANES, VECTOR_REGISTERS, add_products, padded, store, zero_sums
 from sparsr._core.types import Array
 
-# A tile of the product is 4 x 2 vectors, so each load feeds several sums that stay in registers.
+# In a tile of the product, each load feeds several sums, which must all stay in registers.
 TILE_ROWS = 4
-TILE_COLUMNS = 2 * LANES
+TILE_COLUMNS = 2 * LANES  # of the widest tile: arrays are padded alike on every processor
+TILE_WIDTH = TILE_COLUMNS if VECTOR_REGISTERS > 2 * TILE_ROWS else LANES
 
 
 def aligned_empty(*shape: int) -> Array:
@@ -27,11 +28,39 @@ def aligned_zeros(*shape: int) -> Array:
     return zeros
 
 
-def widened(matrix: Array) -> Array:
-    """An aligned float32 copy, its last axis filled with zeros to a multiple of `TILE_COLUMNS`."""
-    wide = aligned_zeros(*matrix.shape[:-1], padded(matrix.shape[-1], TILE_COLUMNS))
+def widened(matrix: Array, multiple: int = TILE_COLUMNS) -> Array:
+    """An aligned float32 copy, its last axis filled with zeros to a `multiple`."""
+    wide = aligned_zeros(*matrix.shape[:-1], padded(matrix.shape[-1], multiple))
     wide[..., : matrix.shape[-1]] = matrix
     return wide
+
+
+@inlined
+def tile(left: Array, starts: tuple, step: int, right: Array, first: int) -> tuple:
+    """Four rows of `left` times `TILE_WIDTH` columns of a matrix, as four vectors of sums.
+
+    A row begins at its entry in `starts`, and goes on by `step`. The matrix has the last two axes
+    of `right`, and its columns begin at `first`.
+    """
+    depth, width = right.shape[-2:]
+    a = b = c = d = zero_sums(TILE_WIDTH)
+    for k in range(depth):
+        at = first + k * width
+        a = add_products(a, left, starts[0] + k * step, right, at)
+        b = add_products(b, left, starts[1] + k * step, right, at)
+        c = add_products(c, left, starts[2] + k * step, right, at)
+        d = add_products(d, left, starts[3] + k * step, right, at)
+    return a, b, c, d
+
+
+@inlined
+def store_tile(out: Array, at: int, sums: tuple) -> None:
+    """Write a `tile` into four rows of `out`, from the flat offset `at` on."""
+    width = out.shape[-1]
+    store(out, at, sums[0])
+    store(out, at + width, sums[1])
+    store(out, at + 2 * width, sums[2])
+    store(out, at + 3 * width, sums[3])
 
 
 @subkernel
@@ -41,21 +70,9 @@ def multiply(left: Array, right: Array, out: Array, rows: int) -> None:
     All are C-contiguous float32. n is a multiple of `TILE_COLUMNS`, and `left` and `out` have
     room for `rows` rounded up to `TILE_ROWS`.
     """
-    depth, columns = right.shape
-    step, out_step = left.shape[1], out.shape[1]
-    for column in range(0, columns, TILE_COLUMNS):
+    step = left.shape[1]
+    for column in range(0, right.shape[1], TILE_WIDTH):
         for row in range(0, rows, TILE_ROWS):
-            a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(0.0)
-            for k in range(depth):
-                low = load(right, k * columns + column)
-                high = load(right, k * columns + column + LANES)
-                at = row * step + k
-                a, b = splat_at(left, at), splat_at(left, at + step)
-                c, d = splat_at(left, at + 2 * step), splat_at(left, at + 3 * step)
-                a0, a1, b0, b1 = a0 + a * low, a1 + a * high, b0 + b * low, b1 + b * high
-                c0, c1, d0, d1 = c0 + c * low, c1 + c * high, d0 + d * low, d1 + d * high
-            at = row * out_step + column
-            for low, high in ((a0, a1), (b0, b1), (c0, c1), (d0, d1)):
-                store(out, at, low)
-                store(out, at + LANES, high)
-                at += out_step
+            at = row * step
+            sums = tile(left, (at, at + step, at + 2 * step, at + 3 * step), 1, right, column)
+            store_tile(out, row * out.shape[1] + column, sums)

@@ -6,7 +6,8 @@ Indices are flat offsets into C-contiguous arrays, and nothing checks them.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from llvmlite import binding, ir
@@ -39,22 +40,24 @@ VECTOR_REGISTERS = vector_registers(*cpu_target.target_context.codegen().magic_t
 # Callers leave out an intrinsic's first parameter, which type checkers cannot be told.
 intrinsic: Any = extending.intrinsic
 
+_FUSED = ("contract",)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 
 class _VectorType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="float32x16")
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        super().__init__(name=f"float32x{lanes}")
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
+    def __init__(self, manager: Any, vector: Any) -> None:
+        super().__init__(manager, vector, ir.VectorType(ir.FloatType(), vector.lanes))
 
 
-_vector = _VectorType()
+_vector = _VectorType(LANES)
 
 
 def padded(length: int, multiple: int = LANES) -> int:
@@ -68,17 +71,31 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any)
     return builder.call(function, arguments, **options)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """A pointer to the lanes of the array in `arguments[0]`, from the offset in `arguments[1]`."""
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    lanes = ir.VectorType(context.get_data_type(signature.args[0].dtype), LANES)
-    return builder.bitcast(builder.gep(data, [arguments[1]]), lanes.as_pointer())
+def _address(
+    context: Any, builder: Any, array: Any, value: Any, offset: Any, lanes: int
+) -> Any:
+    """A pointer to so many lanes of an array, given by its type and its value, from `offset` on."""
+    data = context.make_array(array)(context, builder, value).data
+    vector = ir.VectorType(context.get_data_type(array.dtype), lanes)
+    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
 
 
-def _broadcast(builder: Any, scalar: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
-    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, ir.Constant(_INTEGERS, None))
+def _loaded(context: Any, builder: Any, array: Any, value: Any, offset: Any, lanes: int) -> Any:
+    found = builder.load(_address(context, builder, array, value, offset, lanes), align=1)
+    floats = ir.VectorType(ir.FloatType(), lanes)
+    return found if array.dtype == types.float32 else builder.sitofp(found, floats)
+
+
+def _entry(context: Any, builder: Any, array: Any, value: Any, offset: Any) -> Any:
+    data = context.make_array(array)(context, builder, value).data
+    return builder.load(builder.gep(data, [offset]))
+
+
+def _broadcast(builder: Any, scalar: Any, lanes: int = LANES) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
+    return _lanes(
+        builder, builder.insert_element(empty, scalar, ir.IntType(32)(0)), empty, [0] * lanes
+    )
 
 
 @intrinsic
@@ -86,20 +103,20 @@ def load(typing: Any, array: Any, offset: Any) -> Any:
     """`array.flat[offset : offset + 16]`, from float32 or signed integers."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        lanes = builder.load(_address(context, builder, signature, arguments), align=1)
-        return lanes if array.dtype == types.float32 else builder.sitofp(lanes, _FLOATS)
+        return _loaded(context, builder, array, arguments[0], arguments[1], LANES)
 
     return _vector(array, types.intp), generate
 
 
 @intrinsic
 def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
-    """`array.flat[offset : offset + 16] = value`, for a float32 array."""
+    """Write the lanes of `value` to a float32 array, from `offset` on."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=1)
+        at = _address(context, builder, array, arguments[0], arguments[1], value.lanes)
+        builder.store(arguments[2], at, align=1)
 
-    return types.none(array, types.intp, _vector), generate
+    return types.none(array, types.intp, value), generate
 
 
 def _quarters(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
@@ -110,7 +127,7 @@ def _quarters(context: Any, builder: Any, signature: Any, arguments: Any) -> lis
     return [builder.bitcast(builder.gep(data, [offset]), run) for offset in offsets]
 
 
-def _lanes(builder: Any, left: Any, right: Any, which: range) -> Any:
+def _lanes(builder: Any, left: Any, right: Any, which: Sequence[int]) -> Any:
     indices = ir.Constant(ir.VectorType(ir.IntType(32), len(which)), list(which))
     return builder.shuffle_vector(left, right, indices)
 
@@ -141,6 +158,40 @@ def store_square(typing: Any, array: Any, offset: Any, step: Any, value: Any) ->
     return types.none(array, types.intp, types.intp, _vector), generate
 
 
+@intrinsic(prefer_literal=True)
+def zero_sums(typing: Any, lanes: Any) -> Any:
+    """A vector of any constant length, for `add_products`. `store` and `add_quads` take it too."""
+    sums = _VectorType(lanes.literal_value)
+    return sums(lanes), lambda context, *_: context.get_value_type(sums)(None)
+
+
+@intrinsic
+def add_products(typing: Any, sums: Any, left: Any, at: Any, right: Any, first: Any) -> Any:
+    """`sums + left.flat[at] * right.flat[first:]`. `right` may hold signed integers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        factor = _broadcast(builder, _entry(context, builder, left, *arguments[1:3]), sums.lanes)
+        row = _loaded(context, builder, right, arguments[3], arguments[4], sums.lanes)
+        return builder.fadd(arguments[0], builder.fmul(factor, row, flags=_FUSED), flags=_FUSED)
+
+    return sums(sums, left, types.intp, right, types.intp), generate
+
+
+@intrinsic
+def add_quads(typing: Any, array: Any, start: Any, offsets: Any, first: Any, value: Any) -> Any:
+    """Add the i-th four lanes of `value` to a float32 array, at `start + offsets[first + i]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        for quad in range(value.lanes // 4):
+            index = builder.add(arguments[3], arguments[3].type(quad))
+            offset = builder.add(arguments[1], _entry(context, builder, offsets, arguments[2], index))
+            at = _address(context, builder, array, arguments[0], offset, 4)
+            lanes = _lanes(builder, arguments[4], arguments[4], range(4 * quad, 4 * quad + 4))
+            builder.store(builder.fadd(builder.load(at, align=1), lanes), at, align=1)
+
+    return types.none(array, types.intp, offsets, types.intp, value), generate
+
+
 @intrinsic
 def splat(typing: Any, value: Any) -> Any:
     """The same number in every lane."""
@@ -152,8 +203,7 @@ def splat_at(typing: Any, array: Any, offset: Any) -> Any:
     """`array.flat[offset]` in every lane, for a float32 array."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        return _broadcast(builder, builder.load(builder.gep(data, [arguments[1]])))
+        return _broadcast(builder, _entry(context, builder, array, *arguments))
 
     return _vector(array, types.intp), generate
 
@@ -177,13 +227,20 @@ def tagged(typing: Any, scores: Any, first: Any, mask: Any) -> Any:
     that differ only in those bits tie, and among positive ones the lowest index wins.
     """
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        start, low_bits = (_broadcast(builder, value) for value in arguments[1:])
-        indices = builder.add(start, ir.Constant(_INTEGERS, list(range(LANES))))
-        bits = builder.or_(builder.bitcast(arguments[0], _INTEGERS), low_bits)
-        return builder.bitcast(builder.xor(bits, indices), _FLOATS)
+    return _vector(_vector, types.int32, types.int32), partial(_tag, list(range(LANES)))
 
-    return _vector(_vector, types.int32, types.int32), generate
+
+@intrinsic
+def tagged_alike(typing: Any, scores: Any, index: Any, mask: Any) -> Any:
+    """`tagged` with one index in all lanes, for an argmax in each: `~bits & mask` gives it back."""
+    return _vector(_vector, types.int32, types.int32), partial(_tag, [0] * LANES)
+
+
+def _tag(steps: list[int], context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    start, low_bits = (_broadcast(builder, value) for value in arguments[1:])
+    indices = builder.add(start, ir.Constant(_INTEGERS, steps))
+    bits = builder.or_(builder.bitcast(arguments[0], _INTEGERS), low_bits)
+    return builder.bitcast(builder.xor(bits, indices), _FLOATS)
 
 
 @intrinsic
@@ -247,7 +304,6 @@ def _define(operations: list[Any], emit: Callable[[Any, Any, Any], Any]) -> None
         overload(operation, strict=False)(choose)
 
 
-_FUSED = ("contract",)
 _define([operator.add, operator.iadd], lambda code, a, b: code.fadd(a, b, flags=_FUSED))
 _define([operator.sub, operator.isub], lambda code, a, b: code.fsub(a, b, flags=_FUSED))
 _define([operator.mul, operator.imul], lambda code, a, b: code.fmul(a, b, flags=_FUSED))
@@ -260,6 +316,16 @@ _define([min], lambda code, a, b: code.select(code.fcmp_ordered("<", a, b), a, b
 def _magnitude(typing: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _call(builder, "llvm.fabs.v16f32", _FLOATS, arguments[0])
+
+    return _vector(_vector), generate
+
+
+@intrinsic
+def square_root(typing: Any, value: Any) -> Any:
+    """The root of each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, "llvm.sqrt.v16f32", _FLOATS, arguments[0])
 
     return _vector(_vector), generate
 

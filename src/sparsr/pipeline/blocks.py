@@ -35,9 +35,8 @@ def run(
 
     def fill(task: tuple[Shape, tuple[slice, ...]]) -> tuple[float, int]:
         frame, core = task
-        block = Block(
-            tuple(map(_part, region.spans, core, needs.halo, needs.alignment, strict=True))
-        )
+        sides = zip(region.spans, core, needs.halo, needs.alignment, strict=True)
+        block = Block(tuple(_part(*side) for side in sides))
         pixels = source[frame][block.window("source", region, "source")]
         with reporting_to(None if len(tasks) == 1 else unheard):
             result = _restored(step, pixels, block, out.dtype)
@@ -50,7 +49,8 @@ def run(
     frames = list(np.ndindex(source.shape[: -len(region.spans) - 1]))
     for frame in frames:
         step = step.admitting(source[frame])
-    uncut = tuple(span.line.coarse * bool(span.line.uneven) for span in region.spans)
+    # Uneven slices are never cut apart: their halo is the whole axis.
+    uncut = tuple(span.line.coarse if span.line.uneven else 0 for span in region.spans)
     needs = step.footprint(region, source.shape[-1]) | Footprint(uncut, 0)
     needs = errors.map.footprint(region, needs) if errors else needs
     tiling = _tiling(needs, region, memory)

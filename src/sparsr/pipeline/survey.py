@@ -12,7 +12,7 @@ from sparsr.estimate.data_range import find_data_range, subsample, without_offse
 from sparsr.estimate.drawings import Drawing, find_drawing
 from sparsr.estimate.edges import strong_edges
 from sparsr.estimate.interleave import Interleave, find_interleave
-from sparsr.geometry.grid import Line, whole_grid
+from sparsr.geometry.grid import scaled_grid
 from sparsr.physics import Observation, Separable
 from sparsr.pipeline.alpha import FAINT, WITH_ALPHA, opacity_levels, visible_planes, without_alpha
 from sparsr.pipeline.colour import luma
@@ -59,7 +59,7 @@ class Survey:
         sample = max(samples, key=_contrast) if self.is_series else samples[0]
         self.is_instrument = image.kind != "photo" and image.colour is None
         self.is_ct = values.is_ct(image, sample)
-        self.holes = Holes(image.padding or (values.CT_PADDING if self.is_ct else None))
+        self.holes = Holes.of(image, is_ct=self.is_ct)
         shown = without_alpha(self.holes.hide(sample), image.colour)
         found = find_data_range(shown, image.kind)
         found = without_offset(found, shown) if self.is_instrument else found
@@ -67,9 +67,7 @@ class Survey:
         if self.is_instrument:
             self.holes = replace(self.holes, data_range=found)
         self.sample = self.holes.hide(sample)
-        self.grid = whole_grid(
-            list(map(Line.scaled, sample.shape[:-1], plan.grid.factors, strict=True))
-        )
+        self.grid = scaled_grid(sample.shape[:-1], plan.grid.factors)
 
     @cached_property
     def levels(self) -> Levels:

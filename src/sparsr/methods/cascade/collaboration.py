@@ -1,23 +1,50 @@
 """The collaboration: what the places that resemble a cell say about it.
 
 Similar structures fall on the coarse grid at different phases, so each has lost other detail.
+
+The image is cut into boxes, and each lane of a vector works on a box of its own. A shift then moves
+by whole vectors, so no load straddles two cache lines.
 """
 
 import itertools
 import math
 from functools import lru_cache, reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from sparsr._core.jit import kernel, subkernel
-from sparsr._core.products import aligned_zeros
-from sparsr._core.simd import LANES, load, padded, splat, splat_at, store
-from sparsr._core.threads import parallel_map, spans
+from sparsr._core.products import aligned_empty, aligned_zeros
+from sparsr._core.simd import LANES, load, splat, splat_at, store
+from sparsr._core.threads import parallel_map
 from sparsr._core.types import Array, Shape
+from sparsr.geometry.patches import flat_indices
 
-_STRIP = 2048  # cells at a time, so that their sums stay in cache
-_GROUP = 8  # shifts at a time, which read the same few cache lines
+_TALLEST, _WIDEST = 64, 16  # a box's cells along the first axis, and along each other
+_TILE = 4  # shifts whose sums stay in registers
+_GROUP = 6 * _TILE  # shifts in one pass over the boxes, which read the same few cache lines
 _LEAST_DISTANCE = 1e-3**2  # mean squared differences below this count as equally good
+
+
+class _Search(NamedTuple):
+    """Flat offsets into the canvas of sixteen boxes. A slab is one cell thick on the first axis.
+
+    Attributes:
+        cells: (slabs, cells of a slab). Each cell's first sample, with a rim of one cell all round.
+        phases: From there, each sample of a cell.
+        shifts: Those within reach, filled up to whole tiles. `live` is 0 for the filling, else 1.
+        inner: The cells of a slab that are not in the rim, as indices.
+        neighbours: From such an index, those of the cell and its neighbours in the slab.
+        weights: Each neighbour's, in the mean squared difference.
+    """
+
+    cells: Array
+    phases: Array
+    shifts: Array
+    live: Array
+    inner: Array
+    neighbours: Array
+    weights: Array
 
 
 def nonlocal_detail(estimate: Array, cell: Shape, reach: Shape) -> Array:
@@ -26,112 +53,171 @@ def nonlocal_detail(estimate: Array, cell: Shape, reach: Shape) -> Array:
     Each cell has its own weights, w_o = D_o^-4, where D_o is the mean squared difference over the
     cell and its neighbours. A power has no bandwidth to choose, and favours the few best matches.
     """
-    margins = [math.ceil(r / s) + 1 for r, s in zip(reach, cell, strict=True)]
-    sides = list(zip(estimate.shape, cell, margins, strict=True))
-    canvas = np.pad(estimate, [(m * s, m * s + -n % s) for n, s, m in sides], "symmetric")
-    counts = tuple(n // s for n, s in zip(canvas.shape, cell, strict=True))
+    counts = _box(tuple(math.ceil(n / s) for n, s in zip(estimate.shape, cell, strict=True)))
+    sides, margins = np.multiply(counts, cell).tolist(), np.add(cell, reach).tolist()
+    axes = list(zip(estimate.shape, sides, margins, strict=True))
+    mirrored = np.pad(estimate, [(m, m + -n % side) for n, side, m in axes], "symmetric")
+    shape = tuple(side + 2 * m for _, side, m in axes)
+    search, detail = _search(counts, cell, reach), np.empty(estimate.shape, np.float32)
 
-    # With a plane for each position in the cell, one vector spans sixteen cells.
-    size = math.prod(counts)
-    planes, detail = aligned_zeros(2, math.prod(cell), padded(size) + 2 * LANES)
-    _by_phase(planes, cell, counts)[...] = _interleaved(canvas, cell, counts)
-    shifts, neighbours, weights = _tables(cell, reach, counts, planes.shape[1])
-    first = int(np.ravel_multi_index(margins, counts))
-    border = int(neighbours[-1]) // 2
+    def restore(corners: tuple[Shape, ...]) -> None:
+        canvas, sums = aligned_zeros(2, *shape, LANES)
+        boxes = np.stack([mirrored[_window(corner, shape)] for corner in corners])
+        canvas[..., : len(corners)] = np.moveaxis(boxes, 0, -1)
+        distances = aligned_empty(3, search.cells.shape[1], _GROUP * LANES)
+        totals = aligned_zeros(*search.cells.shape, LANES)
+        _gather_matches(canvas.ravel(), search, distances, totals, sums.ravel())
+        for lane, corner in enumerate(corners):
+            kept = detail[_window(corner, sides)]
+            kept[...] = sums[..., lane][_window(margins, kept.shape)]
 
-    def restore(span: slice) -> None:
-        start, length = first + span.start, span.stop - span.start
-        scratch = aligned_zeros(_GROUP, padded(padded(length) + 2 * border))
-        sums = aligned_zeros(len(planes) + 1, padded(length))
-        _gather_matches(planes, start, shifts, neighbours, weights, scratch, sums)
-        means = sums[:-1, :length] / sums[-1, :length]
-        detail[:, start : start + length] = means - planes[:, start : start + length]
-
-    parallel_map(restore, spans(size - 2 * first, max(_STRIP, padded(8 * border))))
-    _interleaved(canvas, cell, counts)[...] = _by_phase(detail, cell, counts)
-    return canvas[tuple(slice(m * s, m * s + n) for n, s, m in sides)]
+    corners = itertools.product(*(range(0, n, side) for n, side, _ in axes))
+    parallel_map(restore, itertools.batched(corners, LANES, strict=False))
+    return detail
 
 
-def _by_phase(planes: Array, cell: Shape, counts: Shape) -> Array:
-    return planes[:, : math.prod(counts)].reshape(*cell, *counts)
+def _window(corner: Shape, shape: Shape) -> tuple[slice, ...]:
+    return tuple(slice(start, start + n) for start, n in zip(corner, shape, strict=True))
 
 
-def _interleaved(image: Array, cell: Shape, counts: Shape) -> Array:
-    """A view of the image with the axes (*position in the cell, *cell)."""
-    split = image.reshape(*itertools.chain(*zip(counts, cell, strict=True)))
-    return split.transpose(*range(1, split.ndim, 2), *range(0, split.ndim, 2))
+def _box(counts: Shape) -> Shape:
+    """The cells of a box, such that little goes on rims and on lanes that have no box."""
+    length, *others = counts
+    cuts = [math.ceil(n / _WIDEST) for n in others]
+
+    def work(height: int) -> int:
+        return math.ceil(math.ceil(length / height) * math.prod(cuts) / LANES) * (height + 2)
+
+    tallest = _TALLEST // len(others) ** 3  # a volume's slabs are larger
+    widths = (math.ceil(n / cut) for n, cut in zip(others, cuts, strict=True))
+    return min(range(1, tallest + 1), key=work), *widths
 
 
 @lru_cache(maxsize=16)
-def _tables(cell: Shape, reach: Shape, counts: Shape, plane: int) -> tuple[Array, Array, Array]:
-    """Where each shift takes each phase (shifts, phases), and a cell's neighbours with weights."""
-    strides = np.cumprod((1, *counts[:0:-1]))[::-1]
+def _search(counts: Shape, cell: Shape, reach: Shape) -> _Search:
+    rimmed = tuple(n + 2 for n in counts)
+    shape = tuple((np.multiply(rimmed, cell) + np.multiply(2, reach)).tolist())
+    corners = [r + s * np.arange(n) for n, s, r in zip(rimmed, cell, reach, strict=True)]
     shifts = np.array(list(itertools.product(*(range(-r, r + 1) for r in reach))))
     radii = np.linalg.norm(shifts / (np.array(reach) + 0.5), axis=1)
-    moved = shifts[(radii > 0) & (radii <= 1), None] + np.array(list(np.ndindex(cell)))
-    phases = np.ravel_multi_index(tuple(np.moveaxis(moved, -1, 0)), cell, mode="wrap")
-    neighbours = np.array(list(np.ndindex((3,) * len(cell)))) @ strides
-    weights = reduce(np.multiply.outer, [np.array([1.0, 2.0, 1.0])] * len(cell)).ravel()
-    weights /= weights.sum() * math.prod(cell) * _LEAST_DISTANCE
-    return phases * plane + moved // cell @ strides, neighbours, weights.astype(np.float32)
+    shifts = shifts[(radii > 0) & (radii <= 1)] @ np.cumprod((1, *shape[:0:-1]))[::-1]
+    filling = (0, -len(shifts) % _TILE)
+    neighbours = flat_indices([np.arange(3)] * len(counts[1:]), rimmed[1:])
+    weights = reduce(np.multiply.outer, [np.array([1.0, 2.0, 1.0])] * len(counts[1:])).ravel()
+    return _Search(
+        LANES * flat_indices(corners, shape).reshape(rimmed[0], -1),
+        LANES * flat_indices([np.arange(s) for s in cell], shape),
+        LANES * np.pad(shifts, filling),
+        np.pad(np.ones(len(shifts), np.float32), filling),
+        flat_indices([np.arange(1, n + 1) for n in counts[1:]], rimmed[1:]),
+        neighbours - neighbours[-1] // 2,
+        (weights / (4 * weights.sum() * math.prod(cell) * _LEAST_DISTANCE)).astype(np.float32),
+    )
 
 
 @kernel
 def _gather_matches(
-    planes: Array,
-    start: int,
+    canvas: Array, search: _Search, distances: Array, totals: Array, sums: Array
+) -> None:
+    """Leave the detail in `sums`, which like `totals` begin as zeros.
+
+    `distances` is scratch for the last two slabs, and for their blend with the one before them.
+    """
+    for first in range(0, len(search.shifts), _GROUP):
+        shifts, live = search.shifts[first : first + _GROUP], search.live[first : first + _GROUP]
+        for slab in range(len(search.cells)):
+            _compare(canvas, search.cells[slab], search.phases, shifts, distances, slab % 2)
+            if slab >= 2:
+                _accumulate(canvas, search, slab - 1, shifts, live, distances[2], totals, sums)
+    for slab in range(1, len(search.cells) - 1):
+        for index in search.inner:
+            share = splat(1.0) / load(totals[slab], index * LANES)
+            for phase in search.phases:
+                at = search.cells[slab, index] + phase
+                store(sums, at, share * load(sums, at) - load(canvas, at))
+
+
+@subkernel
+def _compare(
+    canvas: Array, cells: Array, phases: Array, shifts: Array, distances: Array, turn: int
+) -> None:
+    """A slab's sums of squared differences replace the older of two, and blend as 1 : 2 : 1."""
+    older, newer, blend = distances[turn], distances[1 - turn], distances[2]
+    for index, cell in enumerate(cells):
+        for tile in range(0, len(shifts), _TILE):
+            a = b = c = d = splat(0.0)
+            p, q, r, s = _four(shifts, tile)
+            for phase in phases:
+                at = cell + phase
+                own = load(canvas, at)
+                a, b = (
+                    a + _square(own - load(canvas, at + p)),
+                    b + _square(own - load(canvas, at + q)),
+                )
+                c, d = (
+                    c + _square(own - load(canvas, at + r)),
+                    d + _square(own - load(canvas, at + s)),
+                )
+            at = (index * _GROUP + tile) * LANES
+            _blend(older, newer, blend, at, a)
+            _blend(older, newer, blend, at + LANES, b)
+            _blend(older, newer, blend, at + 2 * LANES, c)
+            _blend(older, newer, blend, at + 3 * LANES, d)
+
+
+@subkernel
+def _four(shifts: Array, first: int) -> tuple:
+    at = np.uintp(first)
+    return shifts[at], shifts[at + np.uintp(1)], shifts[at + np.uintp(2)], shifts[at + np.uintp(3)]
+
+
+@subkernel
+def _square(gap: Array) -> Array:
+    return gap * gap
+
+
+@subkernel
+def _blend(older: Array, newer: Array, blend: Array, at: int, newest: Array) -> None:
+    store(blend, at, load(older, at) + splat(2.0) * load(newer, at) + newest)
+    store(older, at, newest)
+
+
+@subkernel
+def _accumulate(
+    canvas: Array,
+    search: _Search,
+    slab: int,
     shifts: Array,
-    neighbours: Array,
-    weights: Array,
-    scratch: Array,
+    live: Array,
+    distances: Array,
+    totals: Array,
     sums: Array,
 ) -> None:
-    """Add each shift's weighted samples to `sums[:-1]`, and its weight to `sums[-1]`."""
-    for first in range(0, len(shifts), len(scratch)):
-        group = shifts[first : first + len(scratch)]
-        _compare(planes, start - neighbours[-1] // 2, group, scratch)
-        _weigh(scratch, len(group), neighbours, weights, sums.shape[1])
-        _accumulate(planes, start, group, scratch, sums)
-
-
-@subkernel
-def _compare(planes: Array, start: int, shifts: Array, distances: Array) -> None:
-    """Each cell's sum of squared differences under each shift."""
-    phases, plane = planes.shape
-    for at in range(0, distances.shape[1], LANES):
-        for shift in range(len(shifts)):
-            cell, squares = start + at, splat(0.0)
-            for phase in range(phases):
-                gap = load(planes, phase * plane + cell) - load(planes, shifts[shift, phase] + cell)
-                squares += gap * gap
-            store(distances, shift * distances.shape[1] + at, squares)
-
-
-@subkernel
-def _weigh(distances: Array, count: int, neighbours: Array, weights: Array, length: int) -> None:
-    """Turn distances into weights in place: a cell's lands where its first neighbour was."""
-    for shift in range(count):
-        row = shift * distances.shape[1]
-        for at in range(row, row + length, LANES):
-            distance = splat(1.0)
-            for k in range(len(neighbours)):
-                distance += splat_at(weights, k) * load(distances, at + neighbours[k])
-            root = splat(1.0) / min(distance, splat(1e8))  # bounded, lest all weights underflow
-            store(distances, at, root * root * root * root)
-
-
-@subkernel
-def _accumulate(planes: Array, start: int, shifts: Array, weights: Array, sums: Array) -> None:
-    phases, length, row = len(planes), sums.shape[1], weights.shape[1]
-    for at in range(0, length, LANES):
-        for phase in range(phases):
-            total = load(sums, phase * length + at)
-            for shift in range(len(shifts)):
-                total += load(weights, shift * row + at) * load(
-                    planes, shifts[shift, phase] + start + at
+    """Add each shift's weighted samples to a slab's `sums`, and its weight to its `totals`."""
+    for index in search.inner:
+        cell, total = search.cells[slab, index], (slab * totals.shape[1] + index) * LANES
+        for tile in range(0, len(shifts), _TILE):
+            a = b = c = d = splat(1.0)
+            for k, neighbour in enumerate(search.neighbours):
+                at, weight = (
+                    ((index + neighbour) * _GROUP + tile) * LANES,
+                    splat_at(search.weights, k),
                 )
-            store(sums, phase * length + at, total)
-        total = load(sums, phases * length + at)
-        for shift in range(len(shifts)):
-            total += load(weights, shift * row + at)
-        store(sums, phases * length + at, total)
+                a += weight * load(distances, at)
+                b += weight * load(distances, at + LANES)
+                c += weight * load(distances, at + 2 * LANES)
+                d += weight * load(distances, at + 3 * LANES)
+            a, b = _weight(a, live, tile), _weight(b, live, tile + 1)
+            c, d = _weight(c, live, tile + 2), _weight(d, live, tile + 3)
+            store(totals, total, load(totals, total) + a + b + c + d)
+            p, q, r, s = _four(shifts, tile)
+            for phase in search.phases:
+                at = cell + phase
+                found = load(sums, at) + a * load(canvas, at + p) + b * load(canvas, at + q)
+                store(sums, at, found + c * load(canvas, at + r) + d * load(canvas, at + s))
+
+
+@subkernel
+def _weight(distance: Array, live: Array, shift: int) -> Array:
+    root = splat_at(live, shift) / min(distance, splat(1e8))  # bounded, lest all weights underflow
+    return _square(_square(root))

@@ -20,9 +20,8 @@ from sparsr.methods.cascade.stage import Coder, Stage
 
 _PRIOR_SAMPLES = 100  # of its parent's, which keep a rare leaf's covariance invertible
 _GRAIN = 0.003  # of the data range: features fainter than such noise are not amplified to match
-_FAMILY_SHARE = (
-    0.5  # siblings also move together, which learns what they share from all their cells
-)
+# Siblings also move together, by this share, and so learn from all their cells what they share.
+_FAMILY_SHARE = 0.5
 _MEAN_RATE, _SQUARE_RATE = 0.1, 0.01  # how fast Adam's two running averages forget
 
 

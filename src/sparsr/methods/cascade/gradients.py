@@ -10,14 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsr._core.jit import kernel
-from sparsr._core.products import TILE_COLUMNS, aligned_empty, widened
+from sparsr._core.products import aligned_empty, widened
 from sparsr._core.simd import LANES, load, splat_at, store
 from sparsr._core.threads import spans
 from sparsr._core.types import Array
 from sparsr.methods.cascade import kernels
+from sparsr.methods.cascade.kernels import RANK
 from sparsr.methods.cascade.reconstruction import consistent, key_contrast
+from sparsr.methods.cascade.spreading import Spreading
 from sparsr.methods.cascade.stage import CHUNK, Coder, Stage
-from sparsr.methods.cascade.windows import OrientedPatches, room
+from sparsr.methods.cascade.windows import OrientedPatches
 from sparsr.physics import Observation, Separable
 
 # The matches add Wx - x, where W averages the places that resemble each. Its adjoint would cost a
@@ -71,12 +73,13 @@ class Differentiable:
         features = aligned_empty(count, self.coder.features)
         orientations, leaves = np.empty((2, count), np.int32)
         for chunk in spans(count, CHUNK):
-            found = self.coder.describe(views, chunk, contrast, features[chunk])
-            orientations[chunk], leaves[chunk] = found
+            cells = self.coder.describe(views, chunk, contrast)
+            orientations[chunk], leaves[chunk] = cells.orientations, cells.leaves
+            features[chunk] = cells.rows()
         order = np.argsort(leaves.astype(np.uint16), kind="stable")
-        codes = room(count, TILE_COLUMNS)
+        codes = aligned_empty(count, RANK)
         kernels.regress_in_order(features, leaves, order, self.maps, codes)
-        _spread(codes, widened(self.atoms), canvas, orientations, canvas.flat)
+        _spread(codes, self.atoms, canvas, orientations, canvas.flat)
         trace = Trace(views, canvas, orientations, leaves, order, features)
         return consistent(seen, canvas.unpadded()), trace
 
@@ -88,14 +91,14 @@ class Differentiable:
         canvas, count = trace.canvas, len(trace.leaves)
         canvas.flat[:] = 0
         canvas.unpadded()[...] = gradient
-        codes, patches = aligned_empty(count, TILE_COLUMNS), room(CHUNK, self.atoms.shape[1])
+        codes, patches = aligned_empty(count, RANK), aligned_empty(CHUNK, self.atoms.shape[1])
         for chunk in spans(count, CHUNK):
             canvas.gather(chunk, trace.orientations[chunk], patches, 0)
             np.matmul(patches[: chunk.stop - chunk.start], self.atoms.T, out=codes[chunk])
         at_maps = MapGradient(trace.features, codes, trace.leaves, trace.order)
         if list(self.coder.layout.views) == ["input"]:
             return gradient, at_maps
-        features = room(count, self._transposed_maps.shape[2])
+        features = aligned_empty(count, self._transposed_maps.shape[2])
         kernels.regress_in_order(codes, trace.leaves, trace.order, self._transposed_maps, features)
         return gradient + self._through_views(seen, trace, features), at_maps
 
@@ -111,7 +114,7 @@ class Differentiable:
             own = np.ascontiguousarray(features[:, column : column + basis.shape[1]])
             column += basis.shape[1]
             flat = np.zeros_like(view.flat)
-            _spread(own, widened(basis.T), view, trace.orientations, flat)
+            _spread(own, basis.T, view, trace.orientations, flat)
             match name:
                 case "estimate":
                     gradient += view.folded(flat)
@@ -125,8 +128,7 @@ class Differentiable:
 def _spread(
     codes: Array, basis: Array, patches: OrientedPatches, orientations: Array, flat: Array
 ) -> None:
-    rows = room(kernels.BATCH, basis.shape[1])
-    kernels.spread(codes, basis, patches.starts, patches.offsets, orientations, rows, flat)
+    Spreading.of(basis, patches.offsets).add(codes, orientations, patches.starts, flat)
 
 
 @kernel
@@ -136,8 +138,8 @@ def _add_outer_products(
     """`sums[leaves[i]] += outer(features[i], codes[i])`, for rows of 32 codes."""
     depth = features.shape[1]
     for i in order:
-        low, high = load(codes, i * TILE_COLUMNS), load(codes, i * TILE_COLUMNS + LANES)
+        low, high = load(codes, i * RANK), load(codes, i * RANK + LANES)
         for k in range(depth):
-            feature, at = splat_at(features, i * depth + k), (leaves[i] * depth + k) * TILE_COLUMNS
+            feature, at = splat_at(features, i * depth + k), (leaves[i] * depth + k) * RANK
             store(sums, at, load(sums, at) + feature * low)
             store(sums, at + LANES, load(sums, at + LANES) + feature * high)

@@ -105,8 +105,10 @@ def plan_layout(acquisition: Acquisition, parameters: CascadeParameters, index: 
     factors, corners = acquisition.factors, index % 2 == 1
     stride = tuple(parameters.stride if s == 1 else 1 for s in factors)
     names = ["input"] if index == 0 else ["estimate"]
-    names += ["matches"] * (index > 0 and parameters.reach > 0)
-    names += ["residual"] * (index > 0 and acquisition.noise > 0)
+    if index > 0 and parameters.reach > 0:
+        names.append("matches")
+    if index > 0 and acquisition.noise > 0:
+        names.append("residual")
     views = {name: _shape(name, acquisition, stride, corners) for name in names}
     radius = parameters.reach * (_VOLUME_REACH if len(factors) == 3 else 1)
     reach = tuple(max(round(radius * s), 1) for s in factors)

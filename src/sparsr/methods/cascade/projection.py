@@ -7,70 +7,91 @@ patch, for sixteen cells at a time; orienting the patch then only permutes and n
 """
 
 import itertools
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from sparsr._core.jit import kernel, subkernel
-from sparsr._core.products import aligned_empty
+from sparsr._core.products import TILE_ROWS, TILE_WIDTH, aligned_empty, store_tile, tile
 from sparsr._core.simd import LANES, load, padded, splat, splat_at, store
 from sparsr._core.types import Array, Shape
-from sparsr.methods.cascade.windows import OrientedPatches, transpositions
+from sparsr.methods.cascade.kernels import hadamard
+from sparsr.methods.cascade.windows import BLOCK, OrientedPatches, transpositions
 
 _PARTS = 8
-_GROUP = 4  # filters at a time, on two runs of cells: eight sums keep the multipliers busy
 _NEGLIGIBLE = 1e-3  # a part this small, or a difference between two, is rounding error
+
+
+class Terms(NamedTuple):
+    """How responses add up to the coefficients in a basis. Axis a has the terms up to `ends[a]`.
+
+    A term is the response to `filters[term]`, times `weights[term]`, times a sign that depends on
+    the orientation o, `signs[o, kinds[term]]`. That is 0 if the term serves another transposition.
+    """
+
+    ends: Array
+    filters: Array
+    weights: Array
+    kinds: Array
+    signs: Array
+
+    @classmethod
+    def of(cls, filters: Array, weights: Array, signs: Array) -> Terms:
+        """From `_distinct`'s (8, transpositions, axes), and the signs of `_corners`."""
+        axes, parts, turns = np.nonzero(weights.transpose(2, 0, 1))
+        used, kinds = np.unique(turns * _PARTS + parts, return_inverse=True)
+        table = np.einsum("tfp,tu->tfup", signs, np.eye(len(signs)))
+        return cls(
+            np.cumsum(np.bincount(axes, minlength=weights.shape[2])).astype(np.uint32),
+            filters[parts, turns, axes].astype(np.uint32),
+            weights[parts, turns, axes].astype(np.float32),
+            kinds.astype(np.uint32),
+            table.reshape(-1, len(signs) * _PARTS)[:, used].astype(np.float32, "C"),
+        )
+
+    def write(self, responses: Array, orientations: Array, out: Array, first: int = 0) -> None:
+        """Put each place's coefficients into the blocks `out`, from their row `first` on."""
+        _combine(responses, orientations, *self, out, first)
 
 
 @dataclass(frozen=True, eq=False)
 class Projection:
-    """Multiplies patches of `shape`, in their orientations, by each of some bases.
+    """Multiplies patches of `shape` by a basis, in their orientations, and by another upright.
 
     Attributes:
         filters: (count, corner size). The distinct parts of the bases' axes, in groups.
         parts: (count / 4,). The parity of each group, with a bit for each odd axis.
-        terms: For each basis, which responses make up its axes (terms, orientations, axes), and
-            with what weights.
     """
 
     shape: Shape
     filters: Array
     parts: Array
-    terms: tuple[tuple[Array, Array], ...]
+    oriented: Terms
+    upright: Terms
 
     @classmethod
-    def of(cls, bases: Sequence[Array], shape: Shape, factors: Shape) -> Projection:
-        """From bases (patch size, axes), for patches with the symmetries of `factors`."""
-        corners, signs = _corners(np.hstack(bases), shape, factors)
+    def of(cls, oriented: Array, upright: Array, shape: Shape, factors: Shape) -> Projection:
+        """From two bases (patch size, axes), for patches with the symmetries of `factors`."""
+        corners, signs = _corners(np.hstack([oriented, upright]), shape, factors)
+        count = oriented.shape[1]
+        corners[:, 1:, count:] = 0
         filters, parts, rows, weights = _distinct(corners)
-        # As (parts, orientations, axes), with each axis's largest parts first.
-        rows = np.repeat(rows, signs.shape[1], axis=1)
-        weights = np.einsum("pta,tfp->ptfa", weights, signs).reshape(rows.shape)
-        order, ends = np.argsort(-np.abs(weights), axis=0), np.cumsum([b.shape[1] for b in bases])
-        rows, weights = (np.take_along_axis(x, order, 0) for x in (rows, weights))
-        terms = []
-        for own in map(slice, [0, *ends], ends, strict=False):
-            used = np.s_[: np.count_nonzero(weights[..., own], axis=0).max(initial=1), :, own]
-            terms.append((rows[used].astype(np.uint32, "C"), weights[used].astype(np.float32, "C")))
-        return cls(shape, filters, parts, tuple(terms))
+        first, second = np.s_[..., :count], np.s_[:, :1, count:]
+        terms = Terms.of(rows[first], weights[first], signs)
+        return cls(shape, filters, parts, terms, Terms.of(rows[second], weights[second], signs[:1]))
 
-    def respond(self, patches: OrientedPatches, which: slice) -> tuple[Array, Array]:
-        """Every filter's responses (filters, places) to some cells, and each cell's place."""
-        runs, places = patches.runs(which)
-        # Rows an odd number of cache lines apart do not evict one another.
-        responses = aligned_empty(len(self.filters), (padded(len(runs), 2) + 1) * LANES)
-        scratch = aligned_empty(_PARTS, self.filters.shape[1], 2 * LANES)
+    def respond(self, patches: OrientedPatches, runs: slice) -> Array:
+        """Every filter's responses (blocks, filters, 32) to some runs of cells."""
+        starts = patches.run_starts[runs]
+        responses = aligned_empty(
+            padded(len(starts) * LANES, BLOCK) // BLOCK, len(self.filters), BLOCK
+        )
+        scratch = aligned_empty(_PARTS, self.filters.shape[1], BLOCK)
         offsets = patches.offsets[0][_mirror_images(self.shape)]
-        _respond(patches.flat, runs, offsets, self.filters, self.parts, scratch, responses)
-        return responses, places
-
-    def write(
-        self, basis: int, responses: tuple[Array, Array], orientations: Array, out: Array, at: int
-    ) -> None:
-        """Put the cells' coefficients in one of the bases into `out`, from column `at` on."""
-        _combine(*responses, orientations, *self.terms[basis], out, at)
+        _respond(patches.flat, starts, offsets, self.filters, self.parts, scratch, responses)
+        return responses
 
 
 @lru_cache(maxsize=64)
@@ -114,10 +135,10 @@ def _distinct(corners: Array) -> tuple[Array, Array, Array, Array]:
         cosines = units @ units.T
         twins = np.argmax(np.abs(cosines) > 1 - _NEGLIGIBLE**2, axis=1)
         kept, indices = np.unique(twins, return_inverse=True)
-        rows[part][present] = _GROUP * len(parts) + indices
+        rows[part][present] = TILE_ROWS * len(parts) + indices
         weights[part][present] = lengths[part][present] * cosines[np.arange(len(twins)), twins]
-        filters.append(np.pad(units[kept], [(0, -len(kept) % _GROUP), (0, 0)]))
-        parts += [part] * (len(filters[-1]) // _GROUP)
+        filters.append(np.pad(units[kept], [(0, -len(kept) % TILE_ROWS), (0, 0)]))
+        parts += [part] * (len(filters[-1]) // TILE_ROWS)
     return np.vstack(filters).astype(np.float32), np.array(parts), rows, weights
 
 
@@ -131,60 +152,68 @@ def _respond(
     scratch: Array,
     out: Array,
 ) -> None:
-    """`out[j, 16 r : 16 r + 16]` is filter j on its part of the patches from `runs[r]` on."""
-    size, width = filters.shape[1], out.shape[1]
-    for run in range(0, len(runs), 2):
-        _split(source, runs[run], offsets, scratch, 0)
-        _split(source, runs[min(run + 1, len(runs) - 1)], offsets, scratch, LANES)
+    """`out[b, j]` is filter j on its part of the patches in the runs 2 b and 2 b + 1."""
+    size = filters.shape[1]
+    for block in range(len(out)):
+        _split(source, runs[2 * block], offsets, scratch, 0)
+        _split(source, runs[min(2 * block + 1, len(runs) - 1)], offsets, scratch, LANES)
         for group in range(len(parts)):
-            a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(0.0)
-            for k in range(size):
-                at, tap = (parts[group] * size + k) * 2 * LANES, group * _GROUP * size + k
-                low, high = load(scratch, at), load(scratch, at + LANES)
-                a, b = splat_at(filters, tap), splat_at(filters, tap + size)
-                c, d = splat_at(filters, tap + 2 * size), splat_at(filters, tap + 3 * size)
-                a0, a1, b0, b1 = a0 + a * low, a1 + a * high, b0 + b * low, b1 + b * high
-                c0, c1, d0, d1 = c0 + c * low, c1 + c * high, d0 + d * low, d1 + d * high
-            at = group * _GROUP * width + run * LANES
-            for low, high in ((a0, a1), (b0, b1), (c0, c1), (d0, d1)):
-                store(out, at, low)
-                store(out, at + LANES, high)
-                at += width
+            tap = group * TILE_ROWS * size
+            taps = tap, tap + size, tap + 2 * size, tap + 3 * size
+            for lane in range(0, BLOCK, TILE_WIDTH):
+                sums = tile(filters, taps, 1, scratch, parts[group] * size * BLOCK + lane)
+                store_tile(out, (block * len(filters) + group * TILE_ROWS) * BLOCK + lane, sums)
 
 
 @subkernel
 def _split(source: Array, start: int, offsets: Array, parts: Array, lane: int) -> None:
-    """The eight parts of sixteen patches, by a Walsh-Hadamard transform of the mirror images."""
-    step = parts.shape[1] * 2 * LANES
+    """The parts of sixteen patches, by a Walsh-Hadamard transform of the mirror images."""
+    step = parts.shape[1] * BLOCK
     for k in range(len(offsets)):
-        a, b = load(source, start + offsets[k, 0]), load(source, start + offsets[k, 1])
-        c, d = load(source, start + offsets[k, 2]), load(source, start + offsets[k, 3])
-        e, f = load(source, start + offsets[k, 4]), load(source, start + offsets[k, 5])
-        g, h = load(source, start + offsets[k, 6]), load(source, start + offsets[k, 7])
-        a, b, c, d, e, f, g, h = a + b, a - b, c + d, c - d, e + f, e - f, g + h, g - h
-        a, b, c, d, e, f, g, h = a + c, b + d, a - c, b - d, e + g, f + h, e - g, f - h
-        at = k * 2 * LANES + lane
-        for part in (a + e, b + f, c + g, d + h, a - e, b - f, c - g, d - h):
-            store(parts, at, part)
+        at = k * BLOCK + lane
+        a, b, c, d = _split_plane(source, start, offsets[k, :4])
+        e, f, g, h = _split_plane(source, start, offsets[k, 4:])
+        for first, second in ((a, e), (b, f), (c, g), (d, h)):
+            store(parts, at, first + second)
+            store(parts, at + 4 * step, first - second)
             at += step
+
+
+@subkernel
+def _split_plane(source: Array, start: int, offsets: Array) -> tuple:
+    a, b = load(source, start + offsets[0]), load(source, start + offsets[1])
+    c, d = load(source, start + offsets[2]), load(source, start + offsets[3])
+    return hadamard(a, b, c, d)
 
 
 @kernel
 def _combine(
     responses: Array,
-    places: Array,
     orientations: Array,
-    rows: Array,
+    ends: Array,
+    filters: Array,
     weights: Array,
+    kinds: Array,
+    signs: Array,
     out: Array,
-    column: int,
+    first: int,
 ) -> None:
-    """`out[i, column + a] = sum_t weights[t, o, a] responses[rows[t, o, a], places[i]]`."""
-    flat, offsets = responses.ravel(), rows * np.uint32(responses.shape[1])
-    for i in range(len(places)):
-        cell, o, row = flat[places[i] :], orientations[i], out[i, column:]
-        for axis in range(rows.shape[2]):
-            row[axis] = weights[0, o, axis] * cell[offsets[0, o, axis]]
-        for term in range(1, len(rows)):
-            for axis in range(rows.shape[2]):
-                row[axis] += weights[term, o, axis] * cell[offsets[term, o, axis]]
+    """Sum the `Terms`, a block at a time. `orientations` has an entry for every place."""
+    own_signs = np.empty((signs.shape[1], BLOCK), np.float32)
+    for block in range(len(responses)):
+        for lane in range(BLOCK):
+            orientation = np.uintp(orientations[block * BLOCK + lane])
+            for kind in range(len(own_signs)):
+                own_signs[kind, lane] = signs[orientation, kind]
+        term = 0
+        for axis in range(len(ends)):
+            low = high = splat(0.0)
+            while term < ends[axis]:
+                at, sign = (block * responses.shape[1] + filters[term]) * BLOCK, kinds[term] * BLOCK
+                weight = splat_at(weights, term)
+                low += weight * load(own_signs, sign) * load(responses, at)
+                high += weight * load(own_signs, sign + LANES) * load(responses, at + LANES)
+                term += 1
+            at = (block * out.shape[1] + first + axis) * BLOCK
+            store(out, at, low)
+            store(out, at + LANES, high)

@@ -1,13 +1,12 @@
 """Ridge regression in every leaf, from streamed sums, and its compression into a stage."""
 
 from collections.abc import Iterable
-from functools import partial
 
 import numpy as np
 
-from sparsr._core.products import TILE_COLUMNS
 from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array
+from sparsr.methods.cascade.kernels import RANK
 from sparsr.methods.cascade.stage import Coder, Stage
 
 _BUFFER_ROWS = 100_000  # gives each leaf a few hundred rows, enough for an efficient product
@@ -92,9 +91,8 @@ class Moments:
         """The weighted mean of ff' under each parent, and in each leaf, shrunk as the maps are."""
         counts, parents = self.counts.reshape(self.branches), self._parents(prior)
         sums = self.sums.reshape(*self.branches, *self.sums.shape[1:])
-        leaves = np.concatenate(
-            list(map(partial(_shrunk, prior=prior), sums, counts, parents, strict=True))
-        )
+        families = zip(sums, counts, parents, strict=True)
+        leaves = np.concatenate([_shrunk(*family, prior) for family in families])
         return (
             parents[..., : self.features] / (counts.sum(axis=1) + prior)[:, None, None],
             leaves[..., : self.features] / (self.counts + prior)[:, None, None],
@@ -117,8 +115,8 @@ def compress(coder: Coder, maps: Array, grams: Array) -> Stage:
     """Keep the principal axes of what the maps predict, and their weights as small integers."""
     size = maps.shape[2]
     energy = maps.reshape(-1, size).T @ (grams @ maps).reshape(-1, size)
-    atoms = np.zeros((TILE_COLUMNS, size), np.float32)
-    atoms[:size] = np.linalg.eigh(energy.astype(float))[1].T[::-1][:TILE_COLUMNS]
+    atoms = np.zeros((RANK, size), np.float32)
+    atoms[:size] = np.linalg.eigh(energy.astype(float))[1].T[::-1][:RANK]
     codes = maps @ atoms.T
     scales = np.maximum(np.abs(codes).max(axis=(1, 2)) / _LEVELS, 1e-20)
     return Stage(coder, np.rint(codes / scales[:, None, None]).astype(np.int8), scales, atoms)

@@ -3,21 +3,35 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from sparsr._core.products import TILE_ROWS, aligned_zeros, widened
-from sparsr._core.simd import padded
+from sparsr._core.products import aligned_empty
 from sparsr._core.threads import parallel_stream, spans
 from sparsr._core.types import Array, Shape
 from sparsr.methods.cascade import kernels
 from sparsr.methods.cascade.layout import Layout
 from sparsr.methods.cascade.projection import Projection
+from sparsr.methods.cascade.spreading import QUAD, Spreading
 from sparsr.methods.cascade.tree import Tree
-from sparsr.methods.cascade.windows import OrientedPatches, room
+from sparsr.methods.cascade.windows import BLOCK, OrientedPatches
 
-CHUNK = 2048  # cells per call of a kernel, whose features then stay in the second-level cache
-_PIECE = 8 * CHUNK  # cells per task of a thread
+CHUNK = 4096  # cells per call of a kernel: far more work than the call, yet it stays in cache
+_PIECE = 4 * CHUNK  # cells per task of a thread
+
+
+class Description(NamedTuple):
+    """Some cells' orientations and leaves, and the places of their features in a set of blocks."""
+
+    orientations: Array
+    leaves: Array
+    features: Array
+    places: Array
+
+    def rows(self) -> Array:
+        """The features as (cells, features)."""
+        return self.features[self.places // BLOCK, :, self.places % BLOCK]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,31 +54,32 @@ class Coder:
     @cached_property
     def projections(self) -> list[Projection]:
         """For each view, onto its features; for the first, onto the key as well."""
-        bases = [[self.bases[0], self.key_basis], *([basis] for basis in self.bases[1:])]
-        pairs = zip(bases, self.layout.views.values(), strict=True)
-        return [Projection.of(own, shape, self.layout.factors) for own, shape in pairs]
+        keys = [self.key_basis, *(basis[:, :0] for basis in self.bases[1:])]
+        views = zip(self.bases, keys, self.layout.views.values(), strict=True)
+        return [Projection.of(*view, self.layout.factors) for view in views]
 
-    def describe(
-        self, views: list[OrientedPatches], which: slice, contrast: float, out: Array
-    ) -> tuple[Array, Array]:
-        """Some cells' orientations and leaves. Their features go in the first columns of `out`."""
-        responses = [p.respond(v, which) for p, v in zip(self.projections, views, strict=True)]
-        count, column = which.stop - which.start, 0
-        keys = aligned_zeros(padded(count, TILE_ROWS), padded(self.key_basis.shape[1]))
-        self.projections[0].write(1, responses[0], np.zeros(count, np.int32), keys, 0)
+    def describe(self, views: list[OrientedPatches], which: slice, contrast: float) -> Description:
+        runs, places = views[0].cells.runs(which)
+        responses = [p.respond(v, runs) for p, v in zip(self.projections, views, strict=True)]
+        blocks, row = len(responses[0]), 0
+        by_place = np.zeros(blocks * BLOCK, np.int32)  # the orientations, all upright as yet
+        keys = aligned_empty(blocks, self.key_basis.shape[1], BLOCK)
+        self.projections[0].upright.write(responses[0], by_place, keys)
         kernels.squash(keys, contrast)
-        orientations, leaves = self.tree.classify(keys[:count])
+        orientations, leaves = self.tree.classify(keys, places)
+        by_place[places.view(np.intp)] = orientations
+        features = aligned_empty(blocks, self.features, BLOCK)
         for projection, own, basis in zip(self.projections, responses, self.bases, strict=True):
-            projection.write(0, own, orientations, out, column)
-            column += basis.shape[1]
-        return orientations, leaves
+            projection.oriented.write(own, by_place, features, row)
+            row += basis.shape[1]
+        return Description(orientations, leaves, features, places)
 
 
 @dataclass(frozen=True, eq=False)
 class Stage:
     """A cell's detail is `scales[leaf] * features @ maps[leaf] @ atoms`, oriented back.
 
-    `maps` is int8 (leaves, features, rank), with the rank a multiple of 32. The rows of `atoms`
+    `maps` is int8 (leaves, features, rank), with a rank of 32. The rows of `atoms`
     are patches, already weighted so that overlapping ones need only be added.
     """
 
@@ -73,37 +88,31 @@ class Stage:
     scales: Array
     atoms: Array
 
-    @cached_property
-    def _wide_atoms(self) -> Array:
-        return widened(self.atoms)
-
     def add_detail(self, estimate: Array, views: list[OrientedPatches], contrast: float) -> Array:
         """The estimate plus every cell's detail."""
         result = self.coder.layout.outputs(estimate)
+        spreading = Spreading.of(self.atoms, result.offsets)
+
+        def detail(piece: slice) -> Array:
+            """That of consecutive cells, on the stretch of the flat canvas that they cover."""
+            starts = result.starts[piece] - result.starts[piece.start]
+            stretch = np.zeros(starts[-1] + result.offsets[0, -1] + QUAD, np.float32)
+            for chunk in spans(len(starts), CHUNK):
+                which = slice(piece.start + chunk.start, piece.start + chunk.stop)
+                cells = self.coder.describe(views, which, contrast)
+                spreading.add(self.codes(cells), cells.orientations, starts[chunk], stretch)
+            return stretch
+
         pieces = spans(len(result.starts), _piece_size(estimate.shape, len(result.starts)))
-        details = parallel_stream(
-            lambda piece: self._detail(views, piece, contrast, result), pieces
-        )
-        for piece, detail in zip(pieces, details, strict=True):
-            result.flat[result.starts[piece.start] :][: len(detail)] += detail
+        for piece, stretch in zip(pieces, parallel_stream(detail, pieces), strict=True):
+            result.flat[result.starts[piece.start] :][: len(stretch)] += stretch
         return result.unpadded()
 
-    def _detail(
-        self, views: list[OrientedPatches], piece: slice, contrast: float, result: OrientedPatches
-    ) -> Array:
-        """The detail of consecutive cells, on the stretch of the flat canvas that they cover."""
-        starts = result.starts[piece] - result.starts[piece.start]
-        detail = np.zeros(starts[-1] + result.offsets[0, -1] + 1, np.float32)
-        codes, rows = room(CHUNK, len(self.atoms)), room(kernels.BATCH, self._wide_atoms.shape[1])
-        features = room(CHUNK, self.coder.features)
-        for chunk in spans(len(starts), CHUNK):
-            which = slice(piece.start + chunk.start, piece.start + chunk.stop)
-            orientations, leaves = self.coder.describe(views, which, contrast, features)
-            kernels.regress(features, leaves, self.maps, self.scales, codes)
-            kernels.spread(
-                codes, self._wide_atoms, starts[chunk], result.offsets, orientations, rows, detail
-            )
-        return detail
+    def codes(self, cells: Description) -> Array:
+        """Each cell's weights on the atoms."""
+        codes = aligned_empty(len(cells.places), kernels.RANK)
+        kernels.regress(cells.features, cells.places, cells.leaves, self.maps, self.scales, codes)
+        return codes
 
 
 def _piece_size(shape: Shape, cells: int) -> int:

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparsr._core.errors import SparsrError
-from sparsr._core.products import TILE_COLUMNS
 from sparsr._core.types import Array, Shape
-from sparsr.methods.cascade.kernels import MOST_BRANCHES
+from sparsr.methods.cascade.kernels import MOST_BRANCHES, RANK
 from sparsr.methods.cascade.layout import VIEWS, Layout
 from sparsr.methods.cascade.stage import Coder, Stage
 from sparsr.methods.cascade.tree import Tree
@@ -18,6 +17,7 @@ from sparsr.model import Model
 
 _WIDEST = 256
 _TREE_UNIT = np.float32(2**-14)
+# Model files call the residual `misfit`.
 _STORED_NAMES = {name: name for name in VIEWS} | {"residual": "misfit"}
 
 
@@ -92,7 +92,7 @@ class _Reader:
 
     def stage(self) -> Stage:
         coder = self._coder()
-        atoms = self._floats("atoms", TILE_COLUMNS, math.prod(coder.layout.output))
+        atoms = self._floats("atoms", RANK, math.prod(coder.layout.output))
         maps = self.model.array(self.prefix + "maps", len(atoms), coder.features, coder.tree.leaves)
         maps = np.array(maps.transpose(2, 1, 0), np.int8, order="C")
         return Stage(coder, maps, self._floats("scales", len(maps)), atoms)

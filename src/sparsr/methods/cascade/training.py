@@ -50,7 +50,7 @@ class Pair(NamedTuple):
     seed: int
 
 
-Draw = Callable[[int], Pair]
+type Draw = Callable[[int], Pair]
 
 
 def learn_stages(
@@ -172,10 +172,8 @@ class Trainer:
 
 
 def _subsample(layout: Layout, pair: Pair) -> tuple[int, tuple[Array, Subsample]]:
-    views, errors = (
-        layout.inputs(pair.seen, pair.estimate),
-        layout.outputs(pair.truth - pair.estimate),
-    )
+    views = layout.inputs(pair.seen, pair.estimate)
+    errors = layout.outputs(pair.truth - pair.estimate)
     rng = np.random.default_rng([pair.seed, 1])
     return len(errors.starts), subsample(views, errors, key_contrast(pair.seen.noise), rng)
 
@@ -188,6 +186,7 @@ def _observe(coder: Coder, stage: Stage | None, pair: Pair) -> tuple[int, tuple[
     count, size = len(errors.starts), errors.offsets.shape[1]
     leaves, rows = np.empty(count, np.int32), np.empty((count, coder.features + size), np.float32)
     for chunk in spans(count, CHUNK):
-        orientations, leaves[chunk] = coder.describe(views, chunk, contrast, rows[chunk])
-        errors.gather(chunk, orientations, rows[chunk], coder.features)
+        cells = coder.describe(views, chunk, contrast)
+        leaves[chunk], rows[chunk, : coder.features] = cells.leaves, cells.rows()
+        errors.gather(chunk, cells.orientations, rows[chunk], coder.features)
     return count, (leaves, rows)

@@ -5,30 +5,59 @@ from functools import cached_property
 
 import numpy as np
 
-from sparsr._core.products import aligned_empty, widened
+from sparsr._core.products import TILE_ROWS, aligned_empty, widened
 from sparsr._core.progress import reporting_to, unheard
+from sparsr._core.simd import LANES, padded
 from sparsr._core.types import Array
 from sparsr.methods.cascade import kernels
+from sparsr.methods.cascade.kernels import FLIPS
+from sparsr.methods.cascade.windows import BLOCK
 lazy from sparsr.learning.clusters import align, kmeans  # restoring alone never needs SciPy
 
 _ROUNDS, _KEYS_PER_ATOM = 12, 4000  # more of either moves the atoms, but gains nothing
+_NEGLIGIBLE = 1e-5  # a part of an atom this small moves no score by as much as its tag does
+_HADAMARD = np.kron([[1, 1], [1, -1]], [[1, 1], [1, -1]])
 
 
-class _Layer:
-    """Atoms (nodes, branches, d), laid out to find the nearest of each node's, up to sign.
+def _bonus(atoms: Array) -> Array:
+    """The least |k -+ a|^2 is the greatest |k.a| - |a|^2 / 2. Adding 1 keeps that positive."""
+    return (1 - np.sum(atoms**2, axis=-1) / 2).astype(np.float32)
 
-    The least |k -+ a|^2 is the greatest |k.a| - |a|^2 / 2. Adding 1 keeps that positive.
+
+class _Parents:
+    """Atoms (orientations, parents, d), laid out to find the nearest, up to sign.
+
+    Four orientations in a row differ by flips of the last two axes. They are sums of the same four
+    parts with other signs, and as an axis of the key is even or odd, a part is zero on most axes.
+    So a parent is scored in all four at about the cost of one.
     """
 
     def __init__(self, atoms: Array) -> None:
-        self.branches = atoms.shape[1]
-        self.atoms = widened(atoms.transpose(0, 2, 1))
-        self.bonus = widened(1 - np.sum(atoms**2, axis=2) / 2)
+        by_flip, depth = atoms.reshape(-1, FLIPS, *atoms.shape[1:]), atoms.shape[2]
+        parts = np.einsum("pf,tfad->ptad", _HADAMARD / FLIPS, by_flip).reshape(FLIPS, -1, depth)
+        axes = [np.flatnonzero(np.abs(part).max(axis=0) > _NEGLIGIBLE) for part in parts]
+        self.axes, self.ends = np.concatenate(axes), np.cumsum([0, *map(len, axes)])
+        self.parts = np.zeros((FLIPS, padded(parts.shape[1], TILE_ROWS), depth), np.float32)
+        for packed, part, own in zip(self.parts, parts, axes, strict=True):
+            packed[: len(part), : len(own)] = part[:, own]
+        self.bonus = _bonus(by_flip)
 
-    def descend(self, keys: Array, nodes: Array) -> Array:
-        scores = aligned_empty(kernels.BATCH, self.bonus.shape[1])
-        kernels.descend(keys, self.atoms, self.bonus, self.branches, scores, nodes)
-        return nodes
+    def choose(self, keys: Array) -> Array:
+        nodes = np.empty((len(keys), BLOCK), np.int32)
+        scratch = aligned_empty(FLIPS * self.parts.shape[1] + len(self.axes), BLOCK)
+        kernels.choose_parents(keys, self.axes, self.ends, self.parts, self.bonus, nodes, scratch)
+        return nodes.ravel()
+
+
+class _Children:
+    """Atoms (nodes, branches, d), laid out to find the nearest of each node's, up to sign."""
+
+    def __init__(self, atoms: Array) -> None:
+        self.branches = atoms.shape[1]
+        self.atoms, self.bonus = widened(atoms.mT, LANES), widened(_bonus(atoms), LANES)
+
+    def descend(self, keys: Array, places: Array, nodes: Array) -> None:
+        kernels.choose_children(keys, places, self.atoms, self.bonus, self.branches, nodes)
 
 
 def _in_every_orientation(atoms: Array, key_symmetries: Array) -> Array:
@@ -53,19 +82,16 @@ class Tree:
         return self.children.shape[0] * self.children.shape[1]
 
     @cached_property
-    def _layers(self) -> tuple[_Layer, _Layer]:
+    def _layers(self) -> tuple[_Parents, _Children]:
         parents = _in_every_orientation(self.parents, self.key_symmetries)
         children = _in_every_orientation(self.children, self.key_symmetries)
-        return (
-            _Layer(parents.reshape(1, -1, parents.shape[-1])),
-            _Layer(children.reshape(-1, *self.children.shape[1:])),
-        )
+        return _Parents(parents), _Children(children.reshape(-1, *self.children.shape[1:]))
 
-    def classify(self, keys: Array) -> tuple[Array, Array]:
-        """Each key's orientation and leaf."""
-        nodes = np.zeros(len(keys), np.int32)
-        for layer in self._layers:
-            layer.descend(keys, nodes)
+    def classify(self, keys: Array, places: Array) -> tuple[Array, Array]:
+        """The orientation and the leaf at each of the places in some blocks of keys."""
+        parents, children = self._layers
+        nodes = parents.choose(keys)[places.view(np.intp)]
+        children.descend(keys, places, nodes)
         orientations = nodes // self.leaves
         return orientations, nodes - orientations * self.leaves
 

@@ -8,13 +8,14 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from sparsr._core.jit import kernel
-from sparsr._core.products import TILE_ROWS, aligned_empty
+from sparsr._core.products import TILE_COLUMNS, aligned_empty
 from sparsr._core.simd import LANES, padded
 from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array, Shape
 from sparsr.geometry.patches import flat_indices, gather, gaussian_window
 from sparsr.physics.banded import mirrored
 
+BLOCK = TILE_COLUMNS  # places whose values are kept side by side
 _COPIED_AT_ONCE = 2**20  # samples: enough to be worth a thread
 
 
@@ -47,11 +48,6 @@ def blending(shape: Shape, step: Shape, spread: float) -> Array:
     return weights / np.bincount(phases.ravel(), weights.ravel())[phases]
 
 
-def room(count: int, width: int) -> Array:
-    """Room for `count` rows of a kernel's results, and the spare rows that a tile may touch."""
-    return aligned_empty(padded(count, TILE_ROWS), width)
-
-
 @dataclass(frozen=True)
 class Cells:
     """A stage's grid over an input: `counts` cells per axis, `margins` of them before it starts.
@@ -70,6 +66,12 @@ class Cells:
         *rows, length = self.counts
         starts = padded(length) * np.arange(math.prod(rows))
         return np.add.outer(starts, np.arange(length)).ravel().view(np.uintp)
+
+    def runs(self, which: slice) -> tuple[slice, Array]:
+        """The runs of up to 16 cells that hold these, and each cell's place in them."""
+        places = self.places[which]
+        first, last = int(places[0]) // LANES, int(places[-1]) // LANES
+        return slice(first, last + 1), places - np.uintp(first * LANES)
 
 
 class OrientedPatches:
@@ -105,14 +107,9 @@ class OrientedPatches:
             symmetries(shape, cells.factors)
         ]
 
-    def runs(self, which: slice) -> tuple[Array, Array]:
-        """The starts of the runs of up to 16 cells that hold these, and each one's lane in them."""
-        places = self.cells.places[which]
-        first, last = int(places[0]) // LANES, int(places[-1]) // LANES
-        return self._run_starts[first : last + 1], places - np.uintp(first * LANES)
-
     @cached_property
-    def _run_starts(self) -> Array:
+    def run_starts(self) -> Array:
+        """The start of the first patch in each of the `Cells.runs`."""
         return self.starts.reshape(-1, self.cells.counts[-1])[:, ::LANES].flatten()
 
     def gather(self, which: slice, orientations: Array, rows: Array, column: int) -> None:
