@@ -53,8 +53,8 @@ def hottest(scratch):
     def project():
         for chunk in chunks:
             responses = projection.respond(views[0], result.cells.runs(chunk)[0])
-            features = aligned_empty(len(responses), stage.coder.features, BLOCK)
-            projection.oriented.write(responses, orientations, features)
+            features = aligned_empty(len(responses) * BLOCK, stage.coder.features)
+            projection.oriented.write(responses, orientations, features, 0)
 
     def spread():
         for chunk, own in zip(chunks, codes, strict=True):

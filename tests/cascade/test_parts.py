@@ -70,7 +70,7 @@ def test_a_code_is_the_features_times_the_map_of_their_leaf():
     features, leaves = rng.normal(size=(150, 6)), rng.integers(9, size=70, dtype=np.int32)
     places = np.sort(rng.permutation(150)[:70]).astype(np.uintp)
     maps, scales = rng.integers(-127, 128, (9, 6, 32), np.int8), rng.random(9, np.float32)
-    cells = Description(None, leaves, in_blocks(features), places)
+    cells = Description(None, leaves, features.astype("f4"), places)
     expected = np.einsum("i,if,ifr->ir", scales[leaves], features[places], maps[leaves])
     assert np.allclose(Stage(None, maps, scales, None).codes(cells), expected, atol=1e-3)
 
@@ -96,13 +96,11 @@ def test_projecting_by_parts_is_the_product_with_the_oriented_patch(drawn, is_sy
     runs, places = natural.cells.runs(which)
     responses = projection.respond(by_phase, runs)
     by_place = np.zeros(len(responses) * BLOCK, np.int32)
-    blocks = np.empty((len(responses), 6, BLOCK), "f4")
-    projection.upright.write(responses, by_place, blocks)
     by_place[places] = orientations
-    projection.oriented.write(responses, by_place, blocks, 2)
-    found = Description(orientations, None, blocks, places).rows()
-    assert np.allclose(found[:, :2], natural.read(which) @ basis[:, :2], atol=2e-3)
-    assert np.allclose(found[:, 2:], rows @ basis[:, 2:], atol=2e-3)
+    projection.oriented.write(responses, by_place, found := np.empty((len(by_place), 7), "f4"), 1)
+    assert np.allclose(found[places, 1:5], rows @ basis[:, 2:], atol=2e-3)
+    upright = projection.upright.in_blocks(responses)[places // BLOCK, :, places % BLOCK]
+    assert np.allclose(upright, natural.read(which) @ basis[:, :2], atol=2e-3)
 
 
 @pytest.mark.parametrize("factors, order", [((3, 3), 8), ((4, 1), 4), ((4, 1, 1), 16)])

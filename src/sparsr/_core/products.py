@@ -54,13 +54,12 @@ def tile(left: Array, starts: tuple, step: int, right: Array, first: int) -> tup
 
 
 @inlined
-def store_tile(out: Array, at: int, sums: tuple) -> None:
-    """Write a `tile` into four rows of `out`, from the flat offset `at` on."""
-    width = out.shape[-1]
-    store(out, at, sums[0])
-    store(out, at + width, sums[1])
-    store(out, at + 2 * width, sums[2])
-    store(out, at + 3 * width, sums[3])
+def store_rows(out: Array, at: int, step: int, rows: tuple) -> None:
+    """Write four vectors, `step` apart, from the flat offset `at` on."""
+    store(out, at, rows[0])
+    store(out, at + step, rows[1])
+    store(out, at + 2 * step, rows[2])
+    store(out, at + 3 * step, rows[3])
 
 
 @subkernel
@@ -75,4 +74,4 @@ def multiply(left: Array, right: Array, out: Array, rows: int) -> None:
         for row in range(0, rows, TILE_ROWS):
             at = row * step
             sums = tile(left, (at, at + step, at + 2 * step, at + 3 * step), 1, right, column)
-            store_tile(out, row * out.shape[1] + column, sums)
+            store_rows(out, row * out.shape[1] + column, out.shape[1], sums)

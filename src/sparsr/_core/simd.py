@@ -71,9 +71,7 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any)
     return builder.call(function, arguments, **options)
 
 
-def _address(
-    context: Any, builder: Any, array: Any, value: Any, offset: Any, lanes: int
-) -> Any:
+def _address(context: Any, builder: Any, array: Any, value: Any, offset: Any, lanes: int) -> Any:
     """A pointer to so many lanes of an array, given by its type and its value, from `offset` on."""
     data = context.make_array(array)(context, builder, value).data
     vector = ir.VectorType(context.get_data_type(array.dtype), lanes)
@@ -178,13 +176,51 @@ def add_products(typing: Any, sums: Any, left: Any, at: Any, right: Any, first: 
 
 
 @intrinsic
+def scaled(typing: Any, sums: Any, gain: Any) -> Any:
+    """A vector of any length times a number."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fmul(arguments[0], _broadcast(builder, arguments[1], sums.lanes))
+
+    return sums(sums, types.float32), generate
+
+
+@intrinsic
+def store_columns(typing: Any, array: Any, offset: Any, step: Any, vectors: Any) -> Any:
+    """Write four vectors as neighbouring columns of a float32 array, with rows `step` apart."""
+
+    def interleaved(builder: Any, left: Any, right: Any, pattern: Sequence[int]) -> Any:
+        return _lanes(builder, left, right, [at + i for at in range(0, LANES, 4) for i in pattern])
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        # Each four lanes are transposed apart from the rest, which every processor does cheaply.
+        a, b, c, d = cgutils.unpack_tuple(builder, arguments[3])
+        for row in range(4):
+            pair = row // 2 * 2
+            pattern = (pair, LANES + pair, pair + 1, LANES + pair + 1)
+            halves = interleaved(builder, a, b, pattern), interleaved(builder, c, d, pattern)
+            pair = row % 2 * 2
+            rows = interleaved(builder, *halves, (pair, pair + 1, LANES + pair, LANES + pair + 1))
+            for lane in range(0, LANES, 4):
+                down = builder.mul(arguments[2], arguments[2].type(lane + row))
+                at = _address(
+                    context, builder, array, arguments[0], builder.add(arguments[1], down), 4
+                )
+                builder.store(_lanes(builder, rows, rows, range(lane, lane + 4)), at, align=1)
+
+    return types.none(array, types.intp, types.intp, vectors), generate
+
+
+@intrinsic
 def add_quads(typing: Any, array: Any, start: Any, offsets: Any, first: Any, value: Any) -> Any:
     """Add the i-th four lanes of `value` to a float32 array, at `start + offsets[first + i]`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         for quad in range(value.lanes // 4):
             index = builder.add(arguments[3], arguments[3].type(quad))
-            offset = builder.add(arguments[1], _entry(context, builder, offsets, arguments[2], index))
+            offset = builder.add(
+                arguments[1], _entry(context, builder, offsets, arguments[2], index)
+            )
             at = _address(context, builder, array, arguments[0], offset, 4)
             lanes = _lanes(builder, arguments[4], arguments[4], range(4 * quad, 4 * quad + 4))
             builder.store(builder.fadd(builder.load(at, align=1), lanes), at, align=1)

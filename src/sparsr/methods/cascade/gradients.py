@@ -77,8 +77,7 @@ class Differentiable:
             orientations[chunk], leaves[chunk] = cells.orientations, cells.leaves
             features[chunk] = cells.rows()
         order = np.argsort(leaves.astype(np.uint16), kind="stable")
-        codes = aligned_empty(count, RANK)
-        kernels.regress_in_order(features, leaves, order, self.maps, codes)
+        codes = _mapped(features, leaves, self.maps)
         _spread(codes, self.atoms, canvas, orientations, canvas.flat)
         trace = Trace(views, canvas, orientations, leaves, order, features)
         return consistent(seen, canvas.unpadded()), trace
@@ -98,8 +97,7 @@ class Differentiable:
         at_maps = MapGradient(trace.features, codes, trace.leaves, trace.order)
         if list(self.coder.layout.views) == ["input"]:
             return gradient, at_maps
-        features = aligned_empty(count, self._transposed_maps.shape[2])
-        kernels.regress_in_order(codes, trace.leaves, trace.order, self._transposed_maps, features)
+        features = _mapped(codes, trace.leaves, self._transposed_maps)
         return gradient + self._through_views(seen, trace, features), at_maps
 
     @cached_property
@@ -123,6 +121,13 @@ class Differentiable:
                 case "matches":
                     gradient -= (1 - _OWN_SHARE) * view.folded(flat)
         return gradient
+
+
+def _mapped(rows: Array, leaves: Array, maps: Array) -> Array:
+    """Each row times its leaf's map."""
+    out, places = aligned_empty(len(rows), maps.shape[2]), np.arange(len(rows), dtype=np.uintp)
+    kernels.regress(rows, places, leaves, maps, np.ones(len(maps), np.float32), out)
+    return out
 
 
 def _spread(

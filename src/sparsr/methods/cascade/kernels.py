@@ -6,8 +6,20 @@ Keys and features come in blocks (blocks, axes, 32): a cell's *place* is its blo
 import numpy as np
 
 from sparsr._core.jit import inlined, kernel, subkernel
-from sparsr._core.products import multiply
-from sparsr._core.simd import LANES, add_products, best_tag, load, splat, splat_at, square_root, store, tagged, tagged_alike
+from sparsr._core.products import TILE_ROWS, TILE_WIDTH, tile
+from sparsr._core.simd import (
+    LANES,
+    add_products,
+    best_tag,
+    load,
+    scaled,
+    splat,
+    splat_at,
+    square_root,
+    store,
+    tagged,
+    tagged_alike,
+)
 from sparsr._core.types import Array
 from sparsr.methods.cascade.windows import BLOCK
 
@@ -37,42 +49,35 @@ def squash(keys: Array, contrast: float) -> None:
 
 
 @kernel
-def choose_parents(
-    keys: Array, axes: Array, ends: Array, parts: Array, bonus: Array, nodes: Array, scratch: Array
-) -> None:
+def choose_parents(keys: Array, offsets: Array, parts: Array, bonus: Array, nodes: Array) -> None:
     """For every place, the node of greatest `|key @ atom| + bonus`. See `tree._Parents`."""
-    groups = parts.shape[1]
-    scores, sorted_key = scratch[: FLIPS * groups], scratch[FLIPS * groups :]
-    best = np.empty(BLOCK, np.float32)
-    tags = best.view(np.int32)
-    for block in range(len(keys)):
-        for row, axis in enumerate(axes):
-            for lane in range(0, BLOCK, LANES):
-                at = (block * keys.shape[1] + axis) * BLOCK + lane
-                store(sorted_key, row * BLOCK + lane, load(keys, at))
-        for part in range(FLIPS):
-            own = sorted_key[ends[part] : ends[part + 1]]
-            multiply(parts[part], own, scores[part * groups :], groups)
-        for lane in range(0, BLOCK, LANES):
-            store(best, lane, _best_flip(scores, groups, bonus, lane))
-        for lane in range(BLOCK):  # a score that overflowed has lost its tag
-            nodes[block, lane] = min(~tags[lane] & _TAG_MASK, bonus.size - 1)
+    turns, _, parents = bonus.shape
+    merits = np.empty(LANES, np.float32)
+    tags = merits.view(np.int32)
+    for place in range(0, len(nodes), LANES):
+        start, best = _start(keys, place), splat(0.0)
+        for turn in range(turns):
+            for parent in range(parents):
+                a, b, c, d = _flipped_scores(keys, start, offsets[turn], parts[turn, parent])
+                node = turn * FLIPS * parents + parent
+                a, b = _merit(a, bonus, node), _merit(b, bonus, node + parents)
+                c, d = _merit(c, bonus, node + 2 * parents), _merit(d, bonus, node + 3 * parents)
+                best = max(best, max(max(a, b), max(c, d)))
+        store(merits, 0, best)
+        for lane in range(LANES):  # a score that overflowed has lost its tag
+            nodes[place + lane] = min(~tags[lane] & _TAG_MASK, bonus.size - 1)
 
 
 @inlined
-def _best_flip(scores: Array, groups: int, bonus: Array, lane: int) -> Array:
-    """The greatest merit in each lane, tagged, from the scores of the four parts."""
-    turns, _, parents = bonus.shape
-    best, step = splat(0.0), groups * BLOCK
-    for turn in range(turns):
-        for parent in range(parents):
-            at, node = (turn * parents + parent) * BLOCK + lane, turn * FLIPS * parents + parent
-            a, b = load(scores, at), load(scores, at + step)
-            a, b, c, d = hadamard(a, b, load(scores, at + 2 * step), load(scores, at + 3 * step))
-            a, b = _merit(a, bonus, node), _merit(b, bonus, node + parents)
-            c, d = _merit(c, bonus, node + 2 * parents), _merit(d, bonus, node + 3 * parents)
-            best = max(best, max(max(a, b), max(c, d)))
-    return best
+def _flipped_scores(keys: Array, start: int, offsets: Array, parts: Array) -> tuple:
+    """Sixteen keys times one parent under each flip, from its parts (entries, 4)."""
+    a = b = c = d = splat(0.0)
+    for k in range(len(parts)):
+        a = add_products(a, parts, FLIPS * k, keys, start + offsets[k, 0])
+        b = add_products(b, parts, FLIPS * k + 1, keys, start + offsets[k, 1])
+        c = add_products(c, parts, FLIPS * k + 2, keys, start + offsets[k, 2])
+        d = add_products(d, parts, FLIPS * k + 3, keys, start + offsets[k, 3])
+    return hadamard(a, b, c, d)
 
 
 @subkernel
@@ -106,39 +111,41 @@ def choose_children(
         nodes[i] = node * branches + min(best_tag(best, _TAG_MASK), branches - 1)
 
 
-@inlined
-def _row_times(left: Array, start: int, step: int, matrices: Array, first: int) -> tuple:
-    """32 entries of a row times one of the matrices, in four chains of sums. The depth is even."""
-    depth, width = matrices.shape[1:]
-    low = high = next_low = next_high = splat(0.0)
-    for k in range(0, depth, 2):
-        source, at = start + k * step, first + k * width
-        low = add_products(low, left, source, matrices, at)
-        high = add_products(high, left, source, matrices, at + LANES)
-        next_low = add_products(next_low, left, source + step, matrices, at + width)
-        next_high = add_products(next_high, left, source + step, matrices, at + width + LANES)
-    return low + next_low, high + next_high
+@subkernel
+def group(labels: Array, order: Array, bounds: Array) -> None:
+    """A counting sort: `order[bounds[j] : bounds[j + 1]]` become the indices whose label is j."""
+    bounds[:] = 0
+    for label in labels:
+        bounds[label] += 1
+    for label in range(1, len(bounds)):
+        bounds[label] += bounds[label - 1]
+    for index in range(len(labels) - 1, -1, -1):
+        bounds[labels[index]] -= 1
+        order[bounds[labels[index]]] = index
 
 
 @kernel
 def regress(
-    features: Array, places: Array, leaves: Array, maps: Array, scales: Array, codes: Array
+    features: Array, places: Array, leaves: Array, maps: Array, scales: Array, out: Array
 ) -> None:
-    """`codes[i] = scales[leaf] * features @ maps[leaf]`, for the i-th of the places and leaves."""
-    for i, leaf in enumerate(leaves):
-        matrix, scale = leaf * maps.shape[1] * RANK, splat(scales[leaf])
-        low, high = _row_times(features, _start(features, places[i]), BLOCK, maps, matrix)
-        store(codes, i * RANK, scale * low)
-        store(codes, i * RANK + LANES, scale * high)
-
-
-@kernel
-def regress_in_order(features: Array, leaves: Array, order: Array, maps: Array, out: Array) -> None:
-    """`out[i] = features[i] @ maps[leaves[i]]`. Going leaf by leaf keeps float32 maps in cache."""
-    depth, width = maps.shape[1:]
-    for i in order:
-        start, matrix = i * features.shape[1], leaves[i] * depth * width
-        for column in range(0, width, 2 * LANES):
-            low, high = _row_times(features, start, 1, maps, matrix + column)
-            store(out, i * width + column, low)
-            store(out, i * width + column + LANES, high)
+    """`out[i] = scales[leaf] * features[places[i]] @ maps[leaf]`, with `leaf = leaves[i]`."""
+    order, bounds = np.empty(len(leaves), np.intp), np.empty(len(maps) + 1, np.intp)
+    group(leaves, order, bounds)
+    (depth, width), step = maps.shape[1:], np.uintp(features.shape[1])
+    for leaf in range(len(maps)):
+        last, scale = bounds[leaf + 1] - 1, scales[leaf]
+        for i in range(bounds[leaf], last + 1, TILE_ROWS):
+            a, b = order[i], order[min(i + 1, last)]
+            c, d = order[min(i + 2, last)], order[min(i + 3, last)]
+            rows = (
+                np.intp(places[a] * step),
+                np.intp(places[b] * step),
+                np.intp(places[c] * step),
+                np.intp(places[d] * step),
+            )
+            for column in range(0, width, TILE_WIDTH):
+                sums = tile(features, rows, 1, maps, leaf * depth * width + column)
+                store(out, a * width + column, scaled(sums[0], scale))
+                store(out, b * width + column, scaled(sums[1], scale))
+                store(out, c * width + column, scaled(sums[2], scale))
+                store(out, d * width + column, scaled(sums[3], scale))

@@ -13,9 +13,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsr._core.jit import kernel, subkernel
-from sparsr._core.products import TILE_ROWS, TILE_WIDTH, aligned_empty, store_tile, tile
-from sparsr._core.simd import LANES, load, padded, splat, splat_at, store
+from sparsr._core.jit import inlined, kernel, subkernel
+from sparsr._core.products import (
+    TILE_ROWS,
+    TILE_WIDTH,
+    aligned_empty,
+    aligned_zeros,
+    store_rows,
+    tile,
+)
+from sparsr._core.simd import LANES, load, padded, splat, splat_at, store, store_columns
 from sparsr._core.types import Array, Shape
 from sparsr.methods.cascade.kernels import hadamard
 from sparsr.methods.cascade.windows import BLOCK, OrientedPatches, transpositions
@@ -51,9 +58,19 @@ class Terms(NamedTuple):
             table.reshape(-1, len(signs) * _PARTS)[:, used].astype(np.float32, "C"),
         )
 
-    def write(self, responses: Array, orientations: Array, out: Array, first: int = 0) -> None:
-        """Put each place's coefficients into the blocks `out`, from their row `first` on."""
-        _combine(responses, orientations, *self, out, first)
+    def in_blocks(self, responses: Array) -> Array:
+        """The coefficients (blocks, axes, 32) of upright patches."""
+        blocks = aligned_empty(len(responses), len(self.ends), BLOCK)
+        _to_blocks(responses, self, blocks)
+        return blocks
+
+    def write(self, responses: Array, orientations: Array, rows: Array, column: int) -> None:
+        """Put each place's coefficients, in its orientation, into its row from `column` on.
+
+        Zeros follow them, up to a multiple of four.
+        """
+        sums = aligned_zeros(padded(len(self.ends), 4), BLOCK)
+        _to_rows(responses, self, orientations, sums, rows, column)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +105,7 @@ class Projection:
         responses = aligned_empty(
             padded(len(starts) * LANES, BLOCK) // BLOCK, len(self.filters), BLOCK
         )
-        scratch = aligned_empty(_PARTS, self.filters.shape[1], BLOCK)
+        scratch = aligned_empty(2 ** len(self.shape), self.filters.shape[1], TILE_WIDTH)
         offsets = patches.offsets[0][_mirror_images(self.shape)]
         _respond(patches.flat, starts, offsets, self.filters, self.parts, scratch, responses)
         return responses
@@ -110,7 +127,8 @@ def _corners(basis: Array, shape: Shape, factors: Shape) -> tuple[Array, Array]:
     """
     images, bits = _mirror_images(shape), np.array(list(np.ndindex(2, 2, 2)))
     hadamard = (-1.0) ** (bits @ bits.T)
-    copies = (images == images[:, :1]).sum(axis=1)  # a sample on a mirror is read more than once
+    # A sample on a mirror is read more than once.
+    copies = (images == images[:, :1])[:, : 2 ** len(shape)].sum(axis=1)
     patches, first = basis.reshape(*shape, -1), 3 - len(shape)
     corners, signs = [], []
     for order in transpositions(factors):
@@ -155,28 +173,29 @@ def _respond(
     """`out[b, j]` is filter j on its part of the patches in the runs 2 b and 2 b + 1."""
     size = filters.shape[1]
     for block in range(len(out)):
-        _split(source, runs[2 * block], offsets, scratch, 0)
-        _split(source, runs[min(2 * block + 1, len(runs) - 1)], offsets, scratch, LANES)
-        for group in range(len(parts)):
-            tap = group * TILE_ROWS * size
-            taps = tap, tap + size, tap + 2 * size, tap + 3 * size
-            for lane in range(0, BLOCK, TILE_WIDTH):
-                sums = tile(filters, taps, 1, scratch, parts[group] * size * BLOCK + lane)
-                store_tile(out, (block * len(filters) + group * TILE_ROWS) * BLOCK + lane, sums)
+        for column in range(0, BLOCK, TILE_WIDTH):
+            for lane in range(0, TILE_WIDTH, LANES):
+                run = min((block * BLOCK + column + lane) // LANES, len(runs) - 1)
+                _split(source, runs[run], offsets, scratch, lane)
+            for group, part in enumerate(parts):
+                tap, row = group * TILE_ROWS * size, block * len(filters) + group * TILE_ROWS
+                taps = tap, tap + size, tap + 2 * size, tap + 3 * size
+                sums = tile(filters, taps, 1, scratch, part * size * TILE_WIDTH)
+                store_rows(out, row * BLOCK + column, BLOCK, sums)
 
 
-@subkernel
+@inlined
 def _split(source: Array, start: int, offsets: Array, parts: Array, lane: int) -> None:
     """The parts of sixteen patches, by a Walsh-Hadamard transform of the mirror images."""
-    step = parts.shape[1] * BLOCK
+    step = parts.shape[1] * TILE_WIDTH
     for k in range(len(offsets)):
-        at = k * BLOCK + lane
+        at = k * TILE_WIDTH + lane
         a, b, c, d = _split_plane(source, start, offsets[k, :4])
-        e, f, g, h = _split_plane(source, start, offsets[k, 4:])
-        for first, second in ((a, e), (b, f), (c, g), (d, h)):
-            store(parts, at, first + second)
-            store(parts, at + 4 * step, first - second)
-            at += step
+        if len(parts) == _PARTS:  # a picture has only the first four
+            e, f, g, h = _split_plane(source, start, offsets[k, 4:])
+            store_rows(parts, at + 4 * step, step, (a - e, b - f, c - g, d - h))
+            a, b, c, d = a + e, b + f, c + g, d + h
+        store_rows(parts, at, step, (a, b, c, d))
 
 
 @subkernel
@@ -187,33 +206,49 @@ def _split_plane(source: Array, start: int, offsets: Array) -> tuple:
 
 
 @kernel
-def _combine(
-    responses: Array,
-    orientations: Array,
-    ends: Array,
-    filters: Array,
-    weights: Array,
-    kinds: Array,
-    signs: Array,
-    out: Array,
-    first: int,
-) -> None:
-    """Sum the `Terms`, a block at a time. `orientations` has an entry for every place."""
-    own_signs = np.empty((signs.shape[1], BLOCK), np.float32)
+def _to_blocks(responses: Array, terms: Terms, blocks: Array) -> None:
+    signs = np.empty((terms.signs.shape[1], BLOCK), np.float32)
+    _look_up(terms.signs, np.zeros(BLOCK, np.int32), signs)
     for block in range(len(responses)):
-        for lane in range(BLOCK):
-            orientation = np.uintp(orientations[block * BLOCK + lane])
-            for kind in range(len(own_signs)):
-                own_signs[kind, lane] = signs[orientation, kind]
-        term = 0
-        for axis in range(len(ends)):
-            low = high = splat(0.0)
-            while term < ends[axis]:
-                at, sign = (block * responses.shape[1] + filters[term]) * BLOCK, kinds[term] * BLOCK
-                weight = splat_at(weights, term)
-                low += weight * load(own_signs, sign) * load(responses, at)
-                high += weight * load(own_signs, sign + LANES) * load(responses, at + LANES)
-                term += 1
-            at = (block * out.shape[1] + first + axis) * BLOCK
-            store(out, at, low)
-            store(out, at + LANES, high)
+        _sum_terms(responses[block], terms, signs, blocks[block])
+
+
+@kernel
+def _to_rows(
+    responses: Array, terms: Terms, orientations: Array, sums: Array, rows: Array, column: int
+) -> None:
+    signs, width = np.empty((terms.signs.shape[1], BLOCK), np.float32), rows.shape[1]
+    for block in range(len(responses)):
+        _look_up(terms.signs, orientations[block * BLOCK :], signs)
+        _sum_terms(responses[block], terms, signs, sums)
+        for lane in range(0, BLOCK, LANES):
+            for axis in range(0, len(sums), 4):
+                at = axis * BLOCK + lane
+                a, b = load(sums, at), load(sums, at + BLOCK)
+                c, d = load(sums, at + 2 * BLOCK), load(sums, at + 3 * BLOCK)
+                target = (block * BLOCK + lane) * width + column + axis
+                store_columns(rows, target, width, (a, b, c, d))
+
+
+@inlined
+def _look_up(table: Array, orientations: Array, signs: Array) -> None:
+    for lane in range(BLOCK):
+        orientation = np.uintp(orientations[lane])
+        for kind in range(len(signs)):
+            signs[kind, lane] = table[orientation, kind]
+
+
+@inlined
+def _sum_terms(responses: Array, terms: Terms, signs: Array, out: Array) -> None:
+    """One block's coefficients, from the sign of each kind of term at each of its places."""
+    term = np.uint32(0)
+    for axis, end in enumerate(terms.ends):
+        low = high = splat(0.0)
+        while term < end:
+            at, sign = terms.filters[term] * BLOCK, terms.kinds[term] * BLOCK
+            weight = splat_at(terms.weights, term)
+            low += weight * load(signs, sign) * load(responses, at)
+            high += weight * load(signs, sign + LANES) * load(responses, at + LANES)
+            term += np.uint32(1)
+        store(out, axis * BLOCK, low)
+        store(out, axis * BLOCK + LANES, high)

@@ -12,6 +12,7 @@ from sparsr._core.jit import kernel, subkernel
 from sparsr._core.products import TILE_ROWS, TILE_WIDTH, tile, widened
 from sparsr._core.simd import add_quads
 from sparsr._core.types import Array
+from sparsr.methods.cascade.kernels import group
 
 QUAD = 4
 _BATCH = 512  # cells at a time, whose stretch of the canvas stays in cache
@@ -54,16 +55,12 @@ class Spreading:
 def _spread(
     codes: Array, orientations: Array, starts: Array, atoms: Array, quads: Array, canvas: Array
 ) -> None:
-    members, counts = np.empty((len(atoms), _BATCH), np.intp), np.empty(len(atoms), np.intp)
+    order, bounds = np.empty(_BATCH, np.intp), np.empty(len(atoms) + 1, np.intp)
     for first in range(0, len(starts), _BATCH):
-        counts[:] = 0
-        for cell in range(first, min(first + _BATCH, len(starts))):
-            orientation = orientations[cell]
-            members[orientation, counts[orientation]] = cell
-            counts[orientation] += 1
+        group(orientations[first : first + _BATCH], order, bounds)
         for orientation in range(len(atoms)):
-            cells = members[orientation, : counts[orientation]]
-            _spread_alike(cells, codes, starts, atoms[orientation], quads, canvas)
+            cells = order[bounds[orientation] : bounds[orientation + 1]]
+            _spread_alike(cells, codes[first:], starts[first:], atoms[orientation], quads, canvas)
 
 
 @subkernel

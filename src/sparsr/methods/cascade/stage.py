@@ -22,7 +22,7 @@ _PIECE = 4 * CHUNK  # cells per task of a thread
 
 
 class Description(NamedTuple):
-    """Some cells' orientations and leaves, and the places of their features in a set of blocks."""
+    """Some cells' orientations and leaves, and the rows of `features` that are theirs."""
 
     orientations: Array
     leaves: Array
@@ -30,8 +30,8 @@ class Description(NamedTuple):
     places: Array
 
     def rows(self) -> Array:
-        """The features as (cells, features)."""
-        return self.features[self.places // BLOCK, :, self.places % BLOCK]
+        """The cells' own features."""
+        return self.features[self.places.view(np.intp), :-2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,17 +61,15 @@ class Coder:
     def describe(self, views: list[OrientedPatches], which: slice, contrast: float) -> Description:
         runs, places = views[0].cells.runs(which)
         responses = [p.respond(v, runs) for p, v in zip(self.projections, views, strict=True)]
-        blocks, row = len(responses[0]), 0
-        by_place = np.zeros(blocks * BLOCK, np.int32)  # the orientations, all upright as yet
-        keys = aligned_empty(blocks, self.key_basis.shape[1], BLOCK)
-        self.projections[0].upright.write(responses[0], by_place, keys)
+        keys = self.projections[0].upright.in_blocks(responses[0])
         kernels.squash(keys, contrast)
         orientations, leaves = self.tree.classify(keys, places)
+        by_place, column = np.zeros(len(keys) * BLOCK, np.int32), 0
         by_place[places.view(np.intp)] = orientations
-        features = aligned_empty(blocks, self.features, BLOCK)
+        features = aligned_empty(len(by_place), self.features + 2)
         for projection, own, basis in zip(self.projections, responses, self.bases, strict=True):
-            projection.oriented.write(own, by_place, features, row)
-            row += basis.shape[1]
+            projection.oriented.write(own, by_place, features, column)
+            column += basis.shape[1]
         return Description(orientations, leaves, features, places)
 
 

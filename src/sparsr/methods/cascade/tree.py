@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from sparsr._core.products import TILE_ROWS, aligned_empty, widened
+from sparsr._core.products import widened
 from sparsr._core.progress import reporting_to, unheard
-from sparsr._core.simd import LANES, padded
+from sparsr._core.simd import LANES
 from sparsr._core.types import Array
 from sparsr.methods.cascade import kernels
 from sparsr.methods.cascade.kernels import FLIPS
@@ -33,20 +33,18 @@ class _Parents:
     """
 
     def __init__(self, atoms: Array) -> None:
-        by_flip, depth = atoms.reshape(-1, FLIPS, *atoms.shape[1:]), atoms.shape[2]
-        parts = np.einsum("pf,tfad->ptad", _HADAMARD / FLIPS, by_flip).reshape(FLIPS, -1, depth)
-        axes = [np.flatnonzero(np.abs(part).max(axis=0) > _NEGLIGIBLE) for part in parts]
-        self.axes, self.ends = np.concatenate(axes), np.cumsum([0, *map(len, axes)])
-        self.parts = np.zeros((FLIPS, padded(parts.shape[1], TILE_ROWS), depth), np.float32)
-        for packed, part, own in zip(self.parts, parts, axes, strict=True):
-            packed[: len(part), : len(own)] = part[:, own]
+        by_flip = atoms.reshape(-1, FLIPS, *atoms.shape[1:])
+        parts = np.einsum("pf,tfad->tadp", _HADAMARD / FLIPS, by_flip)
+        is_zero = np.abs(parts).max(axis=1) < _NEGLIGIBLE
+        axes = np.argsort(is_zero, axis=1, stable=True)[:, : np.sum(~is_zero, axis=1).max()]
+        self.offsets = np.ascontiguousarray(BLOCK * axes)
+        self.parts = np.take_along_axis(parts, axes[:, None], axis=2).astype(np.float32, "C")
         self.bonus = _bonus(by_flip)
 
     def choose(self, keys: Array) -> Array:
-        nodes = np.empty((len(keys), BLOCK), np.int32)
-        scratch = aligned_empty(FLIPS * self.parts.shape[1] + len(self.axes), BLOCK)
-        kernels.choose_parents(keys, self.axes, self.ends, self.parts, self.bonus, nodes, scratch)
-        return nodes.ravel()
+        nodes = np.empty(len(keys) * BLOCK, np.int32)
+        kernels.choose_parents(keys, self.offsets, self.parts, self.bonus, nodes)
+        return nodes
 
 
 class _Children:
