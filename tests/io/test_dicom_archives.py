@@ -5,6 +5,7 @@ import shutil
 import tarfile
 import tempfile
 import zipfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,9 @@ from numpy.testing import assert_array_equal
 from pydicom.fileset import FileSet
 
 from sparsr import SparsrError, io
+from sparsr._core.keeping import keeping
 from sparsr.io import limits
+from sparsr.io.dicom import search
 
 
 @pytest.fixture(autouse=True)
@@ -42,6 +45,26 @@ def test_an_archive_is_read_as_its_folder(kind, tmp_path):
         image = io.load(archive, series=choice)
         assert_array_equal(image.pixels, truth(volumes=[1]))
         assert io.source_files(image) == (archive,)
+
+
+def test_a_run_unpacks_and_parses_once_and_leaves_nothing(tmp_path, monkeypatch, scratch):
+    for number in range(3):
+        write(tmp_path / "study" / f"{number}", slices(volume=number, SeriesNumber=number + 1))
+    archive, calls = packed(tmp_path / "study", "gztar"), Counter()
+
+    def counted(function):
+        return lambda *given: calls.update([function.__name__]) or function(*given)
+
+    monkeypatch.setattr(search, "unpacked", counted(search.unpacked))
+    monkeypatch.setattr(search, "read_frames", counted(search.read_frames))
+    with keeping():
+        for number, series in enumerate(io.list_series(archive)):
+            io.inspect(archive, series=series)
+            assert_array_equal(io.load(archive, series=series).pixels, truth(volumes=[number]))
+        assert calls == {"unpacked": 1, "read_frames": 3}
+        for name in "abc":
+            io.load(shutil.copy(archive, tmp_path / f"{name}.tgz"), series=1)
+        assert len(list(scratch.iterdir())) == 2
 
 
 @pytest.mark.filterwarnings("ignore:Duplicate name")

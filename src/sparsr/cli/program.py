@@ -16,6 +16,7 @@ import typer
 
 from sparsr import __version__
 from sparsr._core.errors import describe_error
+from sparsr._core.keeping import keeping
 from sparsr.cli.bench import bench
 from sparsr.cli.degrade import degrade
 from sparsr.cli.exam import exam
@@ -71,7 +72,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with nullcontext() if is_debugging else _silencing_libraries(), _stopping_cleanly():
             command = typer.main.get_command(app)
-            status = command.main(arguments, "sparsr", standalone_mode=False) or 0
+            with keeping():
+                status = command.main(arguments, "sparsr", standalone_mode=False) or 0
     except typer.TyperException as error:
         warn(f"sparsr: {error.format_message()}")
         return error.exit_code

@@ -8,6 +8,7 @@ from typing import Any
 
 from sparsr import api
 from sparsr._core.errors import SparsrError
+from sparsr._core.keeping import keeping
 from sparsr._core.progress import Progress, reporting_to
 from sparsr.batch.summary import complete
 from sparsr.exams.planning import exam_batch
@@ -66,7 +67,7 @@ def exam(
     paths = [inputs] if isinstance(inputs, str | PathLike) else list(inputs)
     if not paths or not all(isinstance(path, str | PathLike) for path in (*paths, output)):
         raise SparsrError("an exam takes the paths of its inputs, and of a folder for its results")
-    with reporting_to(progress):
+    with reporting_to(progress), keeping():
         given = [os.fspath(path) for path in paths]
         batch = exam_batch(given, os.fspath(output), task, series, participants, scheduler)
         summary = complete(batch, task, scheduler)

@@ -1,13 +1,14 @@
 """Reading a DICOM series as a volume."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from sparsr._core.errors import SparsrError
+from sparsr._core.keeping import kept
 from sparsr._core.types import Array
 from sparsr.image import Image
 from sparsr.io.archives import is_archive
@@ -24,6 +25,8 @@ from sparsr.io.dicom.stack import Stack
 from sparsr.io.dicom.template import origin_of
 from sparsr.io.dicom.timing import time_step
 from sparsr.io.dicom.values import Range, is_negative, meaning_of, mirror_of, phase_range_of
+
+_KEPT_SERIES = 16
 
 
 def parse(request: Request) -> Parsed:
@@ -55,6 +58,12 @@ def _opened(request: Request) -> Iterator[Parsed]:
 
 
 def _parse_files(request: Request) -> Parsed:
+    """A job inspects a series before it loads it, and reading headers takes as long as pixels."""
+    with kept("series", request, lambda: nullcontext(_parsed(request)), most=_KEPT_SERIES) as found:
+        return found
+
+
+def _parsed(request: Request) -> Parsed:
     series, stack = chosen(request)
     frame = stack.middle[0]
     own = Attributes(read_file(frame.file, pixels=False), frame.index)

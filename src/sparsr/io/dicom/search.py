@@ -4,14 +4,18 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from sparsr._core.keeping import is_keeping, kept
 from sparsr.io.archives import is_archive, unpacked
 from sparsr.io.base import Refusal, Request
 from sparsr.io.dicom import PREAMBLE_BYTES, Series, choices, dicom_among, is_index, looks_like_dicom
 from sparsr.io.dicom.damage import read_frames
 from sparsr.io.dicom.series import Listing
 from sparsr.io.dicom.stack import Stack, stack_of
+
+_KEPT_ARCHIVES = 2  # such as a scan's and its guide's; each takes its full size on disk
 
 
 def series_at(path: Path, recursive: bool) -> list[Series]:
@@ -58,8 +62,11 @@ def series_among(files: Sequence[Path]) -> list[Series]:
 def unpacked_dicom(
     archive: Path, only: Sequence[Path] | None = None
 ) -> AbstractContextManager[Path]:
-    """Unpack an archive's DICOM files, or `only` these, which are named as if it were a folder."""
-    names = None if only is None else {_within(archive, file) for file in only}
+    """Unpack an archive's DICOM files, or at least `only` these, named as if it were a folder.
+
+    A run is likely to want its other series next, so it unpacks them all, once.
+    """
+    names = None if only is None or is_keeping() else {_within(archive, file) for file in only}
 
     def is_wanted(name: Path, start: bytes) -> bool:
         if names is not None:
@@ -67,7 +74,8 @@ def unpacked_dicom(
         # A file shorter than the preamble may be a slice that was cut off.
         return looks_like_dicom(name, start) or len(start) < PREAMBLE_BYTES
 
-    return unpacked(archive, is_wanted, PREAMBLE_BYTES)
+    unpack = partial(unpacked, archive, is_wanted, PREAMBLE_BYTES)
+    return kept("archives", archive.absolute(), unpack, most=_KEPT_ARCHIVES)
 
 
 def _within(folder: Path, file: Path) -> Path:
