@@ -166,6 +166,7 @@ def test_each_channel_is_checked_and_the_worst_is_told():
     assert good["self_check_share"] == 1 > bad["self_check_share"] == record["self_check_share"]
     assert record["self_check_db"] == bad["self_check_db"] < 0 < good["self_check_db"]
     assert record["warnings"][0].startswith("in channel 1, ")
+    assert record["warning_kinds"] == bad["warning_kinds"] == ["self-check"]
 
 
 @pytest.mark.parametrize(("width", "stated"), [(1, 8), (1, 12), (0.8, 6.4)])

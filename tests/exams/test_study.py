@@ -108,6 +108,17 @@ def test_simpleitk_reproduces_the_alignment_from_the_original_series(done, numbe
     assert distance(mirror @ found @ mirror, pose(*motion)) < 0.5
 
 
+def test_a_fused_stacks_transform_is_the_one_that_fusion_used(done):
+    root, _ = done
+    record = json.loads((root / "out/T2w.json").read_text())["SuperResolution"]
+    first, second = (sitk.ReadTransform(f"{root}/out/T2w_stack-{n}.tfm") for n in (1, 2))
+    mirror = np.diag([-1, -1, 1, 1])
+    between = mirror @ record["stacks"][1]["pose"] @ mirror
+    for point in 50 * np.eye(3):
+        expected = between @ [*first.TransformPoint(point), 1]
+        assert second.TransformPoint(point) == pytest.approx(expected[:3], abs=1e-6)
+
+
 def test_no_name_or_description_reaches_the_results(done):
     root, _ = done
     assert sorted(path.name for path in root.iterdir()) == ["in", "out"]

@@ -53,7 +53,7 @@ def test_added_detail_is_a_share_of_the_data_range_as_noise_is():
 def test_failures_faults_and_outliers_come_first():
     usual = [entry(f"usual{n + 8}", noise=2 + n / 10, agreement_rms=2 - n / 10) for n in range(6)]
     odd = [entry("noisy", noise=6), entry("exact", agreement_rms=0), entry("far", agreement_rms=20)]
-    warned = entry("warned", warnings=["restoring lost to interpolation in the self-check"])
+    warned = entry("warned", warnings=["a residual in any words"], warning_kinds=["self-check"])
     assert labels([*usual, *odd, warned, Entry("broken", "", error="empty")])[:8] == [
         ("broken", []),
         ("warned", ["failed self-check"]),

@@ -16,6 +16,7 @@ from sparsr.fusion.inputs import read_guide, read_mask, read_stacks
 from sparsr.fusion.result import fused_image, fused_record, lone_record, target_of, widened
 from sparsr.methods.base import Quality
 from sparsr.pipeline import inputs
+from sparsr.pipeline.doubts import left_out
 from sparsr.pipeline.options import OPTION_NAMES, Options, PerAxis
 from sparsr.pipeline.plan import Plan
 
@@ -68,9 +69,8 @@ def fuse(
         The kind of thing that the first stack is, in its frame and its intensities.
     """
     result = fuse_stacks(**locals())
-    for own in result.record["stacks"]:
-        if own["left_out"]:
-            warnings.warn(f"{own['name']} was left out: {own['left_out']}", stacklevel=2)
+    for sentence in left_out(result.record["stacks"]):
+        warnings.warn(sentence, stacklevel=2)
     return result.image
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sparsr import api, io
-from sparsr._core.errors import SparsrError, describe_error
+from sparsr._core.errors import describe_error
 from sparsr._core.files import claimed
 from sparsr.batch.jobs import Batch, Job
 from sparsr.batch.outputs import Output
@@ -17,7 +17,6 @@ from sparsr.batch.showing import OTHER_STACKS
 from sparsr.batch.sources import Found, Source, find_sources
 from sparsr.batch.task import Outcome, Task, as_result
 from sparsr.image import Image
-from sparsr.io.dicom import choices
 
 _OPTIONS = ("spacing", "like", "align", "guide", "quality", "denoise", "max_memory", "threads")
 
@@ -27,10 +26,7 @@ def find_stacks(inputs: Sequence[str], keys: Sequence[str]) -> Found:
     found = find_sources(inputs)
     if not keys:
         return found
-    listed = [source.series for source in found.sources if isinstance(source.series, io.Series)]
-    if missing := [key for key in keys if key not in {series.key for series in listed}]:
-        others = f"; they have {choices(listed)}" if listed else ""
-        raise SparsrError(f"the inputs have no series {missing[0]}{others}")
+    found.check_has(keys)
     chosen = [s for key in (*dict.fromkeys(keys), None) for s in found.sources if s.key == key]
     return replace(found, sources=chosen)
 

@@ -25,6 +25,11 @@ class Job:
     derivation: dict[str, Any] = field(default_factory=dict)
     problem: str | None = None
 
+    @property
+    def files(self) -> list[Path]:
+        """The output, and any that go with it under names of their own."""
+        return [self.output]
+
     def absolute(self) -> Self:
         """For a worker, which has a working folder of its own."""
         return replace(self, source=self.source.absolute(), output=self.output.absolute())

@@ -71,6 +71,15 @@ class Found:
     sources: list[Source] = field(default_factory=list)
     passed_over: dict[Path, str] = field(default_factory=dict)
 
+    def check_has(self, keys: Sequence[str], *, numbers: bool = False) -> None:
+        """Raise unless each key names a series. With `numbers`, `5` names `5-1` and `5-2` too."""
+        listed = [own.series for own in self.sources if isinstance(own.series, io.Series)]
+        known = {own.key for own in listed}
+        known |= {key.partition("-")[0] for key in known if numbers}
+        if missing := [key for key in keys if key not in known]:
+            others = f"; they have {choices(listed)}" if listed else ""
+            raise SparsrError(f"the inputs have no series {missing[0]}{others}")
+
 
 def find_sources(
     inputs: Sequence[str | Path], *, series: str | None = None, outside: Path | None = None
@@ -103,6 +112,16 @@ def find_sources(
         others = f"; it has {choices(search.unwanted)}" if search.unwanted else ""
         raise SparsrError(f"{', '.join(map(str, inputs))}: {wanted}{others}")
     return Found(search.in_order_met(unique.values()), search.found.passed_over)
+
+
+def separated(given: Sequence[str | int] | str | None) -> list[str]:
+    """The keys or labels that a user gave, one by one or with commas between them.
+
+    >>> separated([3, "5,6"]), separated("01,02")
+    (['3', '5', '6'], ['01', '02'])
+    """
+    items = [given] if isinstance(given, str | int) else given or ()
+    return [part for item in items for part in str(item).split(",")]
 
 
 def is_pattern(given: str) -> bool:

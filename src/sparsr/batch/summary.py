@@ -10,6 +10,7 @@ from sparsr.batch.jobs import Batch, Job
 from sparsr.batch.reporting import with_report, write_report
 from sparsr.batch.running import run
 from sparsr.batch.task import Outcome, Task
+from sparsr.pipeline.doubts import left_out
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,7 @@ class Summary:
     def complaints(self) -> list[str]:
         """The errors, and then the stacks that a fusion has left out."""
         stacks = [own for one in self.outcomes.values() for own in one.record.get("stacks", ())]
-        unused = [
-            f"{own['name']} was left out: {own['left_out']}" for own in stacks if own["left_out"]
-        ]
-        return self.errors + unused
+        return self.errors + left_out(stacks)
 
     def document(self) -> dict[str, Any]:
         results = [

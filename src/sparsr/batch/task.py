@@ -12,6 +12,7 @@ import numpy as np
 from sparsr import api, io
 from sparsr._core.errors import NothingToRestore, SparsrError, describe_error
 from sparsr._core.files import claimed
+from sparsr._core.keeping import keeping
 from sparsr._core.threads import using_threads
 from sparsr.batch import showing
 from sparsr.batch.costs import job_cost
@@ -66,7 +67,8 @@ class Task:
     def __call__(self, job: Job) -> Outcome:
         """No input, however bad, raises: it must not stop the rest."""
         try:
-            start, outcome = time.perf_counter(), self._suited_to(job)._perform(job)
+            with keeping():
+                start, outcome = time.perf_counter(), self._suited_to(job)._perform(job)
             is_done = outcome.status == "done"
             return replace(outcome, seconds=time.perf_counter() - start) if is_done else outcome
         except Exception as error:
@@ -86,27 +88,35 @@ class Task:
     def _perform(self, job: Job) -> Outcome:
         if job.problem:
             raise SparsrError(job.problem)
-        header = job.source.inspect(labels=self.options.labels)
-        estimate = api.estimate(header, self.options, uncertainty=self.uncertainty)
+        header, estimate = self._estimate(job)
         maps = self.uncertainty and not estimate.why_no_uncertainty
         planned = as_result(header, job, estimate.record)
         lost = io.check_output(planned, job.output, shape=estimate.shape, overwrite=True)
         lost += _check_uncertainty(job, planned, estimate) if self.uncertainty else []
         cost = job_cost(header, estimate, job.output, self.options.memory_limit, maps)
-        request = request_for(job, header, self.options) if job.resumable else None
+        request = self._request(job, header) if job.resumable else None
         with nullcontext() if self.dry_run else claimed(job.output):
             output = Output(job.output, request, overwrite=self.overwrite)
             if record := output.finished_record(uncertainty=maps):
                 self._preview_from_files(job, record)
                 return Outcome("skipped", record)
             if not self._only_reports(job):
-                output.check_free(job.output)
-                if maps:
-                    output.check_free(uncertainty_path(job.output))
+                for path in [*job.files, uncertainty_path(job.output)] if maps else job.files:
+                    output.check_free(path)
             if self.dry_run:
-                record = estimate.record | {"notes": [*header.notes, *lost]}
+                notes = [*header.notes, *estimate.record.get("notes", ()), *lost]
+                record = estimate.record | {"notes": notes}
                 return Outcome("planned", record, seconds=cost.seconds, memory=cost.memory)
             return replace(self, uncertainty=maps)._restore(job, output, lost)
+
+    def _estimate(self, job: Job) -> tuple[Image, api.Estimate]:
+        """The input's header, and what follows from that."""
+        header = job.source.inspect(labels=self.options.labels)
+        return header, api.estimate(header, self.options, uncertainty=self.uncertainty)
+
+    def _request(self, job: Job, header: Image) -> dict[str, Any]:
+        """All that the result depends on, for its receipt."""
+        return request_for(job, header, self.options)
 
     def _result(self, job: Job) -> tuple[Image, api.Result]:
         """The input and its result. Fusion overrides this, and shares all the rest."""

@@ -76,6 +76,17 @@ Report = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, for scripts.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace existing results.")]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Show the plan, its time and its memory, and stop.")
+]
+Participants = Annotated[
+    list[str] | None,
+    typer.Option(metavar="LABEL", help="Take these BIDS subjects only, as in 01,02."),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Spread the work over the Dask cluster at this address."),
+]
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, Any]:

@@ -37,22 +37,14 @@ def exam(
         list[str] | None,
         typer.Option(metavar="KEYS", help="Take these DICOM series only, as in 3,5,6."),
     ] = None,
-    participant_label: Annotated[
-        list[str] | None,
-        typer.Option(metavar="LABEL", help="Take these BIDS subjects only, as in 01,02."),
-    ] = None,
+    participant_label: arguments.Participants = None,
     overwrite: arguments.Overwrite = False,
     report: arguments.Report = False,
     as_json: arguments.Json = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show the plan, its time and its memory, and stop.")
-    ] = False,
+    dry_run: arguments.DryRun = False,
     threads: arguments.Threads = None,
     max_memory: arguments.MaxMemory = None,
-    scheduler: Annotated[
-        str | None,
-        typer.Option(metavar="ADDRESS", help="Spread the work over the Dask cluster there."),
-    ] = None,
+    scheduler: arguments.Scheduler = None,
 ) -> None:
     """Make one volume for each contrast of an exam, all registered on one grid.
 

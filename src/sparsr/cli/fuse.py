@@ -8,6 +8,7 @@ from sparsr._core.errors import SparsrError
 from sparsr.cli import arguments
 lazy from sparsr import api
 lazy from sparsr.batch.fusing import FusionTask, find_stacks, fusion_batch
+lazy from sparsr.batch.sources import separated
 lazy from sparsr.cli.cohort import carry_out
 
 
@@ -54,7 +55,10 @@ def fuse(
         ),
     ] = "auto",
     quality: arguments.Quality = "balanced",
-    denoise: arguments.Denoise = None,
+    denoise: Annotated[
+        float | None,
+        typer.Option(metavar="0..1", help="The share of the noise to remove. By default 0.8."),
+    ] = None,
     series: Annotated[
         list[str] | None,
         typer.Option(metavar="KEYS", help="Take these DICOM series, in this order, as in 5,3,4."),
@@ -78,7 +82,7 @@ def fuse(
         max_memory=max_memory,
         threads=threads,
     )
-    stacks = find_stacks(inputs, [key for given in series or [] for key in given.split(",")])
+    stacks = find_stacks(inputs, separated(series))
     task = FusionTask(
         options,
         overwrite,

@@ -9,6 +9,7 @@ from sparsr.methods import METHOD_NAMES
 lazy from sparsr import api
 lazy from sparsr.batch.planning import Selection, make_batch
 lazy from sparsr.batch.references import check_references
+lazy from sparsr.batch.sources import separated
 lazy from sparsr.batch.task import Task
 lazy from sparsr.cli.cohort import carry_out
 
@@ -89,9 +90,7 @@ def upscale(
         ),
     ] = None,
     series: arguments.Series = None,
-    participant_label: Annotated[
-        list[str] | None, _text("LABEL", "Take these BIDS subjects only, as in 01,02.")
-    ] = None,
+    participant_label: arguments.Participants = None,
     suffix: Annotated[
         str | None,
         _text("SUFFIX", "Write this format, such as png, tif, nii.gz or dcm.", "--format"),
@@ -99,14 +98,10 @@ def upscale(
     overwrite: arguments.Overwrite = False,
     report: arguments.Report = False,
     as_json: arguments.Json = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show the plan, its time and its memory, and stop.")
-    ] = False,
+    dry_run: arguments.DryRun = False,
     threads: arguments.Threads = None,
     max_memory: arguments.MaxMemory = None,
-    scheduler: Annotated[
-        str | None, _text("ADDRESS", "Spread the inputs over the Dask cluster at this address.")
-    ] = None,
+    scheduler: arguments.Scheduler = None,
 ) -> None:
     """Raise the resolution of scans and pictures.
 
@@ -133,7 +128,7 @@ def upscale(
         parameters=arguments.parse_settings(settings),
     )
     api.check(options)
-    participants = [label for given in participant_label or [] for label in given.split(",")]
+    participants = separated(participant_label)
     suffix = suffix and "." + suffix.lower().lstrip(".")
     batch = make_batch(inputs, output, Selection(series, participants, labels, suffix, uncertainty))
     check_references(batch, options)

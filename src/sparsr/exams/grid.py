@@ -35,5 +35,12 @@ def registration(placement: Placement, header: Image) -> Registration:
     return Registration(transform, placement.similarity, 1.0, 1.0, 1.0, None)
 
 
+def in_mm(pose: list[list[float]], header: Image) -> Array:
+    """A pose that is in the unit of that scan's world."""
+    transform = np.array(pose)
+    transform[:3, 3] *= _millimetres(header)
+    return transform
+
+
 def _millimetres(image: Image) -> float:
     return MILLIMETRES.get(image.unit or "mm", 1.0)

@@ -53,12 +53,16 @@ class VolumeJob(Job):
             if not self.scans[0].is_mask
         }
 
+    @property
+    def files(self) -> list[Path]:
+        return [self.output, *map(self.output.with_name, self.transforms)]
+
     def absolute(self) -> Self:
         scans = tuple(scan.absolute() for scan in self.scans)
         return replace(super().absolute(), scans=scans, reference=self.reference.absolute())
 
     def summary(self) -> dict[str, Any]:
-        files = [str(self.output.with_name(name)) for name in self.transforms]
+        files = map(str, self.files[1:])
         inputs = [
             {"input": str(scan.source.path), "series": scan.source.key, "transform": file}
             for scan, file in zip_longest(self.scans, files)

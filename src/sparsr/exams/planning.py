@@ -11,7 +11,7 @@ from sparsr.batch import bids
 from sparsr.batch.jobs import Batch, Job
 from sparsr.batch.planning import REPORT, check_not_empty, dataset_among
 from sparsr.batch.receipts import Receipt
-from sparsr.batch.sources import Found, find_sources
+from sparsr.batch.sources import Found, find_sources, separated
 from sparsr.batch.task import Task
 from sparsr.exams.jobs import FailedJob, Layout, VolumeJob
 from sparsr.exams.masks import owner_of
@@ -21,7 +21,6 @@ from sparsr.exams.sifting import OWN_RESULT, Sifted, sift
 from sparsr.exams.studies import Exam, exams_among
 from sparsr.exams.surveying import Surveyor, surveys_of
 from sparsr.io import split_name, transforms
-from sparsr.io.dicom import Series, choices
 
 LEFT_OVER = "an earlier run's result, which this run does not make; it may lie on another grid"
 
@@ -38,7 +37,7 @@ def exam_batch(
     check_not_empty(inputs, output)
     if split_name(output)[1]:
         raise SparsrError(f"{output}: -o names a folder, as an exam has several results")
-    keys, participants = _listed(series), _listed(participants)
+    keys, participants = separated(series), separated(participants)
     folder, root = Path(output), dataset_among(inputs, participants)
     surveyor = Surveyor(folder, task.dry_run, task.options.threads)
     documents = _documents(root, folder) if root else {}
@@ -61,15 +60,6 @@ def exam_batch(
     passed_over = {p: why for p, why in passed_over.items() if os.path.realpath(p) not in outputs}
     left_over = _left_over(jobs)
     return Batch(jobs, folder / REPORT, left_over | passed_over | found.passed_over, documents)
-
-
-def _listed(given: Sequence[str | int] | str) -> list[str]:
-    """
-    >>> _listed([3, "5,6"]), _listed("01,02")
-    (['3', '5', '6'], ['01', '02'])
-    """
-    items = [given] if isinstance(given, str | int) else given
-    return [part for item in items for part in str(item).split(",")]
 
 
 def _documents(root: Path, folder: Path) -> dict[Path, str]:
@@ -97,11 +87,7 @@ def _find(
 
 def _with_series(found: Found, keys: Sequence[str]) -> Found:
     """Of DICOM, only these series if any are named. `5` stands for `5-1` and `5-2` too."""
-    listed = [own.series for own in found.sources if isinstance(own.series, Series)]
-    known = {key for own in listed for key in (own.key, own.key.partition("-")[0])}
-    if missing := [key for key in keys if key not in known]:
-        others = f"; they have {choices(listed)}" if listed else ""
-        raise SparsrError(f"the inputs have no series {missing[0]}{others}")
+    found.check_has(keys, numbers=True)
 
     def is_wanted(key: str | None) -> bool:
         return not (keys and key) or key in keys or key.partition("-")[0] in keys

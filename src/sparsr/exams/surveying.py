@@ -10,6 +10,7 @@ from pathlib import Path
 from sparsr import __version__
 from sparsr._core.errors import describe_error
 from sparsr._core.files import atomic_path
+from sparsr._core.keeping import keeping
 from sparsr._core.progress import track
 from sparsr._core.threads import using_threads
 from sparsr.batch.receipts import digest, receipt_path
@@ -47,7 +48,7 @@ class Surveyor:
             many = f"it is one of {len(exam.scans)} scans that nothing sorts into studies"
             return Survey.failed(exam, f"{many}; give each a folder, of at most {MOST_SCANS}")
         try:
-            with using_threads(self.threads):
+            with using_threads(self.threads), keeping():
                 return self._remembered(
                     exam.scans, receipt_path(self.folder / exam.folder / "exam")
                 )

@@ -2,21 +2,20 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
 
-from sparsr import api, io
-from sparsr._core.errors import SparsrError
-from sparsr._core.files import claimed
-from sparsr.batch.costs import job_cost
+import numpy as np
+
+from sparsr import api
+from sparsr._core.types import Array
 from sparsr.batch.fusing import fused
 from sparsr.batch.jobs import Job
 from sparsr.batch.outputs import Output
-from sparsr.batch.receipts import Receipt, request_for
-from sparsr.batch.task import Outcome, Task, as_result
-from sparsr.exams.grid import common_grid, registration
+from sparsr.batch.receipts import Receipt
+from sparsr.batch.task import Outcome, Task
+from sparsr.exams.grid import common_grid, in_mm, registration
 from sparsr.exams.jobs import VolumeJob
 from sparsr.geometry.axes import THICK
 from sparsr.image import Image
@@ -34,31 +33,15 @@ class ExamTask(Task):
 
     guides: bool = True
 
-    def _perform(self, job: Job) -> Outcome:
-        if not isinstance(job, VolumeJob):
-            raise SparsrError(job.problem)
-        header = job.source.inspect(labels=job.scans[0].is_mask)
-        estimate = self._estimate(job, header)
-        planned = as_result(header, job, estimate.record)
-        lost = io.check_output(planned, job.output, shape=estimate.shape, overwrite=True)
-        cost = job_cost(header, estimate, job.output, self.options.memory_limit)
-        request = request_for(job, header, self.options) | job.digests
-        request["guide"] = self._is_guided(job)
-        with nullcontext() if self.dry_run else claimed(job.output):
-            output = Output(job.output, request, overwrite=self.overwrite)
-            if record := output.finished_record():
-                self._preview_from_files(job, record)
-                return Outcome("skipped", record)
-            for name in (job.output.name, *job.transforms):
-                output.check_free(job.output.with_name(name))
-            if self.dry_run:
-                record = self._completed(job, estimate.record | {"notes": [*header.notes, *lost]})
-                return Outcome("planned", record, seconds=cost.seconds, memory=cost.memory)
-            earlier = Receipt.read(job.output)
-            outcome = self._restore(job, output, lost)
-            if earlier:
-                _remove_stale_transforms(job, earlier)
-            return outcome
+    def _request(self, job: Job, header: Image) -> dict[str, Any]:
+        assert isinstance(job, VolumeJob)
+        return super()._request(job, header) | job.digests | {"guide": self._is_guided(job)}
+
+    def _restore(self, job: Job, output: Output, lost: list[str]) -> Outcome:
+        earlier, outcome = Receipt.read(job.output), super()._restore(job, output, lost)
+        if earlier:
+            _remove_stale_transforms(job, earlier)
+        return outcome
 
     def _is_guided(self, job: VolumeJob) -> bool:
         guide = job.reference
@@ -74,7 +57,13 @@ class ExamTask(Task):
         grid = common_grid(job.reference, self.options.spacing)
         return replace(self.options, spacing=None, like=grid, align=align, guide=guide)
 
-    def _estimate(self, job: VolumeJob, header: Image) -> api.Estimate:
+    def _estimate(self, job: Job) -> tuple[Image, api.Estimate]:
+        assert isinstance(job, VolumeJob)
+        header = job.source.inspect(labels=job.scans[0].is_mask)
+        found = self._cost(job, header)
+        return header, replace(found, record=self._completed(job, found.record | {"notes": []}))
+
+    def _cost(self, job: VolumeJob, header: Image) -> api.Estimate:
         options = self._options(job, header, pixels=False)
         alone, count = api.estimate(header, options), len(job.scans)
         if count == 1:
@@ -92,7 +81,7 @@ class ExamTask(Task):
             first, found = images[0], api.restore(images[0], options)
         else:
             first, found = fused(images, [scan.name for scan in job.scans], options)
-        added = {"notes": first.notes, "transforms": job.transforms}
+        added = {"notes": first.notes, "transforms": _transforms(job, found.record, first)}
         image = replace(found.image, metadata=found.image.metadata | added)
         return first, replace(found, image=image, record=self._completed(job, found.record))
 
@@ -130,8 +119,18 @@ class ExamTask(Task):
             yield f"its pixels of {pixel} mm are finer than the grid; --spacing {pixel} keeps them"
 
 
-def _remove_stale_transforms(job: VolumeJob, earlier: Receipt) -> None:
+def _transforms(job: VolumeJob, record: dict[str, Any], first: Image) -> dict[str, Array]:
+    """A fusion registers its stacks anew, so theirs are by the poses that it used."""
+    found, start = job.transforms, np.array(job.placements[0].transform)
+    for name, stack in zip(job.transforms, record.get("stacks", ()), strict=False):
+        if not stack["left_out"]:
+            found[name] = in_mm(stack["pose"], first) @ start
+    return found
+
+
+def _remove_stale_transforms(job: Job, earlier: Receipt) -> None:
     """A volume that is made again may have fewer stacks than it had."""
-    for file in map(job.output.with_name, earlier.digests.keys() - job.transforms.keys()):
-        if file.suffix == transforms.SUFFIX and earlier.vouches_for(file):
+    for file in map(job.output.with_name, earlier.digests):
+        is_stale = file.suffix == transforms.SUFFIX and file not in job.files
+        if is_stale and earlier.vouches_for(file):
             file.unlink()

@@ -14,6 +14,7 @@ from sparsr.geometry.axes import spatial_shape, with_spatial_shape
 from sparsr.image import Image
 from sparsr.io import check_output_size
 from sparsr.io.base import blank
+from sparsr.pipeline.doubts import left_out, warned
 from sparsr.pipeline.levels import Levels
 from sparsr.pipeline.moving import background
 from sparsr.pipeline.plan import Plan
@@ -71,14 +72,14 @@ def lone_record(
     """The record of the first stack's `own` restoration, when no other was left to fuse."""
     slices = 1 if alone.across is None else spatial_shape(alone.image)[alone.across]
     stacks = [stack_record(name, own, slices), *(fusion.records()[1:] if fusion else [])]
-    notes = own["notes"] + _left_out(stacks)
+    notes = own["notes"] + left_out(stacks)
     return own | {"motion": "none", "mismatch": None, "stacks": stacks, "notes": notes}
 
 
 def fused_record(fusion: Fusion, alone: Plan) -> dict[str, Any]:
     """Once the fusion has run."""
     stacks = fusion.records()
-    notes = _left_out(stacks)
+    notes = left_out(stacks)
     notes += [f"{own.name}: {note}" for own in fusion.used for note in own.plan.channels[0].notes]
     notes += _cropped(fusion)
     residuals = [member.residual for member in fusion.used if member.residual is not None]
@@ -88,6 +89,7 @@ def fused_record(fusion: Fusion, alone: Plan) -> dict[str, Any]:
         **fusion.members[0].plan.channels[0].facts,
         **agreement(residual, fusion.data_range),
         **(alone.reslicing.record() if alone.reslicing else {}),
+        **warned({}),
         "model": MODEL,
         "denoise": fusion.options.denoise,
         "guide": fusion.guidance,
@@ -98,10 +100,6 @@ def fused_record(fusion: Fusion, alone: Plan) -> dict[str, Any]:
         "channels": [],
         "notes": fusion.notes + notes,
     }
-
-
-def _left_out(stacks: list[dict[str, Any]]) -> list[str]:
-    return [f"{own['name']} was left out: {own['left_out']}" for own in stacks if own["left_out"]]
 
 
 def _cropped(fusion: Fusion) -> list[str]:

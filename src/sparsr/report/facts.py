@@ -4,6 +4,7 @@ import re
 
 from sparsr.image import SPATIAL_AXES
 from sparsr.physics.profile import FWHM_PER_SIGMA, Profile
+from sparsr.pipeline.doubts import left_out
 from sparsr.report import wording
 from sparsr.report.entry import Entry
 from sparsr.report.wording import Facts, Record
@@ -27,7 +28,7 @@ def assumed(entry: Entry) -> Facts:
             facts.append(_blur(record))
         elif label == "Grid":
             facts[1] = ("Result", facts[1][1] + "".join(text.partition(", ")[1:]))
-        elif not (label == "Note" and " was left out: " in text):
+        elif text not in left_out(record.get("stacks", ())):  # those are flags
             facts.append((label, _RESAMPLED.sub(_resampled, text)))
     return facts
 

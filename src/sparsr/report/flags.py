@@ -4,10 +4,12 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 import numpy as np
 
 from sparsr._core.types import Array
+from sparsr.pipeline.doubts import left_out
 from sparsr.report.entry import Entry
 from sparsr.report.wording import is_fusion
 
@@ -18,11 +20,11 @@ _LEAST_SPREAD = 0.15  # of the logarithms, so that an outlier is at least 1.7 ti
 _SAME_GRID = 1.25  # voxels or factors that differ by more come from another protocol
 _LEAST_COVERAGE = 0.5
 _MOST_LISTED = 12
-# What a record's warning is called in the table, by words that it holds.
+# What each kind of warning is called in the table.
 _WARNINGS = {
     "self-check": "failed self-check",
     "residual": "high residual",
-    "too sharp": "thickness doubted",
+    "thickness": "thickness doubted",
 }
 # For each measure, its name and what a low and a high value are called. Agreement is no fault.
 _REMARKS = {
@@ -67,8 +69,8 @@ def _by_name(entry: Entry) -> list[str]:
 
 def _faults(entry: Entry) -> Iterator[Flag]:
     record, found = entry.record, entry.findings
-    for warning in record.get("warnings", ()):
-        yield Flag(_label_of(warning), _sentence(warning))
+    for warning, kind in zip_longest(record.get("warnings", ()), record.get("warning_kinds", ())):
+        yield Flag(_WARNINGS.get(kind, "warning"), _sentence(warning))
     if slices := found.get("empty_slices"):
         which = f"Slice {slices[0]} of the input is" if len(slices) == 1 else None
         which = which or f"Slices {_listed(slices)} of the input are"
@@ -77,18 +79,13 @@ def _faults(entry: Entry) -> Iterator[Flag]:
         some = f"{blank} of the input's {found['members']} channels, volumes or frames"
         whole = blank == found["members"]
         yield Flag("blank", f"There is one value only in {'the input' if whole else some}.")
-    for stack in record.get("stacks", ()):
-        if stack["left_out"]:
-            yield Flag("stack left out", f"{stack['name']} was left out: {stack['left_out']}.")
+    for sentence in left_out(record.get("stacks", ())):
+        yield Flag("stack left out", f"{sentence}.")
     if (guide := record.get("guide")) and not guide["used"]:
         yield Flag("guide not used", f"The guide was not used: {guide['reason']}.")
     # A mask is often saved cropped to what it marks.
     if (coverage := record.get("coverage", 1)) < _LEAST_COVERAGE and record["method"] != "labels":
         yield Flag("covers little", f"The input covers {coverage:.0%} of the result's grid.")
-
-
-def _label_of(warning: str) -> str:
-    return next((label for words, label in _WARNINGS.items() if words in warning), "warning")
 
 
 def _sentence(text: str) -> str:
