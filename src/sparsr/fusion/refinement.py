@@ -16,13 +16,14 @@ from sparsr.methods.cascade.storage import unpack
 from sparsr.model import Model
 from sparsr.models.registry import FOLDER
 from sparsr.physics import Axis, Observation, Problem, Separable
-from sparsr.physics.banded import blurred
+from sparsr.physics.banded import blurred, smoothed
 from sparsr.physics.problem import ROUGH_ERROR
 
 MODEL = "fusion/cascade-1x1x1"
 STAGES = {"fast": 2, "balanced": 4, "best": None}
 USUAL_DENOISING = 0.8
 _ERROR = 0.022  # of an estimate, as stages assume it; five times as much cost them 0.2 dB
+_LEAST_OF_NEIGHBOURS = 0.7
 
 
 @cache
@@ -47,8 +48,13 @@ class Evidence:
 
     @cached_property
     def precision(self) -> Array:
-        """sum A'W1: with which the pixels around it measure a voxel."""
-        return np.maximum(summed(lambda seen: seen.back_projected(1), self.observations), 0)
+        """sum A'W1: with which the pixels around it measure a voxel.
+
+        At an edge, the interpolation's negative lobes can cancel that for a voxel that is measured
+        all the same, and a step divided by it would diverge. So it stays near its neighbours'.
+        """
+        found = summed(lambda seen: np.abs(seen.back_projected(1)), self.observations)
+        return np.maximum(found, _LEAST_OF_NEIGHBOURS * smoothed(found, 1, range(3)), out=found)
 
     def pull(self, estimate: Array) -> Array:
         """sum A'W(y - Ax): the gradient of the log-likelihood."""
