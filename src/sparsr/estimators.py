@@ -23,6 +23,8 @@ from sparsr.coding.inputs import unit_rows
 from sparsr.learning import block_descent
 from sparsr.learning.factorisation import Factorisation
 
+__all__ = ["DictionaryLearning", "SparseCoder"]
+
 _FLOATS = [np.float64, np.float32]
 _PURSUITS: dict[str, Any] = {"omp": coding.omp, "oomp": coding.oomp, "romp": coding.romp}
 _LASSOS = ("lasso_lars", "lasso_cd")  # two ways to one optimum
@@ -33,7 +35,16 @@ _ANY_ALGORITHM = {"transform_algorithm": [str]}  # sparsr has more, and checks t
 class SparseCoder(decomposition.SparseCoder):
     """Codes signals on a fixed dictionary, as `sklearn.decomposition.SparseCoder` does.
 
-    `transform_algorithm` may also be `oomp` or `romp`.
+    Args:
+        dictionary: The atoms, as rows of shape (m, d).
+        transform_algorithm: `"omp"`, `"oomp"`, `"romp"`, `"lasso_lars"` or `"lasso_cd"` (both
+            feature-sign search), or scikit-learn's own `"lars"` or `"threshold"`.
+        transform_n_nonzero_coefs: The most atoms in a greedy code; by default, a tenth of d.
+        transform_alpha: The lasso's penalty, or the threshold; by default, 1.
+        split_sign: Whether a code's positive and negative parts get columns of their own.
+        positive_code: Whether to allow only codes with no negative entry. Greedy ones cannot.
+        n_jobs: The most threads to use; by default, every core.
+        transform_max_iter: Ignored, as the lasso is solved to its optimum.
 
     >>> coder = SparseCoder(np.eye(3), transform_algorithm="lasso_lars", positive_code=True)
     >>> coder.transform([[3.0, 0.5, -2.0]]).round(6).tolist()
@@ -52,8 +63,33 @@ class SparseCoder(decomposition.SparseCoder):
 class DictionaryLearning(decomposition.DictionaryLearning):
     """Learns a dictionary, as `sklearn.decomposition.DictionaryLearning` does.
 
-    It minimises |X - C A|^2 / 2 + alpha |C|_1 over the codes C, and atoms A of length at most 1.
-    `transform_algorithm` may also be `oomp` or `romp`.
+    It minimises `|X - C A|^2 / 2 + alpha |C|_1` over the codes C and atoms A of length at most 1.
+
+    Args:
+        n_components: How many atoms to learn; by default, d.
+        alpha: The weight of sparsity.
+        max_iter: The most rounds.
+        tol: Learning ends once a round lowers the cost by no more than this share.
+        dict_init: The atoms (m, d) to start from, in place of the principal axes.
+        positive_dict: Whether to allow only atoms with no negative entry.
+        callback: Called every fifth round with a dict of `ii`, `dictionary`, `code` and `errors`.
+        random_state: Seeds the choice of the signals that replace unused atoms.
+        transform_algorithm: `"omp"`, `"oomp"`, `"romp"`, `"lasso_lars"` or `"lasso_cd"` (both
+            feature-sign search), or scikit-learn's own `"lars"` or `"threshold"`.
+        transform_n_nonzero_coefs: The most atoms in a greedy code; by default, a tenth of d.
+        transform_alpha: The lasso's penalty, or the threshold; by default, `alpha`.
+        split_sign: Whether a code's positive and negative parts get columns of their own.
+        positive_code: Whether to allow only codes with no negative entry. Greedy ones cannot.
+        n_jobs: The most threads to use; by default, every core.
+        transform_max_iter: Ignored, as the lasso is solved to its optimum.
+        fit_algorithm: Ignored: both choices mean feature-sign search.
+        code_init: Ignored.
+        verbose: Ignored.
+
+    Attributes:
+        components_: The atoms, of shape (m, d).
+        error_: The cost after each round.
+        n_iter_: How many rounds were run.
     """
 
     _parameter_constraints: ClassVar = (

@@ -138,3 +138,23 @@ def test_the_lengths_of_atoms_only_scale_their_coefficients(solve):
     lengths = np.logspace(-200, 200, len(atoms))
     scaled = solve(signals, atoms * lengths[:, None], 4).toarray() * lengths
     np.testing.assert_allclose(scaled, solve(signals, Dictionary(atoms), 4).toarray(), atol=1e-10)
+
+
+def bright_patches():
+    """On a high pedestal, patches are so nearly parallel that float32 cannot tell them apart."""
+    rows = sliding_window_view(data.moon() + 3000.0, (8, 8))[::8, ::8].reshape(-1, 64)
+    return rows[5::200], rows[::64] / np.linalg.norm(rows[::64], axis=1, keepdims=True)
+
+
+def test_omp_equals_scikit_learn_on_nearly_parallel_atoms():
+    signals, atoms = bright_patches()
+    expected = orthogonal_mp(atoms.T, signals.T, n_nonzero_coefs=6).T
+    np.testing.assert_allclose(omp(signals, atoms, 6).toarray(), expected, rtol=1e-4)
+
+
+@PURSUITS
+def test_float64_codes_on_nearly_parallel_atoms_are_whole(solve):
+    signals, atoms = bright_patches()
+    for signal, code in zip(signals, solve(signals, atoms, 6).toarray(), strict=True):
+        assert np.count_nonzero(code) == 6
+        np.testing.assert_allclose(code, fitted(signal, atoms, np.flatnonzero(code)), rtol=1e-4)

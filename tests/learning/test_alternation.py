@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from skimage import data
 
 from sparsr import SparsrError
-from sparsr.coding import omp
+from sparsr.coding import omp, oomp
 from sparsr.learning import ksvd, learn_dictionary
 from sparsr.learning.alternation import UPDATES
+from sparsr.learning.schedule import growing_batches, growing_sparsities
 
 
 def planted(count=1500):
@@ -68,6 +71,27 @@ def test_batches_go_through_every_signal():
 
     learn_dictionary(signals, 20, 2, coder=coder, rounds=3, batch=500)
     np.testing.assert_array_equal(np.sort(np.vstack(batches), axis=0), np.sort(signals, axis=0))
+
+
+def test_the_default_schedule_does_as_well_as_plain_rounds_on_far_fewer_signals():
+    rows = sliding_window_view(np.float32(data.camera()), (6, 6))[::5, ::5].reshape(-1, 36)
+    rows = np.random.default_rng(0).permutation(rows - rows.mean(axis=1, keepdims=True))
+    signals, unseen = rows[:5000], rows[5000:]
+    quick, plain = (
+        np.linalg.norm(unseen - oomp(unseen, atoms, 5) @ atoms)
+        for atoms in (learn_dictionary(signals, 64, 5, batch=batch) for batch in (None, 5000))
+    )
+    assert quick < plain
+    sizes = growing_batches(5000, 64, 16)
+    assert sizes[-1] == 5000 and sum(sizes) < 16 * 5000 / 3
+
+
+@pytest.mark.parametrize("rounds", [1, 2, 16])
+@pytest.mark.parametrize("sparsity", [1, 3, 10**12])
+def test_the_last_round_takes_every_signal_at_the_full_sparsity(rounds, sparsity):
+    sizes, sparsities = growing_batches(777, 20, rounds), growing_sparsities(sparsity, rounds)
+    assert (sizes[-1], sparsities[-1]) == (777, sparsity)
+    assert sizes == sorted(sizes) and sparsities == sorted(sparsities)
 
 
 def test_zero_and_repeated_atoms_are_replaced():

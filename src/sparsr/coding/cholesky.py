@@ -21,6 +21,12 @@ def least_pivot(gram: Array) -> float:
 
 
 @subkernel
+def least_correlation(gram: Array) -> float:
+    """The correlation with a unit signal's residual below which it is rounding error."""
+    return 1e-6 if gram.itemsize == 4 else 1e-11
+
+
+@subkernel
 def extend(factor: Array, row: int, gram: Array, support: Array, ridge: float) -> bool:
     """Fill `factor[row]` for atom `support[row]`, with `ridge` added to its diagonal entry.
 
@@ -61,7 +67,7 @@ def backward(factor: Array, count: int, z: Array, solution: Array) -> None:
 
 @subkernel
 def solve_stably(
-    factor: Array, count: int, z: Array, signal: Array, columns: Array, support: Array, code: Array
+    factor: Array, count: int, z: Array, signal: Array, atoms: Array, support: Array, code: Array
 ) -> int:
     """`backward` for a unit signal, dropping the last atoms while they are ill-conditioned.
 
@@ -81,7 +87,7 @@ def solve_stably(
         for j in range(len(signal)):
             residual = np.float64(signal[j])
             for i in range(count):
-                residual -= code[i] * columns[j, support[i]]
+                residual -= code[i] * atoms[support[i], j]
             error += residual * residual
         if error <= predicted + 1e-6:
             return count

@@ -13,21 +13,30 @@ from scipy.sparse import csr_array
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.jit import kernel
-from sparsr._core.products import TILE_COLUMNS, TILE_ROWS, aligned_zeros, multiply
-from sparsr._core.simd import padded
+from sparsr._core.products import TILE_ROWS, aligned_empty, aligned_zeros, multiply
+from sparsr._core.short_products import panels
+from sparsr._core.simd import LANES, padded
 from sparsr._core.threads import parallel_map, spans, using_threads
 from sparsr._core.types import Array
 from sparsr.coding.inputs import as_rows, unit_rows
+from sparsr.coding.passes import GROUP
 
 MOST_ATOMS = 16384  # their float32 Gram matrix takes 1 GB
 TILE_SIGNALS = 32  # the correlations of this many signals stay in the cache
 
 
 class Dictionary:
-    """Atoms and their Gram matrix. Pass one in place of `atoms` to code many batches on them.
+    """Atoms made ready for coding. Pass one in place of `atoms` to code many batches on them.
 
-    `columns` (d, width) holds the unit atoms and `gram` (m, width) their products, in float32 and
-    padded with zeros. `precise_unit` and `precise_gram` are float64, and not padded.
+    Each call to a solver otherwise begins by computing the products of all pairs of atoms.
+
+    Args:
+        atoms: Rows of shape (m, d), of any lengths. There may be up to 16,384.
+
+    >>> from sparsr.coding import omp
+    >>> dictionary = Dictionary(np.eye(3))
+    >>> [omp([signal], dictionary, 1).indices.tolist() for signal in ([0, 2, 1], [0, 1, 2])]
+    [[1], [2]]
     """
 
     def __init__(self, atoms: ArrayLike) -> None:
@@ -37,11 +46,11 @@ class Dictionary:
         self.atoms = rows.copy()
         unit, lengths = unit_rows(rows, "atoms")
         self.lengths = np.where(lengths > 0, lengths, 1)
-        # An odd number of tiles: rows a power of two apart would evict each other from the cache.
-        width = padded(len(rows), TILE_COLUMNS) | TILE_COLUMNS
-        self.columns = aligned_zeros(rows.shape[1], width)
+        # The unit atoms in float32: as rows, and as columns padded with zeros to whole groups.
+        self.unit = single(unit)
+        self.columns = aligned_zeros(rows.shape[1], padded(len(rows), GROUP))
         self.columns[:, : len(rows)] = unit.T
-        self.gram = self.correlations(unit)
+        self.gram = self.correlations(self.unit)
 
     def __len__(self) -> int:
         return len(self.atoms)
@@ -54,9 +63,20 @@ class Dictionary:
     def precise_gram(self) -> Array:
         return self.precise_unit @ self.precise_unit.T
 
+    @cached_property
+    def panels(self) -> Array:
+        return panels(self.columns)
+
+    def blank_rows(self, count: int) -> Array:
+        """Unset float32 rows with a place for each of `columns`, and one vector to spare.
+
+        Rows a power of two apart would evict each other from the cache.
+        """
+        return aligned_empty(count, self.columns.shape[1] + LANES)
+
     def correlations(self, unit: Array) -> Array:
-        """The float32 products of `unit_rows` with the unit atoms, as wide as `columns`."""
-        out = aligned_zeros(padded(len(unit), TILE_ROWS), self.columns.shape[1])
+        """The float32 products of `unit_rows` with the unit atoms, in `blank_rows`."""
+        out = self.blank_rows(padded(len(unit), TILE_ROWS))
         unit = single(unit)
         parallel_map(lambda s: _correlate(unit[s], self.columns, out[s]), spans(len(unit), 512))
         return out[: len(unit)]

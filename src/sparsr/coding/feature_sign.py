@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 
 from sparsr._core.checks import check_amount
 from sparsr._core.jit import kernel, subkernel
+from sparsr._core.simd import LANES
 from sparsr._core.types import Array
 from sparsr.coding.cholesky import backward, extend, forward
 from sparsr.coding.dictionary import Dictionary, Supports, code_in_blocks
@@ -34,9 +35,17 @@ def lasso(
     positive: bool = False,
     threads: int | None = None,
 ) -> csr_array:
-    """The codes c, of shape (n, m), that minimise |x - c A|^2 / 2 + penalty |c|_1.
+    """The codes c that minimise `|x - c A|^2 / 2 + penalty |c|_1`, by feature-sign search.
 
-    Signals (n, d) and atoms (m, d) are rows, of any lengths. With `positive`, c >= 0.
+    Args:
+        signals: Rows of shape (n, d).
+        atoms: Rows of shape (m, d), of any lengths, or a `Dictionary` of them.
+        penalty: The weight of sparsity, at least 0.
+        positive: Whether to allow only codes with no negative entry.
+        threads: The most threads to use; by default, every core. It never changes the result.
+
+    Returns:
+        The sparse codes (n, m): float32 if both inputs fit it, and float64 otherwise.
 
     >>> lasso([[3.0, 0.5, -2.0]], np.eye(3), 1.0).toarray().round(6).tolist()
     [[2.0, 0.0, -1.0]]
@@ -91,7 +100,7 @@ def _search_all(
 ) -> None:
     """The lasso for each row of `linear`. A unit signal's penalties are divided by its length."""
     counts, supports, values = found
-    capacity, width = supports.shape[1], gram.shape[1]
+    capacity, width = supports.shape[1], gram.shape[1] - (LANES if gram.itemsize == 4 else 0)
     per_atom, factor = np.zeros((3, width), gram.dtype), np.empty((capacity + _VECTORS, capacity))
     limits, diagonal = per_atom[2], np.zeros(width)
     tolerance = 2e-6 if gram.itemsize == 4 else 1e-11

@@ -32,11 +32,23 @@ def graph_lasso(
     tol: float = 1e-6,
     threads: int | None = None,
 ) -> csr_array:
-    """The codes C (n, m) that minimise |X - C A|^2 / 2 + penalty |C|_1 + coupling Tr(C'LC) / 2.
+    """The codes C that minimise `|X - C A|^2 / 2 + penalty |C|_1 + coupling Tr(C'LC) / 2`.
 
-    Signals X (n, d) and atoms A (m, d) are rows. `graph` is the symmetric matrix W (n, n) of
-    nonnegative weights, dense or sparse, and L = diag(W 1) - W. From the lasso's codes, each sweep
-    solves for one code after another by feature-sign search, until C's relative change is `tol`.
+    `L = diag(W 1) - W` is the graph's Laplacian. From the lasso's codes, each sweep solves for one
+    code after another by feature-sign search.
+
+    Args:
+        signals: The rows X, of shape (n, d).
+        atoms: The rows A, of shape (m, d).
+        graph: The symmetric matrix W (n, n) of nonnegative weights, dense or sparse.
+        penalty: The weight of sparsity.
+        coupling: The weight that draws the codes of joined signals together.
+        sweeps: The most sweeps over the signals.
+        tol: The relative change of C in a sweep at which they end.
+        threads: The most threads to use; by default, every core. It never changes the result.
+
+    Returns:
+        The sparse codes (n, m): float32 if both inputs fit it, and float64 otherwise.
 
     >>> graph_lasso([[4.0], [1.0]], [[1.0]], [[0, 1], [1, 0]], 0.5, 1).toarray().round(4).tolist()
     [[2.5], [1.5]]

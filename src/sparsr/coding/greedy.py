@@ -1,8 +1,9 @@
 """Greedy pursuits: make |x - c A| small with few atoms.
 
 Signals (n, d) and atoms (m, d) are rows, of any lengths, and the codes (n, m) are sparse. Atoms
-are chosen in float32. If either input is float64, the coefficients are then fitted in float64.
-A code ends early where further atoms are too nearly dependent for float32 to tell apart.
+are chosen in float32, which ends a code early where they are too nearly dependent to tell apart.
+If either input is float64, the coefficients are then fitted in float64, and any signal for which
+float32 was too coarse is coded again.
 """
 
 from collections.abc import Callable
@@ -13,14 +14,17 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from sparsr._core.checks import check_amount, check_count
-from sparsr._core.products import aligned_zeros
 from sparsr._core.types import Array
 from sparsr.coding.dictionary import Dictionary, Supports, code_in_blocks, single
 from sparsr.coding.orthogonal import SPARE_ROWS, pursue
 from sparsr.coding.refit import refit
 from sparsr.coding.regularised import pursue_regularised
+from sparsr.coding.screening import Screen
 
-_BLOCK = 2048  # signals in one task: tols that the Python around each call costs little
+_BLOCK = 2048  # signals in one task: so many that the Python around each call costs little
+# Squared errors of a unit signal: one at which float32 starts to mistake the best atom, and one
+# that float64 cannot tell from zero.
+_TINY, _EXACT = 1e-4, 1e-14
 
 
 def omp(
@@ -33,7 +37,15 @@ def omp(
 ) -> csr_array:
     """Batch-OMP: each step takes the atom most correlated with the residual, and refits.
 
-    A code is complete at `sparsity` atoms, or once its squared error is at most `tol`.
+    Args:
+        signals: Rows of shape (n, d).
+        atoms: Rows of shape (m, d), of any lengths, or a `Dictionary` of them.
+        sparsity: The most atoms in a code.
+        tol: A code is also complete once its squared error is at most this.
+        threads: The most threads to use; by default, every core. It never changes the result.
+
+    Returns:
+        The sparse codes (n, m): float32 if both inputs fit it, and float64 otherwise.
 
     >>> omp([[3.0, 0.5, -2.0]], np.eye(3), 2).toarray().round(6).tolist()
     [[3.0, 0.0, -2.0]]
@@ -51,7 +63,15 @@ def oomp(
 ) -> csr_array:
     """Optimised OMP: each step takes the atom that leaves the least error after the refit.
 
-    A code is complete at `sparsity` atoms, or once its squared error is at most `tol`.
+    Args:
+        signals: Rows of shape (n, d).
+        atoms: Rows of shape (m, d), of any lengths, or a `Dictionary` of them.
+        sparsity: The most atoms in a code.
+        tol: A code is also complete once its squared error is at most this.
+        threads: The most threads to use; by default, every core. It never changes the result.
+
+    Returns:
+        The sparse codes (n, m): float32 if both inputs fit it, and float64 otherwise.
     """
     return _code(partial(_orthogonal, True), signals, atoms, sparsity, tol, threads)
 
@@ -70,6 +90,17 @@ def romp(
     The rounds end at `2 * sparsity` atoms, or once the squared error is at most `tol`. The
     `sparsity` largest coefficients are then kept and refitted, which can raise the error past
     `tol`. Without `prune` all are kept: up to `3 * sparsity - 1`.
+
+    Args:
+        signals: Rows of shape (n, d).
+        atoms: Rows of shape (m, d), of any lengths, or a `Dictionary` of them.
+        sparsity: The most atoms in a round's group, and in a pruned code.
+        tol: The squared error at which the rounds end early.
+        prune: Whether to keep only `sparsity` atoms.
+        threads: The most threads to use; by default, every core. It never changes the result.
+
+    Returns:
+        The sparse codes (n, m): float32 if both inputs fit it, and float64 otherwise.
     """
     return _code(partial(_regularised, bool(prune)), signals, atoms, sparsity, tol, threads)
 
@@ -78,8 +109,8 @@ def _orthogonal(
     optimised: bool, unit: Array, tols: Array, dictionary: Dictionary, sparsity: int
 ) -> Supports:
     found = Supports.empty(len(unit), min(sparsity, unit.shape[1]))
-    scratch = aligned_zeros(SPARE_ROWS + sparsity, dictionary.gram.shape[1])
-    pursue(unit, tols, dictionary.columns, dictionary.gram, optimised, scratch, found)
+    atoms, gram, screen, scratch = _prepared(dictionary, unit, SPARE_ROWS + found.atoms.shape[1])
+    pursue(unit, tols, atoms, gram, screen, optimised, scratch, found)
     return found
 
 
@@ -87,11 +118,18 @@ def _regularised(
     prune: bool, unit: Array, tols: Array, dictionary: Dictionary, sparsity: int
 ) -> Supports:
     found = Supports.empty(len(unit), min(3 * sparsity - 1, *dictionary.atoms.shape))
-    scratch = aligned_zeros(SPARE_ROWS, dictionary.gram.shape[1])
-    pursue_regularised(
-        unit, tols, dictionary.columns, dictionary.gram, sparsity, prune, scratch, found
-    )
+    atoms, gram, screen, scratch = _prepared(dictionary, unit, 1)
+    pursue_regularised(unit, tols, atoms, gram, screen, sparsity, prune, scratch[0], found)
     return found
+
+
+def _prepared(
+    dictionary: Dictionary, unit: Array, rows: int
+) -> tuple[Array, Array, Screen | None, Array]:
+    """The unit atoms, their Gram matrix, a screen and rows of scratch, in the signals' type."""
+    if unit.dtype == np.float32:
+        return dictionary.unit, dictionary.gram, Screen.of(dictionary), dictionary.blank_rows(rows)
+    return dictionary.precise_unit, dictionary.precise_gram, None, np.empty((rows, len(dictionary)))
 
 
 def _code(
@@ -109,11 +147,28 @@ def _code(
     def solve(unit: Array, lengths: Array, dictionary: Dictionary) -> Supports:
         with np.errstate(divide="ignore", over="ignore", under="ignore"):
             tols = float(tol) / lengths / lengths if tol else np.full(len(unit), -np.inf)
-        found = choose(single(unit), tols, dictionary, min(int(sparsity), len(dictionary)))
+        most = min(int(sparsity), len(dictionary))
+        found = choose(single(unit), tols, dictionary, most)
         if unit.dtype == np.float64:
-            starts = np.arange(len(unit)) * found.atoms.shape[1]
-            pattern = starts, found.counts, found.atoms.ravel(), found.values.ravel()
-            refit(unit, dictionary.precise_unit, dictionary.precise_gram, 0.0, *pattern)
+            again = _refit_and_doubt(unit, tols, dictionary, min(most, unit.shape[1]), found)
+            if again.any():
+                precise = choose(unit[again], tols[again], dictionary, most)
+                for whole, part in zip(found, precise, strict=True):
+                    whole[again] = part
         return found
 
     return code_in_blocks(signals, atoms, solve, _BLOCK, threads)
+
+
+def _refit_and_doubt(
+    unit: Array, tols: Array, dictionary: Dictionary, sparsity: int, found: Supports
+) -> Array:
+    """Fit the coefficients in float64. Return which signals float32 was too coarse to code.
+
+    Those are not yet fitted well enough, and their codes ended early or leave a tiny residual.
+    """
+    starts = np.arange(len(unit)) * found.atoms.shape[1]
+    pattern = starts, found.counts, found.atoms.ravel(), found.values.ravel()
+    errors = refit(unit, dictionary.precise_unit, dictionary.precise_gram, 0.0, *pattern)
+    unfinished = errors > np.maximum(tols, _EXACT)
+    return unfinished & ((found.counts < sparsity) | (errors < _TINY))

@@ -1,6 +1,6 @@
 """The inner loops of solvers and updates: each has a plain form, and a SIMD one for float32.
 
-`subtract_rows` and `argmax` need float32 rows to be as wide as `Dictionary.columns`.
+But for `dot`, they need float32 rows of whole vectors, and `argmax` needs whole groups.
 """
 
 from collections.abc import Callable
@@ -10,9 +10,13 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from sparsr._core.jit import subkernel
+from sparsr._core.jit import inlined, subkernel
 from sparsr._core.simd import LANES, greatest, load, position, splat, store, total
 from sparsr._core.types import Array
+
+VECTORS = 4  # that a pass over the atoms takes at once
+GROUP = VECTORS * LANES
+_ZEROS_THEN_ONES = np.repeat(np.array([0, 1], np.float32), LANES)
 
 
 def _in_float32[Function: Callable[..., Any]](
@@ -21,31 +25,48 @@ def _in_float32[Function: Callable[..., Any]](
     """Compile the decorated function, or `vectorised` instead if the first argument is float32."""
 
     def register(general: Function) -> Function:
-        quick, plain = subkernel(vectorised), subkernel(general)
+        quick, plain = inlined(vectorised), inlined(general)
 
         def choose(*arguments: Any) -> Any:
             chosen = quick if arguments[0].dtype == types.float32 else plain
             return lambda *arguments: chosen(*arguments)
 
-        options: Any = {"_nrt": False}
+        options: Any = {"_nrt": False, "forceinline": True}
         overload(general, jit_options=options, strict=False)(choose)
         return general
 
     return register
 
 
+@inlined
+def subtract_group(
+    start: Array, matrix: Array, rows: Array, weights: Array, count: int, at: int
+) -> tuple:
+    """The four vectors of `start - weights[:count] @ matrix[rows[:count]]`, from column `at`."""
+    a, b = load(start, at), load(start, at + LANES)
+    c, d = load(start, at + 2 * LANES), load(start, at + 3 * LANES)
+    for i in range(np.uint64(count)):
+        weight, row = splat(weights[i]), rows[i] * matrix.shape[1] + at
+        a, b = a - weight * load(matrix, row), b - weight * load(matrix, row + LANES)
+        c -= weight * load(matrix, row + 2 * LANES)
+        d -= weight * load(matrix, row + 3 * LANES)
+    return a, b, c, d
+
+
 def _subtract_vectors(
     out: Array, start: Array, gram: Array, support: Array, values: Array, count: int
 ) -> None:
-    width = len(out)
-    for at in range(0, width, 2 * LANES):
-        low, high = load(start, at), load(start, at + LANES)
+    whole = len(out) - len(out) % GROUP
+    for group in range(0, whole, GROUP):
+        at = group
+        for vector in subtract_group(start, gram, support, values, count, group):
+            store(out, at, vector)
+            at += LANES
+    for at in range(whole, len(out), LANES):
+        vector = load(start, at)
         for i in range(np.uint64(count)):
-            value, row = splat(values[i]), support[i] * width + at
-            low -= value * load(gram, row)
-            high -= value * load(gram, row + LANES)
-        store(out, at, low)
-        store(out, at + LANES, high)
+            vector -= splat(values[i]) * load(gram, support[i] * gram.shape[1] + at)
+        store(out, at, vector)
 
 
 @_in_float32(_subtract_vectors)
@@ -79,34 +100,40 @@ def argmax(scores: Array) -> int:
 
 
 def _dot_vectors(left: Array, right: Array) -> float:
-    sums, whole = splat(0.0), len(left) - len(left) % LANES
-    for at in range(0, whole, LANES):
+    last = len(left) - LANES
+    if last < 0:
+        return _dot_plainly(left, right)
+    # The last vector overlaps the one before it, so the lanes that they share are masked.
+    sums = (
+        load(left, last) * load(right, last) * load(_ZEROS_THEN_ONES, (len(left) - 1) % LANES + 1)
+    )
+    for at in range(0, last, LANES):
         sums += load(left, at) * load(right, at)
-    product = total(sums)
-    for j in range(len(left) % LANES):
-        product += left[np.uintp(whole + j)] * right[np.uintp(whole + j)]
+    return total(sums)
+
+
+@subkernel
+def _dot_plainly(left: Array, right: Array) -> float:
+    product = left.dtype.type(0)
+    for j in range(len(left)):
+        product += left[j] * right[j]
     return product
 
 
 @_in_float32(_dot_vectors)
 def dot(left: Array, right: Array) -> float:
     """The inner product, in the arrays' own precision."""
-    product = 0.0
-    for j in range(len(left)):
-        product += left[j] * right[j]
-    return product
+    return _dot_plainly(left, right)
 
 
-def _add_vectors(row: Array, weight: float, other: Array) -> None:
-    whole = len(row) - len(row) % LANES
-    for at in range(0, whole, LANES):
-        store(row, at, load(row, at) + splat(weight) * load(other, at))
-    for j in range(len(row) % LANES):
-        row[np.uintp(whole + j)] += weight * other[np.uintp(whole + j)]
+def _exchange_vectors(row: Array, gained: float, first: Array, lost: float, second: Array) -> None:
+    for at in range(0, len(row), LANES):
+        change = splat(gained) * load(first, at) - splat(lost) * load(second, at)
+        store(row, at, load(row, at) + change)
 
 
-@_in_float32(_add_vectors)
-def add_multiple(row: Array, weight: float, other: Array) -> None:
-    """`row += weight * other`."""
+@_in_float32(_exchange_vectors)
+def exchange(row: Array, gained: float, first: Array, lost: float, second: Array) -> None:
+    """`row += gained * first - lost * second`."""
     for j in range(len(row)):
-        row[j] += weight * other[j]
+        row[j] += gained * first[j] - lost * second[j]

@@ -18,8 +18,8 @@ def refit(
     counts: Array,
     indices: Array,
     values: Array,
-) -> float:
-    """Minimise |x - c A|^2 + ridge |c|^2 for each signal, and return the sum of the minima.
+) -> Array:
+    """Minimise |x - c A|^2 + ridge |c|^2 for each signal, and return the minima.
 
     Signal i has `counts[i]` entries of the flat `indices` and `values`, from `starts[i]` on.
     """
@@ -27,13 +27,13 @@ def refit(
     for count in counts:
         capacity = max(capacity, count)
     factor, z = np.empty((capacity, capacity)), np.empty(capacity)
-    objective = 0.0
+    minima = np.empty(len(signals))
     for i in range(len(signals)):
         signal, support = signals[i], indices[starts[i] :]
-        objective += dot(signal, signal)
+        minima[i] = dot(signal, signal)
         for row in range(counts[i]):
             extend(factor, row, gram, support, ridge)
             forward(factor, row, np.float64(dot(signal, atoms[support[row]])), z)
-            objective -= z[row] ** 2
+            minima[i] -= z[row] ** 2
         backward(factor, counts[i], z, values[starts[i] :])
-    return objective
+    return minima

@@ -1,80 +1,163 @@
 """The kernel of regularised OMP (Needell and Vershynin, 2009)."""
 
+import math
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from sparsr._core.jit import kernel, subkernel
-from sparsr._core.products import multiply
+from sparsr._core.jit import inlined, kernel, subkernel
+from sparsr._core.lanes import at_least, count_bits, lane
+from sparsr._core.simd import LANES, splat, store
 from sparsr._core.types import Array
-from sparsr.coding.cholesky import extend, forward, solve_stably
-from sparsr.coding.dictionary import TILE_SIGNALS, Supports
-from sparsr.coding.orthogonal import LEAST_CORRELATION
-from sparsr.coding.passes import argmax, subtract_rows
+from sparsr.coding.cholesky import extend, forward, least_correlation, solve_stably
+from sparsr.coding.dictionary import Supports
+from sparsr.coding.passes import GROUP, dot, subtract_group
+from sparsr.coding.screening import Screen, bound, correlate, note_peak, shortlist
+
+
+class _Work(NamedTuple):
+    """The unit atoms and their Gram matrix, and the state of one signal's pursuit."""
+
+    atoms: Array
+    gram: Array
+    correlations: Array  # of every atom with the residual, roughly
+    candidates: Array
+    leaders: Array  # the atoms most correlated with the residual, in falling order
+    sizes: Array  # of those correlations
+    products: Array  # of the leaders with the signal
+    factor: Array
+    z: Array
 
 
 @kernel
 def pursue_regularised(
     unit: Array,
     tols: Array,
-    columns: Array,
+    atoms: Array,
     gram: Array,
+    screen: Screen | None,
     sparsity: int,
     prune: bool,
     scratch: Array,
     found: Supports,
 ) -> None:
-    """Add groups of atoms until there are `2 * sparsity`, or the squared errors fall to `tols`."""
-    counts, supports, values = found
-    capacity = supports.shape[1]
-    factor, z = np.empty((capacity, capacity)), np.empty(capacity)
-    candidates, sizes = np.empty(sparsity, np.int32), np.empty(sparsity)
-    scores = scratch[TILE_SIGNALS]
-    for i in range(len(unit)):
-        if i % TILE_SIGNALS == 0:
-            multiply(unit[i:], columns, scratch, min(TILE_SIGNALS, len(unit) - i))
-        correlations, support, code = scratch[i % TILE_SIGNALS], supports[i], values[i]
-        count, error = int(np.intp(0)), 1.0  # a literal 0 would compile the callees twice
-        for _ in range(sparsity):
-            if error <= tols[i] or count >= min(2 * sparsity, capacity):
-                break
-            subtract_rows(scores, correlations, gram, support, code, count)
-            listed = _identify(scores, support, count, candidates, sizes)
-            first, last = comparable_run(sizes, listed)
-            before = count
-            for atom in candidates[first:last]:
-                if count < capacity:
-                    support[count] = atom
-                    if extend(factor, count, gram, support, 0.0):
-                        forward(factor, count, np.float64(correlations[atom]), z)
-                        count += 1
-            count = solve_stably(factor, count, z, unit[i], columns, support, code)
-            if count <= before:
-                break
-            for row in range(before, count):
-                error -= z[row] ** 2
-        if prune and count > sparsity:
-            _keep_largest(support, code, count, sparsity)
-            count = sparsity
-            for row in range(count):
-                extend(factor, row, gram, support, 0.0)
-                forward(factor, row, np.float64(correlations[support[row]]), z)
-            count = solve_stably(factor, count, z, unit[i], columns, support, code)
-        counts[i] = count
+    """Add groups of atoms until there are `2 * sparsity`, or the squared errors fall to `tols`.
+
+    `scratch` is a row like those of `gram`.
+    """
+    capacity = found.atoms.shape[1]
+    work = _Work(
+        atoms,
+        gram,
+        scratch,
+        np.arange(len(atoms)).astype(np.uint32),
+        np.empty(sparsity, np.int32),
+        np.empty(sparsity),
+        np.empty(sparsity),
+        np.empty((capacity, capacity)),
+        np.empty(capacity),
+    )
+    _pursue_each(unit, tols, screen, prune, work, found)
 
 
 @subkernel
-def _identify(scores: Array, support: Array, count: int, candidates: Array, sizes: Array) -> int:
-    """List the unused atoms with the largest |correlation|, in falling order. Return how many."""
-    for j in range(len(scores)):
-        scores[j] = abs(scores[j])
-    for j in range(count):
-        scores[support[j]] = 0
-    for found in range(len(candidates)):
-        atom = argmax(scores)
-        if scores[atom] <= LEAST_CORRELATION:
-            return found
-        candidates[found], sizes[found] = atom, scores[atom]
-        scores[atom] = 0
-    return len(candidates)
+def _pursue_each(
+    unit: Array, tols: Array, screen: Screen | None, prune: bool, work: _Work, found: Supports
+) -> None:
+    sparsity, slack, wasted = len(work.leaders), 0.0, 0
+    for i in range(len(unit)):
+        signal, support, code = unit[i], found.atoms[i], found.values[i]
+        if screen is not None:
+            rough, slack = correlate(screen, unit, i, slack, wasted)
+        count, error = int(np.intp(0)), 1.0  # a literal 0 would compile the callees twice
+        for _ in range(sparsity):
+            if error <= tols[i] or count >= min(2 * sparsity, len(support)):
+                break
+            length = len(work.atoms)
+            if screen is not None:
+                length = _screen_atoms(screen, rough, slack, support, code, count, work)
+            listed = _identify(length, signal, support, code, count, work)
+            wasted += length - listed
+            before, count = count, _admit(comparable_run(work.sizes, listed), support, count, work)
+            count = solve_stably(work.factor, count, work.z, signal, work.atoms, support, code)
+            if count <= before:
+                break
+            for row in range(before, count):
+                error -= work.z[row] ** 2
+        if prune and count > sparsity:
+            _keep_largest(support, code, count, sparsity)
+            for row in range(sparsity):
+                extend(work.factor, row, work.gram, support, 0.0)
+                forward(work.factor, row, np.float64(dot(signal, work.atoms[support[row]])), work.z)
+            count = solve_stably(work.factor, sparsity, work.z, signal, work.atoms, support, code)
+        found.counts[i] = count
+
+
+@inlined
+def _screen_atoms(
+    screen: Screen, rough: Array, slack: float, support: Array, code: Array, count: int, work: _Work
+) -> int:
+    """Make candidates of the atoms that may be leaders, and count them."""
+    tops = splat(0.0)
+    for group in range(0, screen.width, GROUP):
+        at, sizes = group, splat(0.0)
+        for correlation in subtract_group(rough, work.gram, support, code, count, group):
+            store(work.correlations, at, correlation)
+            at, sizes = at + LANES, max(sizes, abs(correlation))
+        tops = max(tops, note_peak(screen, group, bound(sizes, slack)))
+    # Each lane's top belongs to another atom, so the n-th leader is no worse than the n-th top.
+    least = math.sqrt(_nth_greatest(tops, len(work.leaders))) - 2 * slack
+    floor = max(least, least_correlation(work.gram)) ** 2
+    return shortlist(screen, work.correlations, slack, None, floor, work.candidates)
+
+
+@inlined
+def _nth_greatest(values: Any, n: int) -> np.float32:
+    """The greatest number that `n` lanes reach, or 0 if there are not so many."""
+    found = np.float32(0)
+    for i in range(LANES):
+        value = lane(values, i)
+        found = max(found, value * np.float32(count_bits(at_least(values, splat(value))) >= n))
+    return found
+
+
+@inlined
+def _identify(
+    length: int, signal: Array, support: Array, code: Array, count: int, work: _Work
+) -> int:
+    """Find the leaders among the first `length` candidates, exactly. Return how many there are."""
+    leaders, sizes, products = work.leaders, work.sizes, work.products
+    listed, least = 0, least_correlation(work.gram)
+    for index in range(length):
+        atom = work.candidates[index]
+        product = np.float64(dot(signal, work.atoms[atom]))
+        correlation = product
+        for j in range(count):
+            correlation -= code[j] * work.gram[np.uintp(support[j]), atom]
+        size = abs(correlation)
+        if size > least:
+            listed = min(listed + 1, len(sizes))
+            place = listed - 1
+            while place > 0 and sizes[place - 1] < size:
+                leaders[place], sizes[place] = leaders[place - 1], sizes[place - 1]
+                products[place] = products[place - 1]
+                place -= 1
+            leaders[place], sizes[place], products[place] = atom, size, product
+            if listed == len(sizes):
+                least = sizes[-1]
+    return listed
+
+
+@inlined
+def _admit(run: tuple[int, int], support: Array, count: int, work: _Work) -> int:
+    """Add a run of the leaders to the support, but for dependent ones. Return the new count."""
+    for place in range(run[0], run[1]):
+        if count < len(support):
+            support[count] = work.leaders[place]
+            if extend(work.factor, count, work.gram, support, 0.0):
+                forward(work.factor, count, work.products[place], work.z)
+                count += 1
+    return count
 
 
 @subkernel

@@ -123,10 +123,26 @@ def two_layer_codes(
     rounds: int = 20,
     threads: int | None = None,
 ) -> tuple[csr_array, Array]:
-    """The codes a (n, m) and group codes b (groups, q), by solving for each in turn.
+    """Codes a for signals and codes b >= 0 for their groups: the HCSR paper's Eq. 3-4.
 
-    `groups` has a whole number for each of the `signals` (n, d), and b has a row for each distinct
-    one, in ascending order. The module's docstring gives the objective.
+    `v = b U + floor` models the scale of each coefficient within a group. Solving for a and b in
+    turn minimises the sum over the signals of
+
+    `|x - a D|^2 / 2 + penalty |a|_1 + coupling (sum(a^2 / v) + sum(b)) / 2`.
+
+    Args:
+        signals: The rows x, of shape (n, d).
+        groups: A whole number for each signal, the same within a group.
+        atoms: The rows D, of shape (m, d).
+        profiles: The nonnegative rows U, of shape (q, m).
+        penalty: The weight of sparsity.
+        coupling: The weight of the second layer.
+        floor: The least scale of a coefficient.
+        rounds: How often each layer is solved for.
+        threads: The most threads to use; by default, every core. It never changes the result.
+
+    Returns:
+        The sparse codes a (n, m), and b, with a row of q for each group in ascending order.
 
     >>> codes, _ = two_layer_codes([[3.0], [-3.0]], [0, 0], [[1.0]], [[1.0]], 0.5, 1.0)
     >>> codes.toarray().round(3).tolist()
@@ -134,7 +150,7 @@ def two_layer_codes(
     """
     rows = checked_signals(signals, penalty, coupling, floor, rounds)
     first, second = as_rows(atoms, "atoms"), as_rows(profiles, "profiles")
-    unit_rows(first, "atoms")
+    unit_rows(first, "atoms")  # refuses NaN and infinity
     if first.shape[1] != rows.shape[1] or second.shape[1] != len(first) or len(second) == 0:
         raise SparsrError(
             f"signals {rows.shape}, atoms {first.shape} and profiles {second.shape} must have "

@@ -1,6 +1,6 @@
 """Dictionary learning: code the signals, update the atoms, and repeat."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from sparsr._core.threads import parallel_map, spans, using_threads
 from sparsr._core.types import Array
 from sparsr.coding import lasso, omp, oomp, romp
 from sparsr.coding.inputs import as_rows, unit_rows
+from sparsr.learning import schedule
 from sparsr.learning.factorisation import Factorisation, safe_scale
 from sparsr.learning.geodesic import simco
 from sparsr.learning.sweeps import block_descent, ksvd
@@ -43,7 +44,7 @@ def learn_dictionary(
     *,
     coder: str | Coder = "oomp",
     update: str | Update = "approximate-ksvd",
-    rounds: int = 28,
+    rounds: int = 16,
     batch: int | None = None,
     init: ArrayLike | None = None,
     callback: Callable[[int, Array, float], object] | None = None,
@@ -52,17 +53,29 @@ def learn_dictionary(
 ) -> Array:
     """Unit atoms A, of shape (n_atoms, d), on which the signals X (n, d) have sparse codes.
 
-    Between rounds, atoms that are hardly used or nearly duplicate another are replaced by the
-    signals with the largest residuals.
+    Each round codes a batch of the signals, and updates the atoms. Between rounds, atoms that are
+    hardly used or nearly duplicate another are replaced by the signals with the largest residuals.
 
     Args:
+        signals: Rows of shape (n, d).
+        n_atoms: How many atoms to learn.
         sparsity: The coder's third argument: the most atoms in a code, or the lasso's penalty.
-        coder: A name in `CODERS`, or a function (signals, atoms, sparsity) -> codes.
-        update: A name in `UPDATES`, or a function (signals, atoms, codes) -> (atoms, codes).
-        batch: How many signals each round draws. By default the last quarter of the rounds take
-            all, and the others a quarter, but at least 10,000.
-        init: The atoms to start from, in place of random signals.
-        callback: Called after each round with its number, the atoms and its RMS error.
+        coder: `"omp"`, `"oomp"`, `"romp"`, `"lasso"`, or a function
+            `(signals, atoms, sparsity) -> codes`.
+        update: `"ksvd"`, `"approximate-ksvd"`, `"simco"`, `"primitive-simco"`, `"block"`, or a
+            function `(signals, atoms, codes) -> (atoms, codes)`.
+        rounds: How many rounds there are.
+        batch: How many signals each round draws. With `init` the default is all of them. With
+            neither, a quicker schedule is used: batches grow from a tenth of the signals, but at
+            least six an atom, to all; the named greedy coders begin at 30% of `sparsity`; and the
+            named updates overshoot by 70% in every round but the last.
+        init: The atoms (n_atoms, d) to start from, in place of random signals.
+        callback: Called after each round with its number, the atoms and its batch's RMS error.
+        rng: A seed or a `numpy.random.Generator`.
+        threads: The most threads to use; by default, every core. It never changes the result.
+
+    Returns:
+        The atoms: float32 if the signals fit it, and float64 otherwise.
 
     >>> signals = np.random.default_rng(0).normal(size=(200, 8))
     >>> learn_dictionary(signals, 16, 2, coder="romp", update="simco").shape
@@ -75,17 +88,29 @@ def learn_dictionary(
         check_count(batch, "batch")
     rows, generator = as_rows(signals, "signals"), np.random.default_rng(rng)
     safe_scale(rows)  # refuses NaN and infinity, which the batches might miss
+    sizes, sparsities, overshoot = (
+        [min(batch or len(rows), len(rows))] * rounds,
+        [sparsity] * rounds,
+        0.0,
+    )
+    if batch is None and init is None:
+        sizes = schedule.growing_batches(len(rows), n_atoms, rounds)
+        if coder in ("omp", "oomp", "romp"):
+            sparsities = [*schedule.growing_sparsities(sparsity, rounds)]
+        overshoot = 0.0 if callable(update) else schedule.OVERSHOOT
     with using_threads(threads):
         atoms = _first_atoms(rows, n_atoms, init, generator)
-        batches = _batches(rows, _batch_sizes(len(rows), n_atoms, rounds, batch), generator)
-        for number, part in enumerate(track(batches, "learning a dictionary", rounds), 1):
-            state = Factorisation.checked(part, *improve(part, atoms, code(part, atoms, sparsity)))
+        batches = track(schedule.batches(rows, sizes, generator), "Learning a dictionary", rounds)
+        for number, (part, most) in enumerate(zip(batches, sparsities, strict=True), 1):
+            state = Factorisation.checked(part, *improve(part, atoms, code(part, atoms, most)))
             residuals = state.residuals()
             errors = np.einsum("ij,ij->i", residuals, residuals)
-            atoms = unit_rows(state.atoms)[0]
+            before, atoms = atoms, unit_rows(state.atoms)[0]
             if callback:
                 callback(number, atoms.copy(), state.scale * (errors.sum() / part.size) ** 0.5)
             if number < rounds:
+                if overshoot:
+                    atoms = unit_rows(atoms + overshoot * (atoms - before))[0]
                 _replace_atoms(atoms, state, errors)
     return atoms
 
@@ -120,24 +145,6 @@ def _whitened(atoms: Array) -> Array:
     left, values, right = np.linalg.svd(atoms, full_matrices=False)
     energies = values**2
     return unit_rows(left * (values * (energies + 0.01 * energies.mean()) ** -0.4) @ right)[0]
-
-
-def _batch_sizes(signals: int, atoms: int, rounds: int, batch: int | None) -> list[int]:
-    """Early rounds only move the atoms roughly into place, so a subsample serves them."""
-    if batch is not None:
-        return [min(batch, signals)] * rounds
-    sample, early = min(max(signals // 4, 12 * atoms, 10_000), signals), 3 * rounds // 4
-    return [sample] * early + [signals] * (rounds - early)
-
-
-def _batches(signals: Array, sizes: list[int], rng: np.random.Generator) -> Iterator[Array]:
-    """Batches drawn without replacement, reshuffling when too few signals are left."""
-    waiting = np.empty(0, int)
-    for size in sizes:
-        if len(waiting) < size:
-            waiting = rng.permutation(len(signals))
-        chosen, waiting = waiting[:size], waiting[size:]
-        yield signals if size == len(signals) else signals[np.sort(chosen)]
 
 
 def _replace_atoms(atoms: Array, state: Factorisation, errors: Array) -> None:

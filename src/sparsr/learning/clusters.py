@@ -41,11 +41,22 @@ def kmeans(
     rng: int | np.random.Generator | None = 0,
     threads: int | None = None,
 ) -> Array:
-    """Centroids (n_clusters, d) of `points` (n, d), by Lloyd's algorithm from random points.
+    """Cluster points by Lloyd's algorithm, from random ones.
 
-    An empty cluster restarts at one of the points that are farthest from their centroids. With
-    `either_sign`, a point and its negative belong together. So do p and `p @ symmetries[i]`, for
-    orthogonal matrices (m, d, d) that include the identity.
+    An empty cluster restarts at one of the points that are farthest from their centroids.
+
+    Args:
+        points: Rows of shape (n, d).
+        n_clusters: How many clusters there are.
+        rounds: How often the points are assigned and the centroids moved.
+        either_sign: Whether a point and its negative belong together.
+        symmetries: Orthogonal matrices (m, d, d) that include the identity. A point p belongs with
+            each `p @ symmetries[i]`.
+        rng: A seed or a `numpy.random.Generator`.
+        threads: The most threads to use; by default, every core. It never changes the result.
+
+    Returns:
+        The centroids, of shape (n_clusters, d).
 
     >>> np.sort(kmeans([[0.0], [1.0], [10.0], [11.0]], 2), axis=0).tolist()
     [[0.5], [10.5]]
@@ -57,7 +68,7 @@ def kmeans(
         raise TooLittleData(f"{len(rows)} points are too few for {n_clusters} clusters")
     centroids = rows[np.random.default_rng(rng).choice(len(rows), n_clusters, replace=False)]
     with using_threads(threads):
-        for _ in track(range(rounds), "clustering"):
+        for _ in track(range(rounds), "Clustering"):
             centroids = _lloyd_step(rows, centroids, symmetries, either_sign)
     return centroids
 
@@ -93,11 +104,18 @@ def _lloyd_step(
 
 
 def principal_bases(signals: ArrayLike, labels: ArrayLike, n_clusters: int) -> Array:
-    """For each cluster of `signals` (n, d), the eigenvectors of its second moments.
+    """For each cluster of signals, the eigenvectors of its second moments.
 
-    The result has shape (n_clusters, d, d), with the atoms as rows, strongest first. Each cluster
-    also gets the mean moments of all the signals, as one more member, so that even an empty one
-    has a sensible basis.
+    Each cluster also gets the mean moments of all the signals, as one more member, so that even an
+    empty one has a sensible basis.
+
+    Args:
+        signals: Rows of shape (n, d).
+        labels: Each signal's cluster, from 0 to `n_clusters - 1`.
+        n_clusters: How many clusters there are.
+
+    Returns:
+        Orthonormal bases (n_clusters, d, d), with the atoms as rows, strongest first.
     """
     rows, labels = _finite_rows(signals, "signals"), np.asarray(labels)
     check_count(n_clusters, "n_clusters")

@@ -8,11 +8,13 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, issparse
 
 from sparsr._core.errors import SparsrError
-from sparsr._core.jit import kernel
+from sparsr._core.jit import kernel, subkernel
+from sparsr._core.products import aligned_empty
+from sparsr._core.simd import padded
 from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array
 from sparsr.coding.inputs import as_rows
-from sparsr.coding.passes import add_multiple
+from sparsr.coding.passes import subtract_rows
 
 BLOCK = 4096  # signals in one task
 _SAFE_EXPONENT = 20  # fourth powers of signals within 2^20 of 1 fit in float32
@@ -51,13 +53,16 @@ class Factorisation:
             signals, sparse.data = signals / scale, sparse.data / scale
         return cls(signals, atoms.astype(dtype), sparse, scale)
 
-    def residuals(self, out: Array | None = None) -> Array:
-        """X - C A, written to the first columns of `out` if that is given."""
-        residuals, codes = np.empty_like(self.signals) if out is None else out, self.codes
+    def residuals(self) -> Array:
+        """X - C A."""
+        return self.padded_residuals()[:, : self.signals.shape[1]]
+
+    def padded_residuals(self) -> Array:
+        """X - C A, as `padded_rows`."""
+        residuals, atoms, codes = padded_rows(self.signals), padded_rows(self.atoms), self.codes
 
         def fill(span: slice) -> None:
-            pattern = codes.indptr[span.start :], codes.indices, codes.data
-            _subtract(self.signals[span], self.atoms, *pattern, residuals[span])
+            _subtract(residuals[span], atoms, codes.indptr[span.start :], codes.indices, codes.data)
 
         parallel_map(fill, spans(len(residuals), BLOCK))
         return residuals
@@ -76,13 +81,20 @@ def safe_scale(signals: Array) -> float:
     return 1.0 if abs(exponent) < _SAFE_EXPONENT else math.ldexp(1, exponent)
 
 
+def padded_rows(rows: Array) -> Array:
+    """A copy that zeros widen to whole cache lines, as the loops of `passes` need."""
+    wide = aligned_empty(len(rows), padded(rows.shape[1] * rows.itemsize // 4)).view(rows.dtype)
+    wide[:, : rows.shape[1]], wide[:, rows.shape[1] :] = rows, 0
+    return wide
+
+
 @kernel
-def _subtract(
-    signals: Array, atoms: Array, starts: Array, indices: Array, values: Array, out: Array
-) -> None:
-    for i in range(len(signals)):
-        signal, residual = signals[i], out[i, : signals.shape[1]]
-        for j in range(len(signal)):
-            residual[j] = signal[j]
-        for entry in range(starts[i], starts[i + 1]):
-            add_multiple(residual, -values[entry], atoms[indices[entry]])
+def _subtract(rows: Array, atoms: Array, starts: Array, indices: Array, values: Array) -> None:
+    _subtract_each(rows, atoms, starts, indices, values)
+
+
+@subkernel
+def _subtract_each(rows: Array, atoms: Array, starts: Array, indices: Array, values: Array) -> None:
+    for i in range(len(rows)):
+        first, count = starts[i], starts[i + 1] - starts[i]
+        subtract_rows(rows[i], rows[i], atoms, indices[first:], values[first:], count)

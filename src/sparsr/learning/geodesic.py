@@ -32,11 +32,21 @@ def simco(
     subset: ArrayLike | None = None,
     iterations: int = 1,
 ) -> tuple[Array, csr_array]:
-    """Lower f(A) = min over C of |X - C A|^2 + mu |C|^2, with the support of C fixed.
+    """Lower `f(A) = min over C of |X - C A|^2 + mu |C|^2` by SimCO, with the support of C fixed.
 
     Each iteration moves the atoms down the gradient along geodesics of the unit sphere, with a
-    golden-section line search. `mu = 0` is primitive SimCO, and `mu > 0` regularised. Only the
-    atoms that `subset` indexes change, with their coefficients; they come back of unit length.
+    golden-section line search. The atoms that move come back of unit length.
+
+    Args:
+        signals: The rows X, of shape (n, d).
+        atoms: The rows A, of shape (m, d).
+        codes: The sparse codes C, of shape (n, m).
+        mu: The ridge. 0 is primitive SimCO, and more is regularised SimCO.
+        subset: The indices of the atoms that change, with their coefficients. By default, all.
+        iterations: How many steps down the gradient are taken.
+
+    Returns:
+        New atoms and codes, of the same shapes. The codes use the same atoms as before.
     """
     check_amount(mu, "mu")
     check_count(iterations, "iterations")
@@ -66,7 +76,7 @@ def _chosen(subset: ArrayLike | None, count: int) -> Array:
 def _restricted(whole: Factorisation, free: Array) -> Factorisation:
     """The problem on the `free` atoms alone, with the others' contribution subtracted."""
     rest = replace(whole, atoms=whole.atoms * ~free[:, None]).residuals()
-    return replace(whole, signals=rest, atoms=whole.atoms[free], codes=whole.codes[:, free])
+    return replace(whole, signals=rest.copy(), atoms=whole.atoms[free], codes=whole.codes[:, free])
 
 
 def _descend(state: Factorisation, mu: float) -> None:
@@ -96,7 +106,7 @@ def _fit(state: Factorisation, mu: float) -> float:
 
     def fit(span: slice) -> float:
         pattern = starts[span], counts[span], codes.indices, codes.data
-        return refit(state.signals[span], atoms, gram, mu, *pattern)
+        return float(refit(state.signals[span], atoms, gram, mu, *pattern).sum())
 
     return sum(parallel_map(fit, spans(len(counts), BLOCK)))
 

@@ -12,12 +12,14 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from sparsr._core.jit import kernel, subkernel
-from sparsr._core.products import aligned_zeros
-from sparsr._core.simd import padded
 from sparsr._core.threads import using_threads
 from sparsr._core.types import Array
-from sparsr.coding.passes import add_multiple, dot
-from sparsr.learning.factorisation import Factorisation
+from sparsr.coding.passes import dot, exchange, subtract_rows
+from sparsr.learning.factorisation import Factorisation, padded_rows
+
+type _Rule = tuple[
+    int, bool, float
+]  # the most power steps, `positive`, and a change that ends them
 
 _MOST_POWER_STEPS = 1000  # reached only if the two leading singular values nearly tie
 
@@ -25,10 +27,20 @@ _MOST_POWER_STEPS = 1000  # reached only if the two leading singular values near
 def ksvd(
     signals: ArrayLike, atoms: ArrayLike, codes: csr_array, *, exact: bool = True
 ) -> tuple[Array, csr_array]:
-    """K-SVD (Aharon, Elad and Bruckstein, 2006): g a becomes E's leading singular triple.
+    """Lower `|X - C A|^2` by K-SVD (Aharon, Elad and Bruckstein, 2006).
 
-    The triple comes from power iteration. Unless `exact`, there is one step of it, which is the
-    approximate K-SVD of Rubinstein, Zibulevsky and Elad (2008).
+    Each atom in turn, with its coefficients, becomes the best rank-one fit to what the other atoms
+    leave of the signals that use it. The fit comes from power iteration.
+
+    Args:
+        signals: The rows X, of shape (n, d).
+        atoms: The rows A, of shape (m, d).
+        codes: The sparse codes C, of shape (n, m).
+        exact: Whether to iterate to convergence. One step is the approximate K-SVD of Rubinstein,
+            Zibulevsky and Elad (2008).
+
+    Returns:
+        New atoms and codes, of the same shapes. The codes use the same atoms as before.
     """
     return _update(signals, atoms, codes, _MOST_POWER_STEPS if exact else 1)
 
@@ -36,9 +48,17 @@ def ksvd(
 def block_descent(
     signals: ArrayLike, atoms: ArrayLike, codes: csr_array, *, positive: bool = False
 ) -> tuple[Array, csr_array]:
-    """Block-coordinate descent: the best atom of length at most 1 for g. The codes stay fixed.
+    """Lower `|X - C A|^2` with the codes fixed: each atom in turn becomes the best of length <= 1.
 
-    With `positive`, it is the best with no negative entry. One that would be zero is left alone.
+    Args:
+        signals: The rows X, of shape (n, d).
+        atoms: The rows A, of shape (m, d).
+        codes: The sparse codes C, of shape (n, m).
+        positive: Whether to allow only atoms with no negative entry. One that would then be zero
+            is left alone.
+
+    Returns:
+        The new atoms (m, d), and the codes.
     """
     return _update(signals, atoms, codes, 0, bool(positive))
 
@@ -51,58 +71,58 @@ def _update(
         by_atom = state.codes.tocsc()
         tolerance = 1e-10 if state.atoms.dtype == np.float32 else 1e-20
         users = by_atom.indptr, by_atom.indices, by_atom.data
-        residuals, wide = state.residuals(_aligned_like(state.signals)), _aligned_like(state.atoms)
-        dimension, direction = state.atoms.shape[1], _aligned_like(state.atoms[:1]).ravel()
-        wide[:, :dimension] = state.atoms
-        _sweep(residuals, wide, direction, *users, power_steps, positive, tolerance)
-        state.atoms[:] = wide[:, :dimension]
+        wide = padded_rows(state.atoms)
+        rule = power_steps, positive, tolerance
+        _sweep(state.padded_residuals(), wide, *users, rule)
+        state.atoms[:] = wide[:, : state.atoms.shape[1]]
     if power_steps:
         state.codes.data = by_atom.tocsr().data
     return state.result()
 
 
-def _aligned_like(rows: Array) -> Array:
-    """Zero rows, widened to whole cache lines, on which the sweep runs twice as fast."""
-    return aligned_zeros(len(rows), padded(rows.shape[1] * rows.itemsize // 4)).view(rows.dtype)
-
-
 @kernel
 def _sweep(
-    residuals: Array,
-    atoms: Array,
-    direction: Array,
-    starts: Array,
-    all_users: Array,
-    values: Array,
-    power_steps: int,
-    positive: bool,
-    tolerance: float,
+    residuals: Array, atoms: Array, starts: Array, users: Array, values: Array, rule: _Rule
 ) -> None:
-    """Update each atom in turn. With no `power_steps`, that is block-coordinate descent."""
+    scratch = np.empty_like(atoms[0]), np.empty_like(atoms[0]), np.empty_like(residuals[:, 0])
     for index in range(len(atoms)):
-        atom, entries = atoms[index], slice(starts[index], starts[index + 1])
-        users, weights = all_users[entries], values[entries]
-        for i in range(len(users)):
-            add_multiple(residuals[users[i]], weights[i], atom)
-        for i in range(len(users)):  # g'E; a separate loop does not stall on the stores above
-            add_multiple(direction, weights[i], residuals[users[i]])
-        for j in range(len(direction) if positive else 0):
-            direction[j] = max(direction[j], 0)
-        _set_atom(atom, direction, 0.0 if power_steps else np.float64(dot(weights, weights)))
-        for _ in range(power_steps - 1):
-            for user in users:
-                add_multiple(direction, dot(residuals[user], atom), residuals[user])
-            if _set_atom(atom, direction, 0.0) < tolerance:
-                break
-        for i in range(len(users) if power_steps else 0):
-            weights[i] = dot(residuals[users[i]], atom)
-        for i in range(len(users)):
-            add_multiple(residuals[users[i]], -weights[i], atom)
+        entries = slice(starts[index], starts[index + 1])
+        _update_atom(residuals, atoms[index], users[entries], values[entries], rule, scratch)
+
+
+@subkernel
+def _update_atom(
+    residuals: Array, atom: Array, users: Array, weights: Array, rule: _Rule, scratch: tuple
+) -> None:
+    """Replace a, g and the residuals R in place. E = R + g a is never formed, to save passes."""
+    power_steps, positive, tolerance = rule
+    old, direction, fitted = scratch[0], scratch[1], scratch[2][: len(users)]
+    for j in range(len(atom)):
+        old[j] = atom[j]
+    for i in range(len(users)):
+        fitted[i] = weights[i]
+    for _ in range(max(power_steps, 1)):
+        overlap = dot(fitted, weights)
+        for j in range(len(atom)):
+            direction[j] = -overlap * old[j]
+        subtract_rows(direction, direction, residuals, users, fitted, len(users))
+        for j in range(len(atom)):  # now it is fitted'E
+            direction[j] = max(-direction[j], 0) if positive else -direction[j]
+        change = _set_atom(atom, direction, 0.0 if power_steps else overlap)
+        if power_steps:
+            cosine = dot(old, atom)
+            for i in range(len(users)):
+                fitted[i] = dot(residuals[users[i]], atom) + weights[i] * cosine
+        if change < tolerance:
+            break
+    for i in range(len(users)):
+        exchange(residuals[users[i]], weights[i], old, fitted[i], atom)
+        weights[i] = fitted[i]
 
 
 @subkernel
 def _set_atom(atom: Array, direction: Array, least: float) -> float:
-    """Set `atom = d / max(|d|, least)` and clear d, the `direction`. Return the squared change."""
+    """Set `atom = d / max(|d|, least)`, for the `direction` d. Return the squared change."""
     energy, change = 0.0, 0.0
     for j in range(len(direction)):
         energy += np.float64(direction[j]) ** 2
@@ -110,5 +130,5 @@ def _set_atom(atom: Array, direction: Array, least: float) -> float:
         length = max(math.sqrt(energy), least)
         for j in range(len(direction)):
             change += (direction[j] / length - atom[j]) ** 2
-            atom[j], direction[j] = direction[j] / length, 0
+            atom[j] = direction[j] / length
     return change

@@ -33,11 +33,27 @@ def learn_two_layers(
     rng: int | np.random.Generator | None = 0,
     threads: int | None = None,
 ) -> tuple[Array, Array]:
-    """Atoms (n_atoms, d) of length at most 1, and profiles (n_profiles, n_atoms) that sum to 1.
+    """Learn the atoms and the profiles that `sparsr.coding.two_layer_codes` takes.
 
-    It starts from K-SVD's atoms and random profiles. Each round lowers the objective of
-    `two_layer_codes` in the codes, the group codes, the profiles and the atoms, and then calls
-    `callback` with the model and both kinds of code.
+    It starts from K-SVD's atoms and random profiles. Each round lowers that function's objective
+    in the codes, the group codes, the profiles and the atoms.
+
+    Args:
+        signals: Rows of shape (n, d).
+        groups: A whole number for each signal, the same within a group.
+        n_atoms: How many atoms to learn.
+        n_profiles: How many profiles to learn.
+        penalty: The weight of the codes' sparsity.
+        coupling: The weight of the second layer.
+        floor: The least scale of a coefficient.
+        rounds: How many rounds there are.
+        callback: Called after each round with the model (its `atoms` and `profiles`), the codes
+            (n, n_atoms) and the group codes.
+        rng: A seed or a `numpy.random.Generator`.
+        threads: The most threads to use; by default, every core. It never changes the result.
+
+    Returns:
+        Atoms (n_atoms, d) of length at most 1, and profiles (n_profiles, n_atoms) that sum to 1.
     """
     rows = checked_signals(signals, penalty, coupling, floor, rounds)
     check_count(n_profiles, "n_profiles")
@@ -48,7 +64,7 @@ def learn_two_layers(
         profiles = generator.dirichlet(np.ones(n_atoms), n_profiles)
         layers = TwoLayers(atoms, profiles, float(penalty), float(coupling), float(floor))
         codes, group_codes = layers.start(rows, grouping)
-        for _ in track(range(rounds), "learning two layers"):
+        for _ in track(range(rounds), "Learning two layers"):
             layers.solve_codes(rows, grouping, codes, group_codes)
             layers.update_groups(grouping, codes, group_codes, _PASSES)
             layers = _with_better_profiles(layers, grouping, codes, group_codes)
