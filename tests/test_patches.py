@@ -70,3 +70,11 @@ def test_samples_are_distinct_aligned_and_shared_by_area():
     assert len(sample_patches([(6, 7)], (5, 5), 70, np.random.default_rng(0))[0]) == 6
     with pytest.raises(TooLittleData):
         sample_patches([(2, 50)], (5, 5), 70, np.random.default_rng(0))
+
+
+def test_coverage_is_the_sum_of_the_windows():
+    patches, profiles = Patches.grid((7, 9), (2, 3), 2)[1:], (np.r_[1.0, 2], np.r_[3.0, 5, 7])
+    expected = np.zeros((7, 9))
+    for row, column in zip(*np.divmod(patches.corners, 9), strict=True):
+        expected[row : row + 2, column : column + 3] += np.outer(*profiles)
+    np.testing.assert_array_equal(patches.coverage(profiles), expected)

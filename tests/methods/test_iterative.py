@@ -2,6 +2,7 @@ import tracemalloc
 from dataclasses import replace
 from functools import cache
 
+import numba
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,6 +15,7 @@ from sparsr._core.threads import using_threads
 from sparsr.geometry.patches import Patches
 from sparsr.methods import find_method
 from sparsr.methods.iterative.matching import displacements, find_matches
+from sparsr.methods.iterative.pieces import Pieces, add_patch, extract, in_pieces
 from sparsr.model import Model
 
 CAMERA = (data.camera() / 255).astype(np.float32)
@@ -89,6 +91,23 @@ def test_other_patch_sizes_work(variant, patch_size):
     assert gain(variant, patch_size=patch_size, stride=2, rounds=4) > 0
 
 
+@pytest.mark.parametrize("side", range(3, 17))
+def test_pieces_move_whole_patches_of_any_side(side):
+    canvas, corner = np.random.default_rng(0).random((40, 50), np.float32), 3 * 50 + 7
+    patch, pieces = canvas[3 : 3 + side, 7 : 7 + side], Pieces.of(side, 50)
+    spread = in_pieces(patch.reshape(1, -1), side)
+    rows, added = np.zeros_like(spread), np.zeros_like(canvas)
+    move_patch(canvas, corner, pieces, rows, spread, added)
+    np.testing.assert_array_equal(rows[0, : side**2], patch.ravel())
+    np.testing.assert_array_equal(added, np.pad(patch, ((3, 37 - side), (7, 43 - side))))
+
+
+@numba.njit
+def move_patch(canvas, corner, pieces, rows, spread, added):
+    extract(canvas, corner, pieces, rows, 0)
+    add_patch(spread, 0, pieces, added, corner)
+
+
 def test_without_its_weights_the_paper_preset_is_data_consistency():
     coarse, operator = CROP[:12, :13], THREE.operator((12, 13))
     found = prepared("paper", penalty=0, coupling=0, rounds=2)(coarse)
@@ -143,21 +162,29 @@ def test_threads_change_nothing_and_memory_is_as_stated(variant):
     assert 0.5 < peak / (ready.footprint.bytes_per_cell * coarse.size) < 1
 
 
-@pytest.mark.parametrize(("side", "window"), [(6, 40), (3, 9)])
-def test_matches_are_those_of_a_full_search(side, window):
+@pytest.mark.parametrize(
+    ("side", "stride", "window", "count"),
+    [(6, 3, 40, 12), (6, 2, 32, 70), (8, 3, 13, 12), (3, 1, 9, 80), (16, 4, 2, 3)],
+)
+def test_matches_are_those_of_a_full_search(side, stride, window, count):
     rng = np.random.default_rng(0)
-    (canvas, keys), scales = rng.random((2, 80, 80), "f4"), 1 + rng.random((window, window))
-    patch = Patches(canvas.shape, (side, side), np.array([35 * 80 + 37]))
-    found, distances = find_matches(canvas, patch, 12, scales, keys)
-    places = tuple(displacements(window) + np.array([35, 37])[:, None, None])
-    squares = sliding_window_view(canvas, (side, side))
-    energies = np.sum((squares[places] - squares[35, 37]) ** 2, axis=(2, 3))
-    expected = np.full(canvas.shape, np.inf)
-    expected[places] = (energies + (keys[places] - keys[35, 37]) ** 2) * scales
-    expected[35, 37] = np.inf
-    assert len(set(found[0])) == 12
-    np.testing.assert_allclose(distances[0], np.sort(expected, axis=None)[:12], rtol=1e-3)
-    np.testing.assert_allclose(distances[0], expected.flat[found[0]], rtol=1e-5)
+    (canvas, keys), scales = rng.random((2, 90, 150), "f4"), 1 + rng.random((window, window))
+    corners = np.add.outer((35 + stride * np.arange(3)) * 150, 24 + stride * np.arange(20))
+    patches = Patches(canvas.shape, (side, side), rng.permutation(corners.ravel()))
+    squares, matches = (
+        sliding_window_view(canvas, (side, side)),
+        find_matches(canvas, patches, count, scales, keys),
+    )
+    for corner, found, distances in zip(patches.corners, *matches, strict=True):
+        own = divmod(corner, 150)
+        places = tuple(displacements(window) + np.array(own)[:, None, None])
+        energies = np.sum((squares[places] - squares[own]) ** 2, axis=(2, 3))
+        expected = np.full(canvas.shape, np.inf)
+        expected[places] = (energies + (keys[places] - keys[own]) ** 2) * scales
+        expected[own] = np.inf
+        assert len(set(found)) == count
+        np.testing.assert_allclose(distances, np.sort(expected, axis=None)[:count], rtol=1e-3)
+        np.testing.assert_allclose(distances, expected.flat[found], rtol=1e-5)
 
 
 @pytest.mark.parametrize("variant", ["tuned", "csr"])
@@ -166,12 +193,17 @@ def test_each_coefficient_minimises_its_objective(variant):
         prepared(variant).reconstructor.prior,
         np.ascontiguousarray(CAMERA[80:180, 180:280]),
     )
-    patches = Patches(canvas.shape, (6, 6), np.arange(30, 60, 3) * 100 + 45)
-    part, band = prior.band(canvas, patches, prior.clusters.assign(canvas, patches), 0.002)
+    apart = Patches(canvas.shape, (6, 6), np.add.outer(np.r_[3000:6000:600], [39, 45]).ravel())
+    labels = prior.clusters.assign(canvas, apart)
+    band, denoised = (
+        prior.band(canvas, apart, labels, 0.002),
+        prior.fit(canvas, apart, 0.002)(canvas),
+    )
+    part = replace(apart, corners=band.matches[:, -1])
     matches = replace(part, corners=band.matches.ravel()).extract(canvas).reshape(10, -1, 36)
     rows = part.extract(canvas), np.einsum("nk,nkd->nd", band.weights, matches)
     z, m, found = np.einsum(
-        "nad,tnd->tna", prior.atoms[band.labels, :32], [*rows, prior.shrink(canvas, band)]
+        "nad,tnd->tna", prior.atoms[band.labels, :32], [*rows, part.extract(denoised)]
     )
     trials = found + np.linspace(-0.02, 0.02, 401)[:, None, None]
     tie = np.abs(trials - m) if variant == "csr" else (trials - m) ** 2 / 2
@@ -229,6 +261,7 @@ def test_a_model_that_does_not_fit_is_refused(variant):
         {"window": 2, "matches": 3},
         {"similarity": 0},
         {"coupling": -1},
+        {"focus": 11},
         {"penalty": np.nan},
     ],
     ids=str,

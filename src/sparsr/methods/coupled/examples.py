@@ -50,7 +50,7 @@ def gather(
     ends = np.round(np.cumsum([0, *counts]) * min(wanted / sum(counts), 1)).astype(int)
     contexts = np.empty((ends[-1], math.prod(geometry.context)), np.float32)
     details = np.empty((ends[-1], math.prod(geometry.size)), np.float32)
-    for index, (image, mask) in enumerate(track(views, "sampling patches")):
+    for index, (image, mask) in enumerate(track(views, "Sampling patches")):
         if count := ends[index + 1] - ends[index]:
             chosen = np.sort(rng.choice(np.flatnonzero(mask), count, replace=False))
             rows = slice(ends[index], ends[index + 1])
@@ -96,9 +96,8 @@ def _fill(
 ) -> None:
     """Write the training pairs of one image, at the indices `cells` of the stride's grid."""
     start, detail = geometry.padded(start), geometry.padded(truth - start)
-    corners = np.ravel_multi_index(
-        tuple(map(np.multiply, cells, geometry.stride, strict=True)), start.shape
-    )
+    places = tuple(at * step for at, step in zip(cells, geometry.stride, strict=True))
+    corners = np.ravel_multi_index(places, start.shape)
     inner = corners + np.ravel_multi_index(geometry.rim, start.shape)
     for span in spans(len(corners), CHUNK):
         rows = Patches(start.shape, geometry.context, corners[span]).extract(start)

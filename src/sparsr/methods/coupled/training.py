@@ -48,7 +48,7 @@ def train(
     labels = classify(features, centroids)
     count = min(parameters.atoms, max(len(features) // len(centroids) // _SAMPLES_PER_ATOM, 1))
     atoms, maps = [], []
-    for label in track(range(len(centroids)), "coupling dictionaries"):
+    for label in track(range(len(centroids)), "Coupling dictionaries"):
         members = labels == label if len(centroids) > 1 else slice(None)
         pair = features[members], details[members]
         atoms.append(learn_atoms(*pair, count, parameters, rng).astype(np.float16))

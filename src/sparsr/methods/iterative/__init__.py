@@ -93,5 +93,5 @@ TWO_LAYER = Method(
     _prepare_two_layer,
     lambda images, _, parameters, rng: learn_hierarchy(images, parameters, rng),
     atoms=lambda model, given: [_squares(model.array("atoms", None, given.patch_size**2))],
-    seconds=_SECONDS[1:2] * 3,
+    seconds=(_SECONDS[1],) * 3,  # it takes as many rounds at every quality
 )

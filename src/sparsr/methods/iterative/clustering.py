@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from sparsr._core.errors import SparsrError, TooLittleData
 from sparsr._core.threads import parallel_map, spans
@@ -14,6 +13,7 @@ from sparsr.geometry.patches import CHUNK, Patches, sample_patches
 from sparsr.learning.clusters import kmeans, nearest, principal_bases
 from sparsr.methods.iterative.parameters import Common
 from sparsr.model import Model
+from sparsr.physics.banded import blurred
 
 _DEVIATION = 3.0  # in samples, of the blur whose removal leaves edges and texture to cluster on
 REACH = 9  # where that blur is cut off: three deviations
@@ -65,7 +65,7 @@ class Clusters:
 
 
 def _high_pass(image: Array) -> Array:
-    return image - gaussian_filter(image, _DEVIATION, radius=REACH)
+    return image - blurred(image, _DEVIATION, (0, 1))
 
 
 def _features(details: Array, by_shape: bool) -> Array:

@@ -11,22 +11,31 @@ the coefficient's variance over the matches, and `threshold` with its mean squar
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sparsr._core.jit import kernel, subkernel
-from sparsr._core.products import TILE_COLUMNS, TILE_ROWS, aligned_zeros, multiply, widened
-from sparsr._core.simd import LANES, load, padded, splat, splat_at, store
+from sparsr._core.products import (
+    TILE_COLUMNS,
+    TILE_ROWS,
+    aligned_empty,
+    aligned_zeros,
+    multiply,
+    widened,
+)
+from sparsr._core.simd import LANES, load, padded, splat, splat_at, square_root, store
 from sparsr._core.threads import parallel_map, parallel_stream, spans
 from sparsr._core.types import Array, Shape
 from sparsr.geometry.patches import CHUNK, Patches
 from sparsr.methods.iterative.loop import Denoiser, Prior
 from sparsr.methods.iterative.matching import displacements, find_matches
 from sparsr.methods.iterative.parameters import MatchingParameters
+from sparsr.methods.iterative.pieces import Pieces, add_patch, extract, extract_mean, in_pieces
 
 _BATCH = 16  # patches of one cluster that share a matrix product
+_SPARE_LINES = 6  # below a patch, to which its last pieces may add zeros
 # The rest are tuned. `_match` gives the formula of the weights.
 _SAME_PHASE = 3.0  # multiplies the distance of a match whose aliasing is the patch's own
 _TAPER = 0.12  # the share of the matches' range of distances over which weights fall to zero
@@ -44,6 +53,7 @@ class Band(NamedTuple):
     weights: Array
     pulls: Array
     thresholds: Array
+    lines: tuple[int, int]  # of the canvas, between which the patches are added
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,27 +83,36 @@ class Collaboration(Prior):
             spans(len(patches), CHUNK),
         )
 
+        coverage = patches.coverage((self.profile, self.profile))
+        shares = 1 / (coverage + (coverage == 0))
+
         def denoise(canvas: Array) -> Array:
-            parts = parallel_stream(lambda job: (job[0], self.shrink(canvas, job[1])), bands)
-            return patches.assemble(parts)
+            sums = np.zeros_like(canvas)
+            for rows, part in parallel_stream(partial(self.shrink, canvas), bands):
+                sums[rows] += part
+            sums *= shares
+            return sums
 
         return denoise
 
-    def band(
-        self, canvas: Array, patches: Patches, labels: Array, variance: float
-    ) -> tuple[Patches, Band]:
+    def band(self, canvas: Array, patches: Patches, labels: Array, variance: float) -> Band:
         """The patches sorted by cluster, with the matches and weights that last for a round."""
         matches, weights = self._match(canvas, patches)
         order = np.argsort(labels, kind="stable")
-        graph = labels[order], matches[order], weights[order]
-        return patches[order], Band(*graph, *self._strengths(canvas, graph, variance))
+        graph = labels[order], matches.take(order, axis=0), weights.take(order, axis=0)
+        top, last = (int(end(patches.corners)) // canvas.shape[1] for end in (np.min, np.max))
+        lines = top, last + self.side + _SPARE_LINES
+        return Band(*graph, *self._strengths(canvas, graph, variance), lines)
 
-    def shrink(self, canvas: Array, band: Band) -> Array:
-        """The band's patches, rebuilt from their new codes."""
-        out = np.empty((len(band.labels), self.side**2), np.float32)
-        scratch = self._scratch(2 * _BATCH)
-        _shrink_band(canvas, self.side, band, *self._transforms, self.absolute, *scratch, out)
-        return out
+    def shrink(self, canvas: Array, band: Band) -> tuple[slice, Array]:
+        """The rows of the canvas that the band covers, and the sum of its new, weighed patches."""
+        width, (top, bottom) = canvas.shape[1], band.lines
+        sums = np.zeros((bottom - top, width), np.float32)
+        pieces, scratch = Pieces.of(self.side, width), self._scratch(2 * _BATCH)
+        _shrink_band(
+            canvas, pieces, band, *self._transforms, self.absolute, *scratch, top * width, sums
+        )
+        return slice(top, bottom), sums
 
     @cached_property
     def _transforms(self) -> tuple[Array, Array]:
@@ -101,7 +120,7 @@ class Collaboration(Prior):
         size = self.side**2
         spare = size % TILE_COLUMNS
         kept = self.atoms[:, : size - spare] if spare <= 4 else self.atoms
-        return widened(kept.mT), widened(kept)
+        return widened(kept.mT), in_pieces(kept * self.window.ravel(), self.side)
 
     @cached_property
     def _distance_scales(self) -> Array:
@@ -118,116 +137,90 @@ class Collaboration(Prior):
         """
         count = self.given.matches + 1
         found, distances = find_matches(canvas, patches, count, self._distance_scales)
-        best, last = distances[:, :2].min(axis=1, keepdims=True), distances[:, -1:]
+        nearest = np.ascontiguousarray(distances.T)  # NumPy is slow along short rows
+        best, last = nearest[:2].min(axis=0), nearest[-1]
         scale = (self.side * self.given.similarity) ** 2 + _LENIENCE * best
-        taper = np.clip((last - distances) / (_TAPER * (last - best) + _TIE * last), 0, 1)
-        exponents = np.maximum((best - distances) / scale, -20)  # denormal numbers are slow
+        taper = np.clip((last - nearest) / (_TAPER * (last - best) + _TIE * last), 0, 1)
+        exponents = np.maximum((best - nearest) / scale, -20)  # denormal numbers are slow
         weights = taper * np.exp(exponents)
-        found[:, -1], weights[:, -1] = patches.corners, 1
-        weights /= weights.sum(axis=1, keepdims=True)
-        return found, weights
+        found[:, -1], weights[-1] = patches.corners, 1
+        return found, (weights / weights.sum(axis=0)).T
 
     def _strengths(
         self, canvas: Array, graph: tuple[Array, Array, Array], variance: float
     ) -> tuple[Array, Array]:
         """The pull and the threshold of each coefficient of each patch."""
         forward, scratch = self._transforms[0], self._scratch(self.given.matches + 1)
-        variances, energies = (aligned_zeros(len(graph[0]), forward.shape[2]) for _ in range(2))
-        _moments(canvas, self.side, *graph, forward, *scratch, variances, energies)
-        variances += _LEAST_DEVIATION**2
-        spreads = np.sqrt(variances) if self.absolute else variances
-        pulls = self.given.coupling * variance / spreads
-        thresholds = self.given.penalty * variance / (np.sqrt(energies) + _LEAST_RMS)
+        pulls, thresholds = (aligned_empty(len(graph[0]), forward.shape[2]) for _ in range(2))
+        gains = self.given.coupling * variance, self.given.penalty * variance
+        pieces = Pieces.of(self.side, canvas.shape[1])
+        _weigh(canvas, pieces, graph, forward, gains, self.absolute, *scratch, pulls, thresholds)
         pulls[:, 0] = thresholds[:, 0] = 0  # a patch's mean is left to data consistency
         return pulls, thresholds
 
     def _scratch(self, count: int) -> tuple[Array, Array]:
-        """Rows of samples, with room for `_extract_mean` to overrun them, and rows of codes."""
-        count = padded(count, TILE_ROWS)
-        width = padded(self.side * (self.side + 1) + LANES, TILE_COLUMNS)
-        return aligned_zeros(count, width), aligned_zeros(count, self._transforms[0].shape[2])
-
-
-@subkernel
-def _extract(canvas: Array, corner: int, side: int, rows: Array, row: int) -> None:
-    """Copy a patch to `rows[row]`, a vector to a line; each overwrites the last one's excess."""
-    for line in range(side):
-        store(
-            rows, row * rows.shape[1] + line * side, load(canvas, corner + line * canvas.shape[1])
-        )
-
-
-@subkernel
-def _extract_mean(
-    canvas: Array, corners: Array, weights: Array, side: int, rows: Array, row: int
-) -> None:
-    """`_extract` for a weighted mean of patches, three lines at a time."""
-    width = canvas.shape[1]
-    for line in range(0, side, 3):
-        first = second = third = splat(0.0)
-        for j in range(len(corners)):
-            weight, at = splat_at(weights, j), corners[j] + line * width
-            first += weight * load(canvas, at)
-            second += weight * load(canvas, at + width)
-            third += weight * load(canvas, at + 2 * width)
-        at = row * rows.shape[1] + line * side
-        store(rows, at, first)
-        store(rows, at + side, second)
-        store(rows, at + 2 * side, third)
+        """Rows of samples, with room for whole pieces, and rows of codes."""
+        count, (forward, inverse) = padded(count, TILE_ROWS), self._transforms
+        return aligned_zeros(count, inverse.shape[2]), aligned_zeros(count, forward.shape[2])
 
 
 @kernel
-def _moments(
+def _weigh(
     canvas: Array,
-    side: int,
-    labels: Array,
-    matches: Array,
-    weights: Array,
+    pieces: Pieces,
+    graph: tuple[Array, Array, Array],
     forward: Array,
+    gains: tuple[float, float],
+    absolute: bool,
     rows: Array,
     codes: Array,
-    variances: Array,
-    energies: Array,
+    pulls: Array,
+    thresholds: Array,
 ) -> None:
-    """Each coefficient's weighted variance, and mean square, over a patch's matches."""
+    """Divide the two gains by each coefficient's spread, and its RMS, over a patch's matches."""
+    labels, matches, weights = graph
     count, atoms = matches.shape[1], codes.shape[1]
     for i in range(len(labels)):
         for j in range(count):
-            _extract(canvas, matches[i, j], side, rows, j)
+            extract(canvas, matches[i, j], pieces, rows, j)
         multiply(rows, forward[labels[i]], codes, count)
         for k in range(0, atoms, LANES):
-            mean = variance = splat(0.0)
-            for j in range(count):
-                mean += splat_at(weights, i * count + j) * load(codes, j * atoms + k)
-            for j in range(count):
-                gap = load(codes, j * atoms + k) - mean
-                variance += splat_at(weights, i * count + j) * gap * gap
-            store(variances, i * atoms + k, variance)
-            store(energies, i * atoms + k, variance + mean * mean)
+            # Moments about the patch's own code take one pass, and lose no digits.
+            own, shift, square = load(codes, (count - 1) * atoms + k), splat(0.0), splat(0.0)
+            for j in range(count - 1):
+                gap = load(codes, j * atoms + k) - own
+                weighted = splat_at(weights, i * count + j) * gap
+                shift, square = shift + weighted, square + weighted * gap
+            variance, mean = max(square - shift * shift, splat(0.0)), own + shift
+            spread = variance + splat(_LEAST_DEVIATION**2)
+            size = square_root(variance + mean * mean) + splat(_LEAST_RMS)
+            spread = square_root(spread) if absolute else spread
+            store(pulls, i * atoms + k, splat(gains[0]) / spread)
+            store(thresholds, i * atoms + k, splat(gains[1]) / size)
 
 
 @kernel
 def _shrink_band(
     canvas: Array,
-    side: int,
+    pieces: Pieces,
     band: Band,
     forward: Array,
     inverse: Array,
     absolute: bool,
     rows: Array,
     codes: Array,
-    out: Array,
+    origin: int,
+    sums: Array,
 ) -> None:
-    labels, atoms, start = band.labels, codes.shape[1], np.intp(0)
+    """Add the rebuilt patches to `sums`, which starts at the canvas's flat index `origin`."""
+    labels, atoms, start = band.labels, codes.shape[1], int(np.intp(0))
     while start < len(labels):
         count: Any = np.intp(0)  # a literal 0 would compile the subkernels twice
         while count < min(_BATCH, len(labels) - start) and labels[start + count] == labels[start]:
             count += 1
         for i in range(count):
-            _extract(canvas, band.matches[start + i, -1], side, rows, i)
-            _extract_mean(
-                canvas, band.matches[start + i], band.weights[start + i], side, rows, count + i
-            )
+            extract(canvas, band.matches[start + i, -1], pieces, rows, i)
+            extract_mean(canvas, band.matches, band.weights, start + i, pieces, rows, count + i)
         multiply(rows, forward[labels[start]], codes, 2 * count)
         for k in range(0, count * atoms, LANES):
             z, m, at = load(codes, k), load(codes, count * atoms + k), start * atoms + k
@@ -236,8 +229,7 @@ def _shrink_band(
             store(codes, k, new)
         multiply(codes, inverse[labels[start]], rows, count)
         for i in range(count):
-            for k in range(out.shape[1]):
-                out[start + i, k] = rows[i, k]
+            add_patch(rows, i, pieces, sums, band.matches[start + i, -1] - origin)
         start += count
 
 

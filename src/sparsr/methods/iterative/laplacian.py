@@ -51,16 +51,15 @@ class Laplacian(Prior):
         weights = self.given.penalty * strength, self.given.coupling * strength
 
         def transform(rows: Array, matrices: Array) -> Array:
-            return np.concatenate(
-                list(map(np.matmul, np.split(rows, bounds), matrices, strict=True))
-            )
+            clusters = zip(np.split(rows, bounds), matrices, strict=True)
+            return np.concatenate([members @ matrix for members, matrix in clusters])
 
         def denoise(canvas: Array) -> Array:
             rows = patches.extract(canvas)
             means = row_means(rows)
             codes = transform(rows - means, self.atoms.mT)
             codes = orthonormal_graph_lasso(codes, graph, *weights, _SWEEPS)
-            return patches.average(transform(codes, self.atoms) + means)
+            return patches.average(transform(codes, self.atoms) + means, self.window)
 
         return denoise
 

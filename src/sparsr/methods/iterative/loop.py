@@ -8,17 +8,20 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 
+from sparsr._core.jit import kernel
 from sparsr._core.progress import track
 from sparsr._core.types import Array, Shape
-from sparsr.geometry.patches import Patches
+from sparsr.geometry.patches import Patches, gaussian_window
 from sparsr.geometry.tiling import Footprint
 from sparsr.methods.iterative.clustering import REACH, Clusters, oriented
 from sparsr.methods.iterative.parameters import Common
 from sparsr.physics import Problem, Separable
+from sparsr.physics.banded import mirrored
 
 type Denoiser = Callable[[Array], Array]
 
@@ -48,6 +51,17 @@ class Prior(ABC):
     def reach(self) -> int:
         """How many samples it looks beyond a patch. Clustering alone needs this many."""
         return REACH
+
+    @property
+    def profile(self) -> Array:
+        """The weights along either axis of `window`."""
+        side, focus = self.given.patch_size, self.given.focus
+        return gaussian_window((side,), side / focus if focus else math.inf)
+
+    @property
+    def window(self) -> Array:
+        """The weight of each sample of a patch, where the new patches are averaged."""
+        return np.outer(self.profile, self.profile)
 
     @property
     @abstractmethod
@@ -108,15 +122,13 @@ class Alternation:
 
         start = estimate = previous = consistent(seen.operator.interpolate(seen.data), variances[0])
         result = np.zeros_like(estimate)
-        for number, variance in enumerate(track(variances, "restoring")):
-            canvas = self._canvas(estimate)
+        for number, variance in enumerate(track(variances, "Restoring")):
+            canvas = self._canvas(estimate, estimate)
             prior = self.prior.oriented(number)
             denoise = prior.fit(canvas, self._grid(canvas.shape, number), variance)
             for _ in range(self.prior.given.steps):
-                move = np.clip(estimate - previous, -_LONGEST_MOVE, _LONGEST_MOVE)
-                ahead = estimate + self.momentum * move
-                previous = estimate
-                estimate = consistent(denoise(self._canvas(ahead))[inside], variance)
+                ahead, previous = self._canvas(estimate, previous), estimate
+                estimate = consistent(denoise(ahead)[inside], variance)
             if number >= self.rounds - averaged:
                 result += estimate
             del denoise  # frees this round's matches before the next round's are found
@@ -129,8 +141,12 @@ class Alternation:
         """Patches overhang the image, and kernels read whole vectors a few rows past them."""
         return self.prior.given.patch_size + self.prior.reach + 8
 
-    def _canvas(self, estimate: Array) -> Array:
-        return np.pad(estimate, self._margin, "symmetric")
+    def _canvas(self, estimate: Array, previous: Array) -> Array:
+        """The estimate, carried on by its momentum since `previous`, with a mirrored margin."""
+        rows, columns = (_sources(length, self._margin) for length in estimate.shape)
+        canvas = np.empty((len(rows), len(columns)), np.float32)
+        _extrapolate(estimate, previous, np.float32(self.momentum), rows, columns, canvas)
+        return canvas
 
     def _grid(self, shape: Shape, number: int) -> Patches:
         """The patches that touch the image. Successive rounds go through every shift of them."""
@@ -142,3 +158,24 @@ class Alternation:
             for length, shift in zip(shape, shifts, strict=True)
         )
         return Patches(shape, (side, side), np.add.outer(rows * shape[1], columns).ravel())
+
+
+@lru_cache(8)
+def _sources(length: int, margin: int) -> Array:
+    """For each place along an axis of the canvas, the sample of the estimate that it shows."""
+    return mirrored(np.arange(-margin, length + margin), length).astype(np.uintp)
+
+
+@kernel
+def _extrapolate(
+    estimate: Array, previous: Array, momentum: np.float32, rows: Array, columns: Array, out: Array
+) -> None:
+    width, longest = estimate.shape[1], np.float32(_LONGEST_MOVE)
+    margin = (len(columns) - width) // 2
+    for i in range(len(rows)):
+        now, before, inside = estimate[rows[i]], previous[rows[i]], out[i, margin:]
+        for j in range(width):
+            inside[j] = now[j] + momentum * min(max(now[j] - before[j], -longest), longest)
+        for j in range(margin):
+            out[i, j] = inside[columns[j]]
+            inside[np.uintp(width + j)] = inside[columns[np.uintp(margin + width + j)]]
