@@ -91,11 +91,9 @@ def simulate(images: Sequence[Array], seed: int) -> Exam:
     error = rng.choice([0.04, 0.07 * factor], p=(0.8, 0.2))  # a head is rigid, and a body is not
     stacks = []
     for index, plane in enumerate(planes):
-        grid, own = (
-            _placed(plane, factor, tilt * (index > 0), rng),
-            noise * 1.2 ** rng.uniform(-1, 1),
-        )
-        stacks.append(_acquired(truth, grid, own, error * (index > 0), rng))
+        grid = _placed(plane, factor, tilt if index else 0, rng)  # the first stack sets the frame
+        own = noise * 1.2 ** rng.uniform(-1, 1)
+        stacks.append(_acquired(truth, grid, own, error if index else 0, rng))
     middle = (slice(MARGIN, MARGIN + SIDE),) * 3
     grid = Grid(np.eye(4), truth.shape).part(middle)
     evidence = Evidence([stack.observation(grid) for stack in stacks])

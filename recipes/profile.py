@@ -117,7 +117,7 @@ def main(data: Path) -> None:
         for i in np.flatnonzero(judged & ~others):
             found[i] = is_band(features[i], windows[i], factors[i], rule)
     print("real anatomy, leaving one subject out")
-    real = ~np.char.startswith(names, "phantom")
+    real = ~np.strings.startswith(names, "phantom")
     for factor in sorted(set(FACTORS)):
         chosen = real & (factors == factor)
         false, missed = found[chosen & ~truth], ~found[chosen & truth]

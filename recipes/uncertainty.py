@@ -12,6 +12,7 @@ import sparsr
 from recipes.data import hounsfield_volumes, volumes
 from sparsr._core.types import Array
 from sparsr.estimate.uncertainty import NINETY_PERCENT
+from sparsr.geometry.tiling import box_between
 from sparsr.physics import Profile, Separable, noisy
 from sparsr.pipeline.uncertainty import WEIGHTS, ErrorMap
 
@@ -51,10 +52,8 @@ def crop(volume: Array, depth: int, air: float, rng: np.random.Generator) -> Arr
     volume = volume.transpose(rng.permutation(3))
     while True:
         corner = rng.integers(volume.shape - shape + 1)
-        if (
-            np.mean((found := volume[tuple(map(slice, corner, corner + shape, strict=True))]) > air)
-            > 0.3
-        ):
+        found = volume[box_between(corner, corner + shape)]
+        if np.mean(found > air) > 0.3:
             return np.ascontiguousarray(found)
 
 
@@ -75,7 +74,8 @@ def simulate(
         truth = without_grain(truth, rng.uniform(10, 50))
     if rng.random() < 0.25:  # many scans are smoother than these
         truth = ndimage.gaussian_filter(truth, rng.uniform(0.4, 0.8))
-    choices = SLICES + BANDS * (not is_ct) + OVERLAPPING[: 2 - is_ct] * (factor <= 3)
+    choices = SLICES + BANDS + (OVERLAPPING if factor <= 3 else ())
+    choices = [own for own in choices if not (is_ct and own.startswith("band"))]
     profile, form = Profile.parse(rng.choice(choices)), rng.random()
     pixel = 2 if form < 0.08 and factor >= 4 else 1  # to be enlarged in plane as well
     profiles = (Profile("fwhm", 0.75),) * 2 + (profile,)

@@ -58,8 +58,6 @@ def _weight(scan: Array, known: Array) -> Array:
     level = blurred(scan, 2.5, range(3))
     level -= min(np.quantile(level[::4, ::4, ::4], 0.01), _BACKGROUND)
     weight = np.clip(2 * level / np.float32(_BACKGROUND) - 1, 0, 1)
-    return (
-        weight
-        if known.all()
-        else weight * known * np.clip(4 * blurred(known, 2, range(3)) - 3, 0, 1)
-    )
+    if known.all():
+        return weight
+    return weight * known * np.clip(4 * blurred(known, 2, range(3)) - 3, 0, 1)

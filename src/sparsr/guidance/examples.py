@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsr._core.types import Array, Shape
+from sparsr.geometry.tiling import box_between
 from sparsr.guidance.pair import Pair
 from sparsr.physics.banded import blurred
 
@@ -111,13 +112,7 @@ def _lesion(voxel: int, shape: Shape, rng: np.random.Generator) -> tuple[tuple[s
     """A bright or dark ellipsoid about a flat index, and the box that holds it."""
     centre = np.unravel_index(voxel, shape) + rng.uniform(-0.5, 0.5, 3)
     radii = rng.uniform(*_LESION_RADII) * rng.uniform(0.7, 1.4, 3)
-    box = tuple(
-        map(
-            slice,
-            *np.clip([centre - radii - 1, centre + radii + 2], 0, shape).astype(int),
-            strict=True,
-        )
-    )
+    box = box_between(*np.clip([centre - radii - 1, centre + radii + 2], 0, shape))
     distances = np.linalg.norm((np.mgrid[box].T - centre) / radii, axis=-1).T
     inside = np.clip((1 - distances) * radii.min() + 0.5, 0, 1)
     return box, rng.choice([-1, 1]) * rng.uniform(*_LESION_CONTRASTS) * inside

@@ -18,7 +18,7 @@ HALO = 14  # voxels within a slice, beyond which nothing bears on a feature to s
 OWN_FEATURES, OWN_CONTEXT = 16, 7  # the first so many of each know nothing of the guide
 _ALL = (0, 1, 2)
 
-Readings = tuple[list[Array], list[Array]]
+type Readings = tuple[list[Array], list[Array]]
 
 
 class Maps:

@@ -8,7 +8,7 @@ import numpy as np
 from sparsr._core.progress import track
 from sparsr._core.threads import parallel_map, parallel_stream, spans
 from sparsr._core.types import Array
-from sparsr.geometry.tiling import Tiling, with_halo
+from sparsr.geometry.tiling import Tiling
 from sparsr.guidance.examples import Example
 from sparsr.guidance.features import HALO, OWN_CONTEXT, OWN_FEATURES, Maps
 from sparsr.guidance.ferns import Ferns
@@ -56,23 +56,16 @@ class Stages:
 
     def correction(self, pair: Pair) -> Array:
         """What to add to the unguided result. Every slice sees it as zero."""
-        shape, halo = pair.guide.shape, (0, HALO, HALO)
-        out = np.zeros(shape, np.float32)
+        shape, out = pair.guide.shape, np.zeros(pair.guide.shape, np.float32)
+        in_plane = Tiling.within(shape[1:], (HALO, HALO), _TILE / shape[0])
+        tiling = Tiling(shape, (shape[0], *in_plane.core), (0, HALO, HALO))
 
         def fill(core: tuple[slice, ...]) -> None:
-            sides = zip(core, halo, shape, strict=True)
-            window = tuple(with_halo(side, reach, 1, slice(0, n)) for side, reach, n in sides)
-            inner = (
-                slice(c.start - w.start, c.stop - w.start)
-                for c, w in zip(core, window, strict=True)
-            )
+            window, inner = tiling.around(core)
             if pair.weight[window].any():
-                out[core] = self._correction(pair.part(window))[tuple(inner)]
+                out[core] = self._correction(pair.part(window))[inner]
 
-        tiles = [
-            (slice(0, shape[0]), *core)
-            for core in Tiling.within(shape[1:], halo[1:], _TILE / shape[0])
-        ]
+        tiles = list(tiling)
         for _ in track(parallel_stream(fill, tiles), "Following the guide", len(tiles)):
             pass
         return _TRUST * out

@@ -43,16 +43,13 @@ def members(family: str, method: str) -> tuple[Member, ...]:
 @cache
 def _members(folder: Path, method: str) -> tuple[Member, ...]:
     """A file with no factor in its name describes sharp images alone, and serves every factor."""
-    found = []
-    if owner := _SHARED_ARRAYS.get(method):
-        path, defaults = folder / f"{owner}.npz", asdict(find_method(method).parameters())
-        files = (
-            {method: (path, {"method": method, "parameters": defaults})} if path.exists() else {}
-        )
-    else:
-        files = {path.stem: (path, {}) for path in sorted(folder.glob(f"{method}*.npz"))}
-    for stem, (path, changes) in files.items():
-        header = replace(Model.load(path, header_only=True), **changes)  # type: ignore[arg-type]
+    found, owner = [], _SHARED_ARRAYS.get(method)
+    for path in sorted(folder.glob(f"{owner}.npz" if owner else f"{method}*.npz")):
+        stem, header = method if owner else path.stem, Model.load(path, header_only=True)
+        if owner:
+            header = replace(
+                header, method=method, parameters=asdict(find_method(method).parameters())
+            )
         if re.search(r"\dx\d", stem):
             found.append(Member(f"{folder.name}/{stem}", path, header))
             continue

@@ -177,7 +177,8 @@ class Selector:
             self.quality != "fast" and max(self._ratios(pixels[-1] * _NEXT_SCALE)) >= _CHEAP_RATIO
         ):
             pixels.append(pixels[-1] * _NEXT_SCALE)
-        pixels += [pixels[-1] * _NEXT_SCALE] * (self.quality == "best")
+        if self.quality == "best":
+            pixels.append(pixels[-1] * _NEXT_SCALE)
         scales = [Downscaled(found.reconstructor, self._ratios(n), self.noise_band) for n in pixels]
         return found._replace(reconstructor=Averaged.of(scales))
 
@@ -202,7 +203,8 @@ class Selector:
             len(self._disagreements(model)),
             # Named choices, such as a preset, in which the model departs from the defaults.
             sum(isinstance(v, str) and v != getattr(defaults, name) for name, v in stored),
-            given.kind == "slice" != trained.kind,  # even for clean slices, the profile counts more
+            # Even for clean slices, having learned a slice profile counts more than the noise.
+            given.kind == "slice" and trained.kind != "slice",
             (noise > 0) != (model.noise > 0),
             abs(math.log(model.noise / noise)) if noise and model.noise else model.noise,
             abs(given.response(largest) - trained.response(largest)),
