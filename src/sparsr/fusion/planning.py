@@ -6,33 +6,28 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparsr._core.types import Array
 from sparsr.fusion.stack import Grid
-from sparsr.geometry.axes import slice_axis
+from sparsr.geometry.axes import near_spacing, slice_axis
 from sparsr.image import Image
 from sparsr.pipeline.options import Options
 from sparsr.pipeline.plan import Plan
 
-_ALIKE = 1.25  # spacings within this ratio serve as one, since the models saw anatomy so stretched
 _COPIES = 5  # of the largest volume: the result, and the most that any one step makes
-
-
-def _near(spacings: Array, wanted: float) -> Array:
-    """The spacing wanted along each axis, but where the one it has will do."""
-    return np.where(np.abs(np.log(spacings / wanted)) < math.log(_ALIKE), spacings, wanted)
 
 
 def working_grid(images: Sequence[Image], target: Grid) -> Grid:
     """No finer than the finest pixels, and with at least two voxels to a slice."""
     finest = min(min(image.spacing) for image in images)
     coarsest = max(finest, min(max(image.spacing) for image in images) / 2)
-    return target.at_spacing(_near(target.spacing, np.clip(target.spacing.min(), finest, coarsest)))
+    return target.at_spacing(
+        near_spacing(target.spacing, np.clip(target.spacing.min(), finest, coarsest))
+    )
 
 
 def plan_stack(image: Image, spacing: float, options: Options) -> Plan:
     """To restore a stack over exactly its own field of view, no finer than is needed."""
     own, across = Grid(image.affine, image.shape), slice_axis(image)
-    wanted = own.at_spacing(_near(own.spacing, max(own.spacing.min(), spacing)))
+    wanted = own.at_spacing(near_spacing(own.spacing, max(own.spacing.min(), spacing)))
     scale = np.divide(wanted.shape, own.shape)
     scale[across] = max(scale[across], 1)
     return Plan(image, replace(options, scale=scale.tolist(), denoise=None))

@@ -8,6 +8,7 @@ from sparsr._core.types import Array, Shape
 from sparsr.image import SPATIAL_AXES, Image
 
 THICK = 1.5  # slices at least this many pixels apart are thick, and are restored by default
+ALIKE = 1.25  # spacings within this ratio serve as one, since the models saw anatomy so stretched
 
 
 def spatial_shape(image: Image) -> Shape:
@@ -83,3 +84,8 @@ def _stack_order(image: Image) -> list[int]:
     axes = image.axes + "".join(letter for letter in (channel, "S") if letter not in image.axes)
     rank = {channel: 0, "S": 3} | dict.fromkeys(SPATIAL_AXES, 2)
     return sorted(range(len(axes)), key=lambda axis: rank.get(axes[axis], 1))
+
+
+def near_spacing(spacings: Array, wanted: float) -> Array:
+    """The spacing wanted along each axis, but where the one it has will do."""
+    return np.where(np.abs(np.log(spacings / wanted)) < np.log(ALIKE), spacings, wanted)

@@ -101,7 +101,7 @@ def _estimated(survey: Survey) -> ChannelNoise:
 
 
 def _is_widely_blurred(survey: Survey) -> bool:
-    """As stated, or as a given model was trained. The filter of a `bicubic:M:N` amplifies little."""
+    """As stated, or as a given model was trained. A `bicubic:M:N` amplifies little."""
     plan = survey.plan
     sides = zip(plan.profiles, plan.grid.gains, strict=True)
     responses = [profile.plain.response(gain) for profile, gain in sides if gain > 1]

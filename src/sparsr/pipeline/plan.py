@@ -21,7 +21,7 @@ from sparsr.pipeline import blocks
 from sparsr.pipeline.channel import Channel, coarse_spacing, plan_channel
 from sparsr.pipeline.cost import room_for_blocks
 from sparsr.pipeline.factors import covering_its_slices, output_grid
-from sparsr.pipeline.guide import Guide
+from sparsr.pipeline.guide.header import Guide
 from sparsr.pipeline.inputs import as_image, is_array, is_lazy, like, result_dtype
 from sparsr.pipeline.options import Options
 from sparsr.pipeline.profiles import stated_profiles
@@ -30,7 +30,7 @@ from sparsr.pipeline.reslicing import Reslicing
 from sparsr.pipeline.survey import samples_of
 from sparsr.pipeline.uncertainty import ErrorMap, Errors, described, why_no_uncertainty
 lazy from sparsr.pipeline.dask_arrays import run_lazily
-lazy from sparsr.pipeline.guiding import guided_channels
+lazy from sparsr.pipeline.guide.channels import guided_channels
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from sparsr._core.threads import thread_count, using_threads
 from sparsr._core.types import Array
 from sparsr.estimate.registration import register
 from sparsr.estimate.registration.pyramid import Volume
-from sparsr.geometry.axes import spatial_shape, stacked
+from sparsr.geometry.axes import ALIKE, spatial_shape, stacked
 from sparsr.geometry.grid import Line, whole_grid
 from sparsr.geometry.resampling import resample
 from sparsr.guidance.driver import Guidance, follow
@@ -22,8 +22,8 @@ from sparsr.physics import Axis
 from sparsr.pipeline import blocks
 from sparsr.pipeline.channel import Channel
 from sparsr.pipeline.cost import room_for_blocks
-from sparsr.pipeline.guide import ALIKE, Guide
-from sparsr.pipeline.guided import Guided
+from sparsr.pipeline.guide.header import Guide
+from sparsr.pipeline.guide.step import Guided
 from sparsr.pipeline.levels import Levels
 from sparsr.pipeline.missing import Missing, finite
 from sparsr.pipeline.scalar import Scalar

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sparsr._core.errors import SparsrError
-from sparsr.geometry.axes import THICK, spatial_shape, stacked
+from sparsr.geometry.axes import THICK, near_spacing, spatial_shape, stacked
 from sparsr.image import Image
 from sparsr.pipeline.inputs import is_array, is_lazy
 from sparsr.pipeline.options import QUALITIES
@@ -17,7 +17,6 @@ from sparsr.pipeline.target import reference_volume
 if TYPE_CHECKING:
     from sparsr.pipeline.plan import Plan
 
-ALIKE = 1.25  # spacings within this ratio serve as one
 _MOST_VOXELS_PER_SLICE = 8  # the relation between two contrasts is lost in noise at a finer scale
 # At each quality, on one core: to learn, and to follow for a million voxels.
 _SECONDS = ((4.0, 1.0), (9.0, 1.6), (22.0, 2.4))
@@ -72,7 +71,7 @@ class Guide:
         apart, pixel = spacing[self.across], max(spacing[axis] for axis in plan.in_plane)
         wanted = min(max(pixel, self.resolution, apart / _MOST_VOXELS_PER_SLICE), apart / THICK)
         own = np.array(plan.grid.factors)
-        is_near = np.abs(np.log(spacing / own / wanted)) < math.log(ALIKE)
+        is_near = near_spacing(spacing / own, wanted) != wanted
         # A model that the user gave serves its own factors only.
         factors = own if plan.model else np.where(is_near, own, spacing / wanted)
         unmoved: dict[str, Any] = {"spacing": None, "like": None, "align": False, "keep_tilt": True}
