@@ -14,6 +14,8 @@ from sparsr.model import FORMAT_VERSION, LazyArrays
 
 ATOMS = np.arange(12, dtype=np.float32).reshape(3, 4)
 MODEL = Model("romp", (3, 3), "bicubic", 0.01, {"atoms": 3}, {"atoms": ATOMS})
+# An `hcsr` file leaves these to its preset, which had the following values when it was saved.
+SAVED_WITH = {"hcsr": {"window": 40, "matches": 23, "similarity": 0.033, "coupling": 1, "focus": 0}}
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +80,8 @@ def test_a_file_of_any_format_gives_the_result_that_it_gave_when_it_was_saved(ve
     model = Model.load(folder / f"{name}.npz")
     with np.load(folder / "results.npz") as saved:
         given, expected = saved[f"{name}.input"], saved[f"{name}.result"]
-    found = upscale(given, model.factors, model=model, noise=2 * (name == "cascade"))
+    options = {"noise": 2 if name == "cascade" else 0, **SAVED_WITH.get(name, {})}
+    found = upscale(given, model.factors, model=model, **options)
     assert np.sqrt(np.mean((found - expected) ** 2)) < 1e-3 * given.max()
 
 
