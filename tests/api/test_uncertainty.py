@@ -138,3 +138,12 @@ def test_a_guide_that_helps_shrinks_the_map_and_keeps_the_self_check():
     assert guided.record["guide"]["used"]
     assert guided.record["self_check_db"] == plain.record["self_check_db"] > 0
     assert guided.record["uncertainty_rms"] < 0.9 * plain.record["uncertainty_rms"]
+
+
+def test_fine_pixels_are_mapped_at_every_other_one_and_alike_in_any_region(monkeypatch):
+    pixels = ndimage.zoom(HEAD.pixels[:40, :24, :8], (2.125, 2.125, 1))
+    fine = replace(HEAD, pixels=pixels, affine=np.diag([0.5, 0.5, 5, 1]))
+    whole, region = mapped(fine)[1], np.s_[71:, 7:, :]
+    np.testing.assert_allclose(mapped(fine, region)[1], whole[region], 0.03)
+    monkeypatch.setattr("sparsr.estimate.uncertainty._SMOOTH_WINDOW", np.inf)
+    assert 0 < np.sqrt(np.mean(np.square(whole / mapped(fine)[1] - 1))) < 0.04

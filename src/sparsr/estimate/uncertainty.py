@@ -17,10 +17,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from sparsr._core.types import Array
+from sparsr._core.types import Array, Shape
 from sparsr.physics import Axis, Profile
 from sparsr.physics.axis import interpolation, sampling
-from sparsr.physics.banded import blurred, convolved, smoothed
+from sparsr.physics.banded import Banded, blurred, convolved, smoothed
 
 NINETY_PERCENT = 1.645  # deviations to either side, for a normal distribution
 _IN_PLANE = (0, 1)
@@ -28,6 +28,7 @@ _FAINTEST = np.float32(3e-4)  # keeps the logarithm of a flat region finite
 _AGREEING = np.float32(2e-3)  # a smaller residual is chance, and differs from tile to tile
 _USUAL = np.float32(0.02)  # a size of about this much has the logarithm 0
 _NEAR, _WIDE = 0.3, 0.8  # slice spacings: the deviations of the windows that sizes are taken in
+_SMOOTH_WINDOW = 2.4  # pixels
 _CORRELATIONS = (4.0, 0.25)  # slice spacings: how far anatomy, and fine texture, stay alike
 
 
@@ -52,19 +53,25 @@ class Circumstances:
     @property
     def reach(self) -> int:
         """The pixels to either side that a voxel's error is judged by."""
-        return math.ceil(3 * self._window(_WIDE)) + 1
+        return math.ceil(3 * self._window(_WIDE)) + self.step
+
+    @property
+    def step(self) -> int:
+        """Sizes are taken at every so many pixels. In wide windows they vary too slowly to show."""
+        return 2 if self._window(_NEAR) >= _SMOOTH_WINDOW else 1
 
     def deviations(self, slices: Array, restored: Array, axis: Axis, weights: Array) -> Array:
         """For `restored`, which `axis` measures as `slices`. `weights` is (conditions, terms)."""
         *exponents, scale, noise, floor = (self.conditions(axis) @ weights).T.astype(np.float32)
-        total = np.zeros(restored.shape, np.float32) + scale
-        for exponent, size in zip(exponents, self.log_sizes(slices, restored, axis), strict=True):
-            size *= exponent
-            total += size
-        variance = np.square(np.exp(total, out=total), out=total)
+        total = 2 * scale
+        for exponent, size in zip(exponents, self._log_sizes(slices, restored, axis), strict=True):
+            size *= 2 * exponent
+            total = np.add(size, total, out=size)
+        variance = self._at_every_pixel(total, restored.shape)
+        np.exp(variance, out=variance)
         variance += np.square(np.exp(noise) * np.float32(self.noise))
-        if self.is_magnitude and self.noise:
-            variance += np.square(np.exp(floor) * self.noise_floor(restored))
+        for row, own in zip(variance, restored, strict=True):  # so that it stays in the cache
+            row += np.square(np.exp(floor) * self.noise_floor(own))
         return np.sqrt(variance, out=variance)
 
     def conditions(self, axis: Axis) -> Array:
@@ -80,12 +87,16 @@ class Circumstances:
         return np.column_stack(np.broadcast_arrays(*columns))
 
     def log_sizes(self, slices: Array, restored: Array, axis: Axis) -> Iterator[Array]:
-        """Each log f_j, as a new array like `restored`. Lengths count in slice spacings."""
+        """Each log f_j, as a new array like `restored`."""
+        for size in self._log_sizes(slices, restored, axis):
+            yield self._at_every_pixel(size, restored.shape)
+
+    def _log_sizes(self, slices: Array, restored: Array, axis: Axis) -> Iterator[Array]:
+        """The same at every `step`th pixel. Lengths count in slice spacings."""
         near, wide, factor = self._window(_NEAR), self._window(_WIDE), axis.factor
-        for change, along, step in ((_SLOPE, 2, factor), (_BEND, 2, factor**2)):
-            yield _log_size(convolved(restored, change * step, [along]), near, factor / 3)
-        slope = np.hypot(*(convolved(restored, _SLOPE * self.anisotropy, [n]) for n in _IN_PLANE))
-        yield _log_size(slope, near / 2, factor / 6)
+        for change in (_SLOPE * factor, _BEND * factor**2):
+            yield self._log_size(convolved(restored, change, [2]), near, factor / 3)
+        yield self._log_size(_steepness(restored, self.anisotropy), near / 2, factor / 6)
         bend = convolved(slices, _BEND, [2])
         finest = slices - smoothed(slices, 1, _IN_PLANE)
         details = (
@@ -99,7 +110,25 @@ class Circumstances:
         )
         between = interpolation(replace(axis, profile=Profile()))
         for detail, window in details:
-            yield between.apply(_log_size(detail, window), 2)
+            yield between.apply(self._log_size(detail, window), 2)
+
+    def _log_size(self, detail: Array, in_plane: float, across: float = 0) -> Array:
+        """The log of its mean magnitude, in a Gaussian window with these deviations in samples.
+
+        `detail` is left as its magnitude.
+        """
+        size = np.abs(detail, out=detail)
+        for along in _IN_PLANE:
+            size = _gaussian_means(size.shape[along], in_plane, self.step).apply(size, along)
+        size = blurred(size, across, [2]) if across else size
+        size += _FAINTEST
+        size /= _USUAL
+        return np.log(size, out=size)
+
+    def _at_every_pixel(self, values: Array, shape: Shape) -> Array:
+        for along in _IN_PLANE if self.step > 1 else ():
+            values = _filling_in(shape[along], self.step).apply(values, along)
+        return values
 
     def noise_floor(self, restored: Array) -> Array:
         """The noise, times `dark`."""
@@ -116,13 +145,29 @@ class Circumstances:
 _SLOPE, _BEND = np.array([-0.5, 0, 0.5]), np.array([1.0, -2, 1])
 
 
-def _log_size(detail: Array, in_plane: float, across: float = 0) -> Array:
-    """The log of its mean magnitude, in a Gaussian window with these deviations in samples."""
-    size = blurred(np.abs(detail), in_plane, _IN_PLANE)
-    size = blurred(size, across, [2]) if across else size
-    size += _FAINTEST
-    size /= _USUAL
-    return np.log(size, out=size)
+def _steepness(volume: Array, scale: float) -> Array:
+    """The length of the gradient in plane, times `scale`."""
+    down, along = (convolved(volume, _SLOPE * scale, [axis]) for axis in _IN_PLANE)
+    down *= down
+    down += np.square(along, out=along)
+    return np.sqrt(down, out=down)
+
+
+@lru_cache(maxsize=32)
+def _gaussian_means(length: int, deviation: float, step: int) -> Banded:
+    """About every `step`th sample, up to the first that is at or past the end."""
+    offsets = np.arange(-math.ceil(3 * deviation), math.ceil(3 * deviation) + 1)
+    weights = np.exp(-0.5 * (offsets / deviation) ** 2)
+    centres = np.arange(0, length + step - 1, step)[:, None]
+    return Banded.mirrored(centres + offsets, weights / weights.sum(), length)
+
+
+@lru_cache(maxsize=32)
+def _filling_in(length: int, step: int) -> Banded:
+    """Linear interpolation, from those samples to all."""
+    below, share = np.divmod(np.arange(length)[:, None] / step, 1)
+    count = len(range(0, length + step - 1, step))
+    return Banded.mirrored(below.astype(int) + np.arange(2), np.hstack([1 - share, share]), count)
 
 
 @lru_cache(maxsize=32)

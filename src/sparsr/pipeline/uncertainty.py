@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 WEIGHTS = FOLDER / "uncertainty.txt"
 _LONGEST = 256  # slices in a block, since the conditions take a dense matrix
 _MARGIN = 2  # coarse samples of the result that are read around a block
-_ARRAYS = 9  # float32 arrays as large as a block's result, that result among them
+_ARRAYS = {1: 8, 2: 6}  # by step: float32 arrays like a block's result, that result among them
 
 
 def why_no_uncertainty(plan: Plan) -> str | None:
@@ -79,7 +79,10 @@ class ErrorMap:
         longest = list(restoring.longest or grid.shape("coarse"))
         if axes[self.across].is_local and not axes[self.across].uneven:
             longest[self.across] = min(longest[self.across], _LONGEST)
-        own = Footprint(halo, 4 * _ARRAYS * math.prod(grid.gains), longest=tuple(longest))
+        steps = tuple(1 if n == self.across else self.circumstances.step for n in range(3))
+        own = Footprint(
+            halo, 4 * _ARRAYS[max(steps)] * math.prod(grid.gains), steps, tuple(longest)
+        )
         return own | restoring
 
     def apply(self, pixels: Array, result: Array, block: Block) -> Array:
