@@ -34,3 +34,9 @@ def subkernel[Function: Callable[..., Any]](function: Function) -> Function:
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A `subkernel` that is copied into its callers, where passing its arrays would cost more."""
     return cast(Function, numba.njit(**_INNER_OPTIONS, forceinline=True)(function))
+
+
+def scalar[Function: Callable[..., Any]](function: Function) -> Function:
+    """An `inlined` function whose sums keep their order, as they are too short to vectorise."""
+    options: dict[str, Any] = _INNER_OPTIONS | {"fastmath": {"contract"}}
+    return cast(Function, numba.njit(**options, forceinline=True)(function))
