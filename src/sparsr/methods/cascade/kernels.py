@@ -62,7 +62,7 @@ def choose_parents(keys: Array, offsets: Array, parts: Array, bonus: Array, node
                 node = turn * FLIPS * parents + parent
                 a, b = _merit(a, bonus, node), _merit(b, bonus, node + parents)
                 c, d = _merit(c, bonus, node + 2 * parents), _merit(d, bonus, node + 3 * parents)
-                best = max(best, max(max(a, b), max(c, d)))
+                best = max(max(max(max(best, a), b), c), d)
         store(merits, 0, best)
         for lane in range(LANES):  # a score that overflowed has lost its tag
             nodes[place + lane] = min(~tags[lane] & _TAG_MASK, bonus.size - 1)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sparsr._core.types import Array, Shape
 from sparsr.methods.cascade.collaboration import nonlocal_detail
 from sparsr.methods.cascade.parameters import CascadeParameters
-from sparsr.methods.cascade.windows import Cells, OrientedPatches
+from sparsr.methods.cascade.windows import Canvas, Cells, OrientedPatches
 from sparsr.physics import Acquisition, Observation
 
 
@@ -67,6 +67,9 @@ class Layout:
         name, shape = next(iter(self.views.items()))
         is_fine = WINDOWS[len(shape)][name].on_fine_grid
         return tuple(n if is_fine else n * s for n, s in zip(shape, self.factors, strict=True))
+
+    def canvas(self, fine_shape: Shape) -> Canvas:
+        return Canvas(fine_shape, self.output, self.cell, self._cells(fine_shape))
 
     def outputs(self, fine: Array) -> OrientedPatches:
         return OrientedPatches(fine, self.output, self.cell, self._cells(fine.shape))

@@ -43,11 +43,11 @@ class Cascade:
         return self.run(problem.single)
 
     def run(self, seen: Observation[Separable]) -> Array:
-        read = self.as_trained(seen)
+        read, contrast = self.as_trained(seen), key_contrast(seen.noise)
         estimate = read.operator.interpolate(read.data)
         for stage in track(self.stages, "Restoring"):
-            estimate = advance(seen, estimate, stage, stage.coder.layout.inputs(read, estimate))
-            read = seen
+            stage.add_detail(estimate, stage.coder.layout.inputs(read, estimate), contrast)
+            estimate, read = consistent(seen, estimate), seen
         return estimate
 
     def as_trained(self, seen: Observation[Separable]) -> Observation[Separable]:
@@ -65,7 +65,8 @@ def advance(
     seen: Observation[Separable], estimate: Array, stage: Stage, views: list[OrientedPatches]
 ) -> Array:
     """The estimate after one more stage."""
-    return consistent(seen, stage.add_detail(estimate, views, key_contrast(seen.noise)))
+    stage.add_detail(estimate := estimate.copy(), views, key_contrast(seen.noise))
+    return consistent(seen, estimate)
 
 
 def consistent(seen: Observation[Separable], estimate: Array) -> Array:

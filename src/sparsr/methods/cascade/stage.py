@@ -86,25 +86,25 @@ class Stage:
     scales: Array
     atoms: Array
 
-    def add_detail(self, estimate: Array, views: list[OrientedPatches], contrast: float) -> Array:
-        """The estimate plus every cell's detail."""
-        result = self.coder.layout.outputs(estimate)
-        spreading = Spreading.of(self.atoms, result.offsets)
+    def add_detail(self, estimate: Array, views: list[OrientedPatches], contrast: float) -> None:
+        """Add every cell's detail to the estimate."""
+        canvas = self.coder.layout.canvas(estimate.shape)
+        spreading = Spreading.of(self.atoms, canvas.offsets)
 
-        def detail(piece: slice) -> Array:
-            """That of consecutive cells, on the stretch of the flat canvas that they cover."""
-            starts = result.starts[piece] - result.starts[piece.start]
-            stretch = np.zeros(starts[-1] + result.offsets[0, -1] + QUAD, np.float32)
-            for chunk in spans(len(starts), CHUNK):
-                which = slice(piece.start + chunk.start, piece.start + chunk.stop)
-                cells = self.coder.describe(views, which, contrast)
-                spreading.add(self.codes(cells), cells.orientations, starts[chunk], stretch)
-            return stretch
+        def detail(piece: slice) -> tuple[range, Array]:
+            """That of consecutive cells, on the slabs of the canvas that they cover."""
+            slabs = canvas.slabs_under(piece)
+            flat = np.zeros(len(slabs) * canvas.slab_size + QUAD, np.float32)
+            for first in range(piece.start, piece.stop, CHUNK):
+                chunk = slice(first, min(first + CHUNK, piece.stop))
+                cells = self.coder.describe(views, chunk, contrast)
+                starts = canvas.starts[chunk] - slabs.start * canvas.slab_size
+                spreading.add(self.codes(cells), cells.orientations, starts, flat)
+            return slabs, flat
 
-        pieces = spans(len(result.starts), _piece_size(estimate.shape, len(result.starts)))
-        for piece, stretch in zip(pieces, parallel_stream(detail, pieces), strict=True):
-            result.flat[result.starts[piece.start] :][: len(stretch)] += stretch
-        return result.unpadded()
+        pieces = spans(len(canvas.starts), _piece_size(estimate.shape, len(canvas.starts)))
+        for slabs, flat in parallel_stream(detail, pieces):
+            canvas.add_slabs(estimate, slabs, flat)
 
     def codes(self, cells: Description) -> Array:
         """Each cell's weights on the atoms."""

@@ -74,19 +74,19 @@ class Cells:
         return slice(first, last + 1), places - np.uintp(first * LANES)
 
 
-class OrientedPatches:
-    """The patch of `shape` at each cell, in an array whose cells are `step` samples wide.
+class Canvas:
+    """Where the patch of `shape` lies at each cell, over an array whose cells are `step` wide.
 
-    Patches lie at `starts[cell] + offsets[orientation]` in `flat`, a mirrored copy of the array.
-    With `by_phase`, each of its rows is sorted by the position within a cell, so that one vector
-    holds the same sample of sixteen neighbouring patches.
+    The canvas is the array with mirrored margins. In its flat form, patches lie at
+    `starts[cell] + offsets[orientation]`. With `by_phase`, each of its rows is sorted by the
+    position within a cell, so that one vector holds the same sample of sixteen neighbouring patches.
     """
 
     def __init__(
-        self, array: Array, shape: Shape, step: Shape, cells: Cells, *, by_phase: bool = False
+        self, array_shape: Shape, shape: Shape, step: Shape, cells: Cells, *, by_phase: bool = False
     ) -> None:
         self.cells, self.inner, sources, starts, offsets = cells, [], [], [], []
-        sides = zip(array.shape, shape, step, cells.counts, cells.margins, strict=True)
+        sides = zip(array_shape, shape, step, cells.counts, cells.margins, strict=True)
         for length, n, s, count, margin in sides:
             before = margin * s - (s + s * cells.corners - n) // 2
             sources.append(mirrored(np.arange(padded((count - 1) * s + n, s)) - before, length))
@@ -97,20 +97,52 @@ class OrientedPatches:
             phases, (steps, within) = sources[-1].reshape(-1, s), np.divmod(offsets[-1], s)
             sources[-1], starts[-1] = phases.T.ravel(), starts[-1] // s
             offsets[-1] = within * len(phases) + steps
-        self.shape, self._sources, self._own_shape = tuple(map(len, sources)), sources, array.shape
-        self.flat = aligned_empty(math.prod(self.shape) + LANES)  # a last vector may run over
-        self.flat[-LANES:] = 0
-        _copy_rows(array, sources, self.flat[:-LANES].reshape(-1, self.shape[-1]))
-        # Unsigned, so that kernels never test for a negative index.
-        self.starts = flat_indices(starts, self.shape).view(np.uintp)
-        self.offsets = flat_indices(offsets, self.shape).view(np.uintp)[
-            symmetries(shape, cells.factors)
-        ]
+        self.shape, self._sources, self._starts = tuple(map(len, sources)), sources, starts
+        self.offsets = self._flat(offsets)[symmetries(shape, cells.factors)]
+
+    def _flat(self, indices: list[Array]) -> Array:
+        """Unsigned, so that kernels never test for a negative index."""
+        return flat_indices(indices, self.shape).view(np.uintp)
+
+    @cached_property
+    def starts(self) -> Array:
+        return self._flat(self._starts)
 
     @cached_property
     def run_starts(self) -> Array:
         """The start of the first patch in each of the `Cells.runs`."""
-        return self.starts.reshape(-1, self.cells.counts[-1])[:, ::LANES].flatten()
+        return self._flat([*self._starts[:-1], self._starts[-1][::LANES]])
+
+    def slabs_under(self, which: slice) -> range:
+        """The indices along the canvas's first axis that some cells' patches cover."""
+        first, last = self.starts[which.start], self.starts[which.stop - 1] + self.offsets[0, -1]
+        return range(int(first) // self.slab_size, int(last) // self.slab_size + 1)
+
+    @property
+    def slab_size(self) -> int:
+        return math.prod(self.shape[1:])
+
+    def add_slabs(self, array: Array, slabs: range, flat: Array) -> None:
+        """Add to the array what those slabs of the canvas hold of it, if that is not by phase."""
+        inner = self.inner[0]
+        first = max(slabs.start, inner.start)
+        stop = max(min(slabs.stop, inner.stop), first)
+        values = flat[: len(slabs) * self.slab_size].reshape(-1, *self.shape[1:])
+        kept = values[first - slabs.start : stop - slabs.start, *self.inner[1:]]
+        array[first - inner.start : stop - inner.start] += kept
+
+
+class OrientedPatches(Canvas):
+    """A canvas with its values: `flat` is a mirrored copy of the array."""
+
+    def __init__(
+        self, array: Array, shape: Shape, step: Shape, cells: Cells, *, by_phase: bool = False
+    ) -> None:
+        super().__init__(array.shape, shape, step, cells, by_phase=by_phase)
+        self._own_shape = array.shape
+        self.flat = aligned_empty(math.prod(self.shape) + LANES)  # a last vector may run over
+        self.flat[-LANES:] = 0
+        _copy_rows(array, self._sources, self.flat[:-LANES].reshape(-1, self.shape[-1]))
 
     def gather(self, which: slice, orientations: Array, rows: Array, column: int) -> None:
         """Write the chosen patches, each in its orientation, into `rows` from `column` on."""
