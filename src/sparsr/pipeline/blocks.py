@@ -46,6 +46,7 @@ def run(
             errors.out[frame][place] = errors.map.apply(pixels, result, block)[kept]
         return _squared_residuals(step, pixels, result, block) if checks else (0.0, 0)
 
+    _keep_freed_memory()
     frames = list(np.ndindex(source.shape[: -len(region.spans) - 1]))
     for frame in frames:
         step = step.admitting(source[frame])
@@ -63,6 +64,15 @@ def run(
         results = track(results, "Restoring blocks", len(tasks))
     total, count = np.sum(list(results), axis=0)
     return math.sqrt(total / count) if count else None
+
+
+def _keep_freed_memory() -> None:
+    """Spare the page faults of arrays that come and go, which cost a picture a tenth of its time.
+
+    glibc hands freed memory back to the system once it has twice the largest block that it has seen
+    freed, counting those up to 32 MiB. This one is never touched, so it costs nothing.
+    """
+    np.empty(31 * 2**20, np.uint8)
 
 
 def _tiling(needs: Footprint, region: Block, memory: float) -> Tiling:

@@ -91,7 +91,7 @@ class Scalar(Step):
         inner, linear = self.reconstructor.footprint(operator), consistency_footprint(operator, 4)
         # Beside the method's own arrays are the block's source, and its other samples' results.
         source = math.prod(grid.gains) / math.prod(grid.factors) * 16 * samples
-        results = math.prod(grid.gains) * (4 + self.levels.dtype.itemsize) * samples
+        results = math.prod(grid.gains) * (4 * (samples - 1) + self.levels.dtype.itemsize * samples)
         reach = tuple(len(_undoing(own)) // 2 if own.contrast else 0 for own in self.profiles)
         inner += Footprint(reach, 0)
         inner += SHRINKAGE_FOOTPRINT if self.shrinkage else Footprint((0,) * len(reach), 0)

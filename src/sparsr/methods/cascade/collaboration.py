@@ -20,7 +20,7 @@ from sparsr._core.threads import parallel_map
 from sparsr._core.types import Array, Shape
 from sparsr.geometry.patches import flat_indices
 
-_TALLEST, _WIDEST = 64, 16  # a box's cells along the first axis, and along each other
+_LONGEST = {2: 32, 3: 10}  # by dimension: the most cells along a side of a box
 _TILE = 4  # shifts whose sums stay in registers
 _GROUP = 6 * _TILE  # shifts in one pass over the boxes, which read the same few cache lines
 _LEAST_DISTANCE = 1e-3**2  # mean squared differences below this count as equally good
@@ -82,15 +82,14 @@ def _window(corner: Shape, shape: Shape) -> tuple[slice, ...]:
 
 def _box(counts: Shape) -> Shape:
     """The cells of a box, such that little goes on rims and on lanes that have no box."""
-    length, *others = counts
-    cuts = [math.ceil(n / _WIDEST) for n in others]
+    (length, *others), longest = counts, _LONGEST[len(counts)]
+    cuts = [math.ceil(n / longest) for n in others]
 
     def work(height: int) -> int:
         return math.ceil(math.ceil(length / height) * math.prod(cuts) / LANES) * (height + 2)
 
-    tallest = _TALLEST // len(others) ** 3  # a volume's slabs are larger
     widths = (math.ceil(n / cut) for n, cut in zip(others, cuts, strict=True))
-    return min(range(1, tallest + 1), key=work), *widths
+    return min(range(1, longest + 1), key=work), *widths
 
 
 @lru_cache(maxsize=16)

@@ -36,7 +36,8 @@ class Cascade:
         layouts = (stage.coder.layout for stage in self.stages)
         searched = [own.reach for own in layouts if "matches" in own.views]
         halo += np.ceil(np.divide(max(searched, default=0), layout.factors)).astype(int)
-        memory = (24 if len(self.stages) == 1 else 44) * math.prod(layout.factors)
+        arrays = 4 if len(self.stages) == 1 else 8 if searched else 6  # on the fine grid, at once
+        memory = 4 * arrays * math.prod(layout.factors)
         return Footprint(tuple(halo.tolist()), memory, layout.stride)
 
     def reconstruct(self, problem: Problem) -> Array:
