@@ -68,7 +68,7 @@ def test_spreading_is_the_adjoint_of_gathering(drawn):
 def test_a_code_is_the_features_times_the_map_of_their_leaf():
     rng = np.random.default_rng(0)
     features, leaves = rng.normal(size=(150, 6)), rng.integers(9, size=70, dtype=np.int32)
-    places = np.sort(rng.permutation(150)[:70]).astype(np.uintp)
+    places = np.sort(rng.permutation(150)[:70])
     maps, scales = rng.integers(-127, 128, (9, 6, 32), np.int8), rng.random(9, np.float32)
     cells = Description(None, leaves, features.astype("f4"), places)
     expected = np.einsum("i,if,ifr->ir", scales[leaves], features[places], maps[leaves])
@@ -163,7 +163,7 @@ def test_tree_picks_the_nearest_atom_in_each_layer(factors, has_parity):
     def distances(key, atoms):
         return np.minimum(*(np.sum((key + sign * atoms) ** 2, axis=-1) for sign in (1, -1)))
 
-    places = np.arange(len(keys), dtype=np.uintp)
+    places = np.arange(len(keys))
     orientations, leaves = Tree(parents, children, key_symmetries).classify(in_blocks(keys), places)
     for key, orientation, (parent, child) in zip(
         keys, orientations, np.c_[np.divmod(leaves, 21)], strict=True

@@ -8,7 +8,8 @@ from sparsr._core.jit import inlined, subkernel
 from sparsr._core.simd import LANES, VECTOR_REGISTERS, add_products, padded, store, zero_sums
 from sparsr._core.types import Array
 
-# In a tile of the product, each load feeds several sums, which must all stay in registers.
+# In a tile of the product each load feeds several sums, which must all stay in registers. The tile
+# is 4 x 2 vectors with AVX-512, and 4 x 1 where those would fill every register.
 TILE_ROWS = 4
 TILE_COLUMNS = 2 * LANES  # of the widest tile: arrays are padded alike on every processor
 TILE_WIDTH = TILE_COLUMNS if VECTOR_REGISTERS > 2 * TILE_ROWS else LANES
@@ -36,20 +37,20 @@ def widened(matrix: Array, multiple: int = TILE_COLUMNS) -> Array:
 
 
 @inlined
-def tile(left: Array, starts: tuple, step: int, right: Array, first: int) -> tuple:
+def tile(left: Array, starts: tuple, right: Array, first: int) -> tuple:
     """Four rows of `left` times `TILE_WIDTH` columns of a matrix, as four vectors of sums.
 
-    A row begins at its entry in `starts`, and goes on by `step`. The matrix has the last two axes
-    of `right`, and its columns begin at `first`.
+    The rows begin at the flat offsets in `starts`. The matrix has the last two axes of `right`, and
+    its columns begin at the flat offset `first`.
     """
     depth, width = right.shape[-2:]
     a = b = c = d = zero_sums(TILE_WIDTH)
     for k in range(depth):
         at = first + k * width
-        a = add_products(a, left, starts[0] + k * step, right, at)
-        b = add_products(b, left, starts[1] + k * step, right, at)
-        c = add_products(c, left, starts[2] + k * step, right, at)
-        d = add_products(d, left, starts[3] + k * step, right, at)
+        a = add_products(a, left, starts[0] + k, right, at)
+        b = add_products(b, left, starts[1] + k, right, at)
+        c = add_products(c, left, starts[2] + k, right, at)
+        d = add_products(d, left, starts[3] + k, right, at)
     return a, b, c, d
 
 
@@ -66,12 +67,12 @@ def store_rows(out: Array, at: int, step: int, rows: tuple) -> None:
 def multiply(left: Array, right: Array, out: Array, rows: int) -> None:
     """`out[:rows, :n] = left[:rows, :k] @ right`, for `right` of shape (k, n).
 
-    All are C-contiguous float32. n is a multiple of `TILE_COLUMNS`, and `left` and `out` have
+    All are C-contiguous float32. n is a multiple of `TILE_WIDTH`, and `left` and `out` have
     room for `rows` rounded up to `TILE_ROWS`.
     """
     step = left.shape[1]
     for column in range(0, right.shape[1], TILE_WIDTH):
         for row in range(0, rows, TILE_ROWS):
             at = row * step
-            sums = tile(left, (at, at + step, at + 2 * step, at + 3 * step), 1, right, column)
+            sums = tile(left, (at, at + step, at + 2 * step, at + 3 * step), right, column)
             store_rows(out, row * out.shape[1] + column, out.shape[1], sums)

@@ -91,9 +91,8 @@ def _entry(context: Any, builder: Any, array: Any, value: Any, offset: Any) -> A
 
 def _broadcast(builder: Any, scalar: Any, lanes: int = LANES) -> Any:
     empty = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
-    return _lanes(
-        builder, builder.insert_element(empty, scalar, ir.IntType(32)(0)), empty, [0] * lanes
-    )
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return _lanes(builder, first, empty, [0] * lanes)
 
 
 @intrinsic
@@ -119,10 +118,9 @@ def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
 
 def _quarters(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
     """Pointers to four runs of four lanes, which lie `arguments[2]` apart."""
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    run, step = ir.VectorType(ir.FloatType(), 4).as_pointer(), arguments[2]
-    offsets = (builder.add(arguments[1], builder.mul(step, step.type(row))) for row in range(4))
-    return [builder.bitcast(builder.gep(data, [offset]), run) for offset in offsets]
+    data, first, step = arguments[:3]
+    offsets = (builder.add(first, builder.mul(step, step.type(row))) for row in range(4))
+    return [_address(context, builder, signature.args[0], data, offset, 4) for offset in offsets]
 
 
 def _lanes(builder: Any, left: Any, right: Any, which: Sequence[int]) -> Any:
@@ -158,7 +156,7 @@ def store_square(typing: Any, array: Any, offset: Any, step: Any, value: Any) ->
 
 @intrinsic(prefer_literal=True)
 def zero_sums(typing: Any, lanes: Any) -> Any:
-    """A vector of any constant length, for `add_products`. `store` and `add_quads` take it too."""
+    """A vector of any constant length, for `add_products`. It can be `scaled`, and stored."""
     sums = _VectorType(lanes.literal_value)
     return sums(lanes), lambda context, *_: context.get_value_type(sums)(None)
 
@@ -189,26 +187,28 @@ def scaled(typing: Any, sums: Any, gain: Any) -> Any:
 def store_columns(typing: Any, array: Any, offset: Any, step: Any, vectors: Any) -> Any:
     """Write four vectors as neighbouring columns of a float32 array, with rows `step` apart."""
 
-    def interleaved(builder: Any, left: Any, right: Any, pattern: Sequence[int]) -> Any:
-        return _lanes(builder, left, right, [at + i for at in range(0, LANES, 4) for i in pattern])
-
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        # Each four lanes are transposed apart from the rest, which every processor does cheaply.
-        a, b, c, d = cgutils.unpack_tuple(builder, arguments[3])
-        for row in range(4):
-            pair = row // 2 * 2
-            pattern = (pair, LANES + pair, pair + 1, LANES + pair + 1)
-            halves = interleaved(builder, a, b, pattern), interleaved(builder, c, d, pattern)
-            pair = row % 2 * 2
-            rows = interleaved(builder, *halves, (pair, pair + 1, LANES + pair, LANES + pair + 1))
+        data, first, apart, four = arguments
+        for row, quads in enumerate(_transposed(builder, *cgutils.unpack_tuple(builder, four))):
             for lane in range(0, LANES, 4):
-                down = builder.mul(arguments[2], arguments[2].type(lane + row))
-                at = _address(
-                    context, builder, array, arguments[0], builder.add(arguments[1], down), 4
-                )
-                builder.store(_lanes(builder, rows, rows, range(lane, lane + 4)), at, align=1)
+                index = builder.add(first, builder.mul(apart, apart.type(lane + row)))
+                quad = _lanes(builder, quads, quads, range(lane, lane + 4))
+                builder.store(quad, _address(context, builder, array, data, index, 4), align=1)
 
     return types.none(array, types.intp, types.intp, vectors), generate
+
+
+def _transposed(builder: Any, a: Any, b: Any, c: Any, d: Any) -> list[Any]:
+    """Four vectors with each 4x4 square transposed, by shuffles that never leave their 128 bits."""
+
+    def picked(left: Any, right: Any, *lanes: int) -> Any:
+        return _lanes(builder, left, right, [at + i for at in range(0, LANES, 4) for i in lanes])
+
+    rows = []
+    for i in (0, 2):
+        pairs = [picked(x, y, i, LANES + i, i + 1, LANES + i + 1) for x, y in ((a, b), (c, d))]
+        rows += [picked(pairs[0], pairs[1], j, j + 1, LANES + j, LANES + j + 1) for j in (0, 2)]
+    return rows
 
 
 @intrinsic
@@ -216,14 +216,12 @@ def add_quads(typing: Any, array: Any, start: Any, offsets: Any, first: Any, val
     """Add the i-th four lanes of `value` to a float32 array, at `start + offsets[first + i]`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        for quad in range(value.lanes // 4):
-            index = builder.add(arguments[3], arguments[3].type(quad))
-            offset = builder.add(
-                arguments[1], _entry(context, builder, offsets, arguments[2], index)
-            )
-            at = _address(context, builder, array, arguments[0], offset, 4)
-            lanes = _lanes(builder, arguments[4], arguments[4], range(4 * quad, 4 * quad + 4))
-            builder.store(builder.fadd(builder.load(at, align=1), lanes), at, align=1)
+        data, corner, table, index, sums = arguments
+        for i in range(value.lanes // 4):
+            offset = _entry(context, builder, offsets, table, builder.add(index, index.type(i)))
+            at = _address(context, builder, array, data, builder.add(corner, offset), 4)
+            quad = _lanes(builder, sums, sums, range(4 * i, 4 * i + 4))
+            builder.store(builder.fadd(builder.load(at, align=1), quad), at, align=1)
 
     return types.none(array, types.intp, offsets, types.intp, value), generate
 
@@ -262,7 +260,6 @@ def tagged(typing: Any, scores: Any, first: Any, mask: Any) -> Any:
     The maximum of tagged scores carries its own index, so an argmax needs no comparisons. Scores
     that differ only in those bits tie, and among positive ones the lowest index wins.
     """
-
     return _vector(_vector, types.int32, types.int32), partial(_tag, list(range(LANES)))
 
 

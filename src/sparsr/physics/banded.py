@@ -7,14 +7,15 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from sparsr._core.jit import kernel
+from sparsr._core.jit import inlined, kernel
 from sparsr._core.products import aligned_zeros
-from sparsr._core.simd import LANES, load, padded, splat, splat_at, store
+from sparsr._core.simd import LANES, add_products, load, padded, splat, splat_at, store, zero_sums
 from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array
 
 _AT_ONCE = 2**20  # samples: enough to be worth a thread
 _LINES = 4  # independent sums, which hide the latency of each
+_STRETCH = _LINES * LANES
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,19 +155,33 @@ def _across_lines(stack: Array, starts: Array, weights: Array, first: int, out: 
 
     `out` holds the results' (plane, row) pairs from the `first` on.
     """
-    width, inner = weights.shape[1], stack.shape[2]
+    inner = stack.shape[2]
     for target in range(len(out)):
         plane, row = divmod(first + target, len(starts))
-        source = (plane * stack.shape[1] + starts[row]) * inner
-        for column in range(0, inner - LANES + 1, LANES):
-            sums = splat(0.0)
-            for k in range(width):
-                sums += splat_at(weights, row * width + k) * load(
-                    stack, source + k * inner + column
+        source, taps = (plane * stack.shape[1] + starts[row]) * inner, weights[row]
+        # The last vector of a row overlaps the one before it.
+        if inner >= _STRETCH:
+            for column in range(0, inner, _STRETCH):
+                at = min(column, inner - _STRETCH)
+                store(
+                    out,
+                    target * inner + at,
+                    _weighed(zero_sums(_STRETCH), taps, stack, source + at),
                 )
-            store(out, target * inner + column, sums)
-        for column in range(inner - inner % LANES, inner):
-            rest = np.float32(0)
-            for k in range(width):
-                rest += weights[row, k] * stack[plane, starts[row] + k, column]
-            out[target, column] = rest
+        elif inner >= LANES:
+            for column in range(0, inner, LANES):
+                at = min(column, inner - LANES)
+                store(out, target * inner + at, _weighed(splat(0.0), taps, stack, source + at))
+        else:
+            for column in range(inner):
+                rest = np.float32(0)
+                for k in range(len(taps)):
+                    rest += taps[k] * stack[plane, starts[row] + k, column]
+                out[target, column] = rest
+
+
+@inlined
+def _weighed(sums: Array, taps: Array, stack: Array, first: int) -> Array:
+    for k in range(len(taps)):
+        sums = add_products(sums, taps, k, stack, first + k * stack.shape[2])
+    return sums

@@ -35,7 +35,7 @@ class _Search(NamedTuple):
         shifts: Those within reach, filled up to whole tiles. `live` is 0 for the filling, else 1.
         inner: The cells of a slab that are not in the rim, as indices.
         neighbours: From such an index, those of the cell and its neighbours in the slab.
-        weights: Each neighbour's, in the mean squared difference.
+        weights: Each neighbour's, in the mean squared difference over `_LEAST_DISTANCE`.
     """
 
     cells: Array
@@ -140,34 +140,27 @@ def _gather_matches(
 def _compare(
     canvas: Array, cells: Array, phases: Array, shifts: Array, distances: Array, turn: int
 ) -> None:
-    """A slab's sums of squared differences replace the older of two, and blend as 1 : 2 : 1."""
+    """Each cell's sum of squared differences under each shift, for one slab.
+
+    They replace those of the slab before last, once the three are blended as 1 : 2 : 1.
+    """
     older, newer, blend = distances[turn], distances[1 - turn], distances[2]
     for index, cell in enumerate(cells):
         for tile in range(0, len(shifts), _TILE):
             a = b = c = d = splat(0.0)
-            p, q, r, s = _four(shifts, tile)
+            p, q, r, s = shifts[tile], shifts[tile + 1], shifts[tile + 2], shifts[tile + 3]
             for phase in phases:
                 at = cell + phase
                 own = load(canvas, at)
-                a, b = (
-                    a + _square(own - load(canvas, at + p)),
-                    b + _square(own - load(canvas, at + q)),
-                )
-                c, d = (
-                    c + _square(own - load(canvas, at + r)),
-                    d + _square(own - load(canvas, at + s)),
-                )
+                a += _square(own - load(canvas, at + p))
+                b += _square(own - load(canvas, at + q))
+                c += _square(own - load(canvas, at + r))
+                d += _square(own - load(canvas, at + s))
             at = (index * _GROUP + tile) * LANES
             _blend(older, newer, blend, at, a)
             _blend(older, newer, blend, at + LANES, b)
             _blend(older, newer, blend, at + 2 * LANES, c)
             _blend(older, newer, blend, at + 3 * LANES, d)
-
-
-@subkernel
-def _four(shifts: Array, first: int) -> tuple:
-    at = np.uintp(first)
-    return shifts[at], shifts[at + np.uintp(1)], shifts[at + np.uintp(2)], shifts[at + np.uintp(3)]
 
 
 @subkernel
@@ -196,12 +189,10 @@ def _accumulate(
     for index in search.inner:
         cell, total = search.cells[slab, index], (slab * totals.shape[1] + index) * LANES
         for tile in range(0, len(shifts), _TILE):
-            a = b = c = d = splat(1.0)
+            a = b = c = d = splat(1.0)  # the least distance
             for k, neighbour in enumerate(search.neighbours):
-                at, weight = (
-                    ((index + neighbour) * _GROUP + tile) * LANES,
-                    splat_at(search.weights, k),
-                )
+                at = ((index + neighbour) * _GROUP + tile) * LANES
+                weight = splat_at(search.weights, k)
                 a += weight * load(distances, at)
                 b += weight * load(distances, at + LANES)
                 c += weight * load(distances, at + 2 * LANES)
@@ -209,7 +200,7 @@ def _accumulate(
             a, b = _weight(a, live, tile), _weight(b, live, tile + 1)
             c, d = _weight(c, live, tile + 2), _weight(d, live, tile + 3)
             store(totals, total, load(totals, total) + a + b + c + d)
-            p, q, r, s = _four(shifts, tile)
+            p, q, r, s = shifts[tile], shifts[tile + 1], shifts[tile + 2], shifts[tile + 3]
             for phase in search.phases:
                 at = cell + phase
                 found = load(sums, at) + a * load(canvas, at + p) + b * load(canvas, at + q)

@@ -125,7 +125,7 @@ class Differentiable:
 
 def _mapped(rows: Array, leaves: Array, maps: Array) -> Array:
     """Each row times its leaf's map."""
-    out, places = aligned_empty(len(rows), maps.shape[2]), np.arange(len(rows), dtype=np.uintp)
+    out, places = aligned_empty(len(rows), maps.shape[2]), np.arange(len(rows))
     kernels.regress(rows, places, leaves, maps, np.ones(len(maps), np.float32), out)
     return out
 

@@ -1,12 +1,13 @@
 """The inner loops that take a cell from its key to its leaf, and from its features to its code.
 
-Keys and features come in blocks (blocks, axes, 32): a cell's *place* is its block and its column.
+Cells lie at *places*, which fill whole vectors. Keys come in blocks (blocks, axes, 32), with a
+column for each place, and features have a row for each.
 """
 
 import numpy as np
 
 from sparsr._core.jit import inlined, kernel, subkernel
-from sparsr._core.products import TILE_ROWS, TILE_WIDTH, tile
+from sparsr._core.products import TILE_ROWS, TILE_WIDTH, store_rows, tile
 from sparsr._core.simd import (
     LANES,
     add_products,
@@ -32,7 +33,7 @@ _TAG_MASK = MOST_BRANCHES - 1
 @subkernel
 def _start(blocks: Array, place: int) -> int:
     """The flat offset of the first value at a place."""
-    return np.intp(place) // BLOCK * blocks.shape[1] * BLOCK + np.intp(place) % BLOCK
+    return place // BLOCK * blocks.shape[1] * BLOCK + place % BLOCK
 
 
 @kernel
@@ -49,35 +50,60 @@ def squash(keys: Array, contrast: float) -> None:
 
 
 @kernel
-def choose_parents(keys: Array, offsets: Array, parts: Array, bonus: Array, nodes: Array) -> None:
-    """For every place, the node of greatest `|key @ atom| + bonus`. See `tree._Parents`."""
-    turns, _, parents = bonus.shape
+def choose_parents(
+    keys: Array,
+    offsets: Array,
+    counts: Array,
+    parts: Array,
+    bonus: Array,
+    nodes: Array,
+    scores: Array,
+) -> None:
+    """For every place, the node of greatest `|key @ atom| + bonus`. See `tree._Parents`.
+
+    `scores` is scratch (parts, parents, 16).
+    """
     merits = np.empty(LANES, np.float32)
     tags = merits.view(np.int32)
     for place in range(0, len(nodes), LANES):
         start, best = _start(keys, place), splat(0.0)
-        for turn in range(turns):
-            for parent in range(parents):
-                a, b, c, d = _flipped_scores(keys, start, offsets[turn], parts[turn, parent])
-                node = turn * FLIPS * parents + parent
-                a, b = _merit(a, bonus, node), _merit(b, bonus, node + parents)
-                c, d = _merit(c, bonus, node + 2 * parents), _merit(d, bonus, node + 3 * parents)
-                best = max(max(max(max(best, a), b), c), d)
+        for turn in range(len(parts)):
+            for part in range(FLIPS):
+                own = offsets[turn, part, : counts[turn, part]]
+                _score(keys, start, own, parts[turn, part], scores[part])
+            best = max(best, _best_flip(scores, bonus, turn))
         store(merits, 0, best)
         for lane in range(LANES):  # a score that overflowed has lost its tag
             nodes[place + lane] = min(~tags[lane] & _TAG_MASK, bonus.size - 1)
 
 
 @inlined
-def _flipped_scores(keys: Array, start: int, offsets: Array, parts: Array) -> tuple:
-    """Sixteen keys times one parent under each flip, from its parts (entries, 4)."""
-    a = b = c = d = splat(0.0)
-    for k in range(len(parts)):
-        a = add_products(a, parts, FLIPS * k, keys, start + offsets[k, 0])
-        b = add_products(b, parts, FLIPS * k + 1, keys, start + offsets[k, 1])
-        c = add_products(c, parts, FLIPS * k + 2, keys, start + offsets[k, 2])
-        d = add_products(d, parts, FLIPS * k + 3, keys, start + offsets[k, 3])
-    return hadamard(a, b, c, d)
+def _score(keys: Array, start: int, offsets: Array, atoms: Array, scores: Array) -> None:
+    """Sixteen keys' entries at `offsets`, times one part of every parent (entries, parents)."""
+    width = atoms.shape[1]
+    for parent in range(0, width, TILE_ROWS):
+        a = b = c = d = splat(0.0)
+        for k in range(len(offsets)):
+            at, entry = k * width + parent, start + offsets[k]
+            a = add_products(a, atoms, at, keys, entry)
+            b = add_products(b, atoms, at + 1, keys, entry)
+            c = add_products(c, atoms, at + 2, keys, entry)
+            d = add_products(d, atoms, at + 3, keys, entry)
+        store_rows(scores, parent * LANES, LANES, (a, b, c, d))
+
+
+@inlined
+def _best_flip(scores: Array, bonus: Array, turn: int) -> Array:
+    """The greatest merit in each lane, tagged with its node, from the scores of the four parts."""
+    best, step, parents = splat(0.0), scores.shape[1] * LANES, bonus.shape[2]
+    for parent in range(parents):
+        at, node = parent * LANES, turn * FLIPS * parents + parent
+        a, b = load(scores, at), load(scores, at + step)
+        a, b, c, d = hadamard(a, b, load(scores, at + 2 * step), load(scores, at + 3 * step))
+        a, b = _merit(a, bonus, node), _merit(b, bonus, node + parents)
+        c, d = _merit(c, bonus, node + 2 * parents), _merit(d, bonus, node + 3 * parents)
+        best = max(max(max(max(best, a), b), c), d)
+    return best
 
 
 @subkernel
@@ -128,23 +154,21 @@ def group(labels: Array, order: Array, bounds: Array) -> None:
 def regress(
     features: Array, places: Array, leaves: Array, maps: Array, scales: Array, out: Array
 ) -> None:
-    """`out[i] = scales[leaf] * features[places[i]] @ maps[leaf]`, with `leaf = leaves[i]`."""
+    """`out[i] = scales[leaf] * features[places[i]] @ maps[leaf]`, with `leaf = leaves[i]`.
+
+    It goes leaf by leaf, so that four cells share each load of a map, and its conversion from int8.
+    """
     order, bounds = np.empty(len(leaves), np.intp), np.empty(len(maps) + 1, np.intp)
     group(leaves, order, bounds)
-    (depth, width), step = maps.shape[1:], np.uintp(features.shape[1])
+    (depth, width), step = maps.shape[1:], features.shape[1]
     for leaf in range(len(maps)):
         last, scale = bounds[leaf + 1] - 1, scales[leaf]
         for i in range(bounds[leaf], last + 1, TILE_ROWS):
-            a, b = order[i], order[min(i + 1, last)]
+            a, b = order[i], order[min(i + 1, last)]  # a leaf's last cell fills its last tile
             c, d = order[min(i + 2, last)], order[min(i + 3, last)]
-            rows = (
-                np.intp(places[a] * step),
-                np.intp(places[b] * step),
-                np.intp(places[c] * step),
-                np.intp(places[d] * step),
-            )
+            starts = places[a] * step, places[b] * step, places[c] * step, places[d] * step
             for column in range(0, width, TILE_WIDTH):
-                sums = tile(features, rows, 1, maps, leaf * depth * width + column)
+                sums = tile(features, starts, maps, leaf * depth * width + column)
                 store(out, a * width + column, scaled(sums[0], scale))
                 store(out, b * width + column, scaled(sums[1], scale))
                 store(out, c * width + column, scaled(sums[2], scale))

@@ -7,6 +7,7 @@ patch, for sixteen cells at a time; orienting the patch then only permutes and n
 """
 
 import itertools
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -93,7 +94,7 @@ class Projection:
         """From two bases (patch size, axes), for patches with the symmetries of `factors`."""
         corners, signs = _corners(np.hstack([oriented, upright]), shape, factors)
         count = oriented.shape[1]
-        corners[:, 1:, count:] = 0
+        corners[:, 1:, count:] = 0  # an upright patch is never transposed
         filters, parts, rows, weights = _distinct(corners)
         first, second = np.s_[..., :count], np.s_[:, :1, count:]
         terms = Terms.of(rows[first], weights[first], signs)
@@ -102,9 +103,7 @@ class Projection:
     def respond(self, patches: OrientedPatches, runs: slice) -> Array:
         """Every filter's responses (blocks, filters, 32) to some runs of cells."""
         starts = patches.run_starts[runs]
-        responses = aligned_empty(
-            padded(len(starts) * LANES, BLOCK) // BLOCK, len(self.filters), BLOCK
-        )
+        responses = aligned_empty(math.ceil(len(starts) * LANES / BLOCK), len(self.filters), BLOCK)
         scratch = aligned_empty(2 ** len(self.shape), self.filters.shape[1], TILE_WIDTH)
         offsets = patches.offsets[0][_mirror_images(self.shape)]
         _respond(patches.flat, starts, offsets, self.filters, self.parts, scratch, responses)
@@ -180,7 +179,7 @@ def _respond(
             for group, part in enumerate(parts):
                 tap, row = group * TILE_ROWS * size, block * len(filters) + group * TILE_ROWS
                 taps = tap, tap + size, tap + 2 * size, tap + 3 * size
-                sums = tile(filters, taps, 1, scratch, part * size * TILE_WIDTH)
+                sums = tile(filters, taps, scratch, part * size * TILE_WIDTH)
                 store_rows(out, row * BLOCK + column, BLOCK, sums)
 
 

@@ -74,7 +74,7 @@ def _spread_alike(
         c, d = cells[min(i + 2 * apart, last)], cells[min(i + 3 * apart, last)]
         p, q, r, s = starts[a], starts[b], starts[c], starts[d]
         for quad in range(0, len(quads), TILE_WIDTH // QUAD):
-            sums = tile(codes, (a * rank, b * rank, c * rank, d * rank), 1, atoms, QUAD * quad)
+            sums = tile(codes, (a * rank, b * rank, c * rank, d * rank), atoms, QUAD * quad)
             add_quads(canvas, p, quads, quad, sums[0])
             if i + apart <= last:
                 add_quads(canvas, q, quads, quad, sums[1])

@@ -19,6 +19,7 @@ from sparsr.methods.cascade.windows import BLOCK, OrientedPatches
 
 CHUNK = 4096  # cells per call of a kernel: far more work than the call, yet it stays in cache
 _PIECE = 4 * CHUNK  # cells per task of a thread
+_SPARE = 2  # columns: features come in twos, and are written in fours
 
 
 class Description(NamedTuple):
@@ -31,7 +32,7 @@ class Description(NamedTuple):
 
     def rows(self) -> Array:
         """The cells' own features."""
-        return self.features[self.places.view(np.intp), :-2]
+        return self.features[self.places, :-_SPARE]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ class Coder:
     bases: tuple[Array, ...]
     tree: Tree
 
-    @property
+    @cached_property
     def features(self) -> int:
         return sum(basis.shape[1] for basis in self.bases)
 
@@ -59,14 +60,15 @@ class Coder:
         return [Projection.of(*view, self.layout.factors) for view in views]
 
     def describe(self, views: list[OrientedPatches], which: slice, contrast: float) -> Description:
+        """Some consecutive cells, whose keys have half their full length at `contrast`."""
         runs, places = views[0].cells.runs(which)
         responses = [p.respond(v, runs) for p, v in zip(self.projections, views, strict=True)]
         keys = self.projections[0].upright.in_blocks(responses[0])
         kernels.squash(keys, contrast)
         orientations, leaves = self.tree.classify(keys, places)
         by_place, column = np.zeros(len(keys) * BLOCK, np.int32), 0
-        by_place[places.view(np.intp)] = orientations
-        features = aligned_empty(len(by_place), self.features + 2)
+        by_place[places] = orientations
+        features = aligned_empty(len(by_place), self.features + _SPARE)
         for projection, own, basis in zip(self.projections, responses, self.bases, strict=True):
             projection.oriented.write(own, by_place, features, column)
             column += basis.shape[1]
@@ -77,8 +79,8 @@ class Coder:
 class Stage:
     """A cell's detail is `scales[leaf] * features @ maps[leaf] @ atoms`, oriented back.
 
-    `maps` is int8 (leaves, features, rank), with a rank of 32. The rows of `atoms`
-    are patches, already weighted so that overlapping ones need only be added.
+    `maps` is int8 (leaves, features, rank), with a rank of 32. The rows of `atoms` are patches,
+    already weighted so that overlapping ones need only be added.
     """
 
     coder: Coder

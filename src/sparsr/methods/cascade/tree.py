@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sparsr._core.products import widened
+from sparsr._core.products import TILE_ROWS, aligned_empty, widened
 from sparsr._core.progress import reporting_to, unheard
 from sparsr._core.simd import LANES
 from sparsr._core.types import Array
@@ -29,21 +29,28 @@ class _Parents:
 
     Four orientations in a row differ by flips of the last two axes. They are sums of the same four
     parts with other signs, and as an axis of the key is even or odd, a part is zero on most axes.
-    So a parent is scored in all four at about the cost of one.
+    So a parent is scored in all four at about the cost of one. A *turn* is such a set of four.
+
+    Attributes:
+        parts: (turns, 4, d, parents), with the `counts` axes that are not zero first.
+        offsets: (turns, 4, d). Where those axes lie in a block of keys.
     """
 
     def __init__(self, atoms: Array) -> None:
         by_flip = atoms.reshape(-1, FLIPS, *atoms.shape[1:])
-        parts = np.einsum("pf,tfad->tadp", _HADAMARD / FLIPS, by_flip)
-        is_zero = np.abs(parts).max(axis=1) < _NEGLIGIBLE
-        axes = np.argsort(is_zero, axis=1, stable=True)[:, : np.sum(~is_zero, axis=1).max()]
+        parts = np.einsum("pf,tfad->tpda", _HADAMARD / FLIPS, by_flip)
+        is_zero = np.abs(parts).max(axis=3) < _NEGLIGIBLE
+        axes, self.counts = np.argsort(is_zero, stable=True), np.sum(~is_zero, axis=2)
         self.offsets = np.ascontiguousarray(BLOCK * axes)
-        self.parts = np.take_along_axis(parts, axes[:, None], axis=2).astype(np.float32, "C")
+        self.parts = widened(np.take_along_axis(parts, axes[..., None], axis=2), TILE_ROWS)
         self.bonus = _bonus(by_flip)
 
     def choose(self, keys: Array) -> Array:
         nodes = np.empty(len(keys) * BLOCK, np.int32)
-        kernels.choose_parents(keys, self.offsets, self.parts, self.bonus, nodes)
+        scores = aligned_empty(FLIPS, self.parts.shape[3], LANES)
+        kernels.choose_parents(
+            keys, self.offsets, self.counts, self.parts, self.bonus, nodes, scores
+        )
         return nodes
 
 
@@ -88,7 +95,7 @@ class Tree:
     def classify(self, keys: Array, places: Array) -> tuple[Array, Array]:
         """The orientation and the leaf at each of the places in some blocks of keys."""
         parents, children = self._layers
-        nodes = parents.choose(keys)[places.view(np.intp)]
+        nodes = parents.choose(keys)[places]
         children.descend(keys, places, nodes)
         orientations = nodes // self.leaves
         return orientations, nodes - orientations * self.leaves

@@ -62,16 +62,16 @@ class Cells:
 
     @cached_property
     def places(self) -> Array:
-        """Each cell's index, were every row of cells filled up to a whole number of vectors."""
+        """Each cell's place: its index, were every row of cells filled up to whole vectors."""
         *rows, length = self.counts
         starts = padded(length) * np.arange(math.prod(rows))
-        return np.add.outer(starts, np.arange(length)).ravel().view(np.uintp)
+        return np.add.outer(starts, np.arange(length)).ravel()
 
     def runs(self, which: slice) -> tuple[slice, Array]:
         """The runs of up to 16 cells that hold these, and each cell's place in them."""
         places = self.places[which]
         first, last = int(places[0]) // LANES, int(places[-1]) // LANES
-        return slice(first, last + 1), places - np.uintp(first * LANES)
+        return slice(first, last + 1), places - first * LANES
 
 
 class Canvas:
@@ -79,7 +79,7 @@ class Canvas:
 
     The canvas is the array with mirrored margins. In its flat form, patches lie at
     `starts[cell] + offsets[orientation]`. With `by_phase`, each of its rows is sorted by the
-    position within a cell, so that one vector holds the same sample of sixteen neighbouring patches.
+    position within a cell, so a vector holds the same sample of sixteen neighbouring patches.
     """
 
     def __init__(
