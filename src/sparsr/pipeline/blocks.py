@@ -46,7 +46,7 @@ def run(
             errors.out[frame][place] = errors.map.apply(pixels, result, block)[kept]
         return _squared_residuals(step, pixels, result, block) if checks else (0.0, 0)
 
-    _keep_freed_memory()
+    _keep_freed_memory(memory)
     frames = list(np.ndindex(source.shape[: -len(region.spans) - 1]))
     for frame in frames:
         step = step.admitting(source[frame])
@@ -66,13 +66,13 @@ def run(
     return math.sqrt(total / count) if count else None
 
 
-def _keep_freed_memory() -> None:
+def _keep_freed_memory(most: float) -> None:
     """Spare the page faults of arrays that come and go, which cost a picture a tenth of its time.
 
-    glibc hands freed memory back to the system once it has twice the largest block that it has seen
-    freed, counting those up to 32 MiB. This one is never touched, so it costs nothing.
+    glibc keeps freed memory, up to twice the largest array under 32 MiB that it has seen freed.
+    This one is never touched, so it costs nothing.
     """
-    np.empty(31 * 2**20, np.uint8)
+    np.empty(int(min(most / 2, 31 * 2**20)), np.uint8)
 
 
 def _tiling(needs: Footprint, region: Block, memory: float) -> Tiling:
