@@ -91,13 +91,16 @@ class Scalar(Step):
         inner, linear = self.reconstructor.footprint(operator), consistency_footprint(operator, 4)
         # Beside the method's own arrays are the block's source, and its other samples' results.
         source = math.prod(grid.gains) / math.prod(grid.factors) * 16 * samples
-        results = math.prod(grid.gains) * (4 * (samples - 1) + self.levels.dtype.itemsize * samples)
+        others = math.prod(grid.gains) * 4 * (samples - 1)
+        # The method's arrays are gone by the time that the results are converted and checked.
+        writing = math.prod(grid.gains) * (4 + 2 * max(self.levels.dtype.itemsize, 4)) * samples
         reach = tuple(len(_undoing(own)) // 2 if own.contrast else 0 for own in self.profiles)
         inner += Footprint(reach, 0)
         inner += SHRINKAGE_FOOTPRINT if self.shrinkage else Footprint((0,) * len(reach), 0)
         projects = self.projection_rounds or self.hands_over
         halo = (inner + linear if projects else inner | linear).halo
-        memory = source + results + (inner | linear).bytes_per_cell
+        restoring = (inner | linear if projects else inner).bytes_per_cell
+        memory = source + max(others + restoring, writing)
         whole = tuple(0 if axis.is_local else axis.coarse for axis in operator.axes)
         longest = tuple(
             _LONGEST_ASYMMETRIC if axis.is_local and not axis.is_symmetric else axis.coarse
