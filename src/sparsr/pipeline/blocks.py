@@ -14,7 +14,7 @@ from sparsr.pipeline.cost import USUAL_BLOCK_BYTES
 from sparsr.pipeline.step import Step, is_constant
 from sparsr.pipeline.uncertainty import Errors
 
-_MOST_OUTPUT_PIXELS = {2: 2**22, 3: 2**25}  # by dimension; larger blocks fall out of the cache
+_MOST_OUTPUT_PIXELS = {2: 2**22, 3: 2**26}  # by dimension; larger blocks fall out of the cache
 
 
 def run(
