@@ -116,6 +116,18 @@ def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
     return types.none(array, types.intp, value), generate
 
 
+@intrinsic
+def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+    """Start to bring the line of `array.flat[offset]` into the cache. It may lie past the end."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        at = _address(context, builder, array, arguments[0], arguments[1], LANES)
+        reading, to_keep, as_data = map(ir.IntType(32), (0, 3, 1))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), at, reading, to_keep, as_data)
+
+    return types.none(array, types.intp), generate
+
+
 def _quarters(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
     """Pointers to four runs of four lanes, which lie `arguments[2]` apart."""
     data, first, step = arguments[:3]

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsr._core.jit import inlined, kernel, subkernel
+from sparsr._core.jit import inlined, kernel
 from sparsr._core.products import (
     TILE_ROWS,
     TILE_WIDTH,
@@ -23,7 +23,7 @@ from sparsr._core.products import (
     store_rows,
     tile,
 )
-from sparsr._core.simd import LANES, load, padded, splat, splat_at, store, store_columns
+from sparsr._core.simd import LANES, load, padded, prefetch, splat, splat_at, store, store_columns
 from sparsr._core.types import Array, Shape
 from sparsr.methods.cascade.kernels import hadamard
 from sparsr.methods.cascade.windows import BLOCK, OrientedPatches, transpositions
@@ -197,10 +197,12 @@ def _split(source: Array, start: int, offsets: Array, parts: Array, lane: int) -
         store_rows(parts, at, step, (a, b, c, d))
 
 
-@subkernel
+@inlined
 def _split_plane(source: Array, start: int, offsets: Array) -> tuple:
     a, b = load(source, start + offsets[0]), load(source, start + offsets[1])
     c, d = load(source, start + offsets[2]), load(source, start + offsets[3])
+    for image in range(4):  # a patch has more rows than the processor follows by itself
+        prefetch(source, start + offsets[image] + BLOCK)
     return hadamard(a, b, c, d)
 
 
