@@ -16,7 +16,7 @@ from sparsr.pipeline.options import Options
 _HALO, _HALO_SLICES = 8, 1.5  # voxels for the stages, and slices for the profile
 _BROAD = 0.25  # slices; a Gaussian of this deviation passes only what thick slices resolve too
 _CELL = 2  # the stages' cells are so many voxels wide, and lie alike in every tile
-_BYTES_PER_VOXEL, _BYTES_PER_STACK = 72, 8
+_BYTES_PER_VOXEL, _BYTES_PER_STACK = 52, 8
 
 
 def assembled(stacks: Sequence[Stack], grid: Grid, options: Options, memory: float) -> Array:
@@ -38,4 +38,5 @@ def _tile(stacks: Sequence[Stack], grid: Grid, options: Options, broad: float) -
     if covered.any() and observations:
         method = Refinement(bundled_stages(options.quality), start, options.denoise or 0, broad)
         start = method.reconstruct(Problem(observations, grid.shape))
-    return np.where(covered, start, np.float32(np.nan))
+    start[~covered] = np.nan
+    return start

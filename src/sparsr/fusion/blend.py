@@ -30,33 +30,51 @@ def blend(stacks: Sequence[Stack], grid: Grid) -> tuple[Array, Array]:
     not measure is thus as uncertain in a clean one as in a noisy one. Where a stack ends, m takes
     its place.
     """
-    shown = partial(_shown, grid=grid)
-    parts = list(parallel_stream(shown, stacks))
-    mean, weight = np.zeros((2, *grid.shape), np.float32)
-    for stack, (values, trust) in zip(stacks, parts, strict=True):
-        mean += values * trust * np.float32(stack.noise**-2)
-        weight += trust * np.float32(stack.noise**-2)
-    covered = weight > 0
-    np.divide(mean, weight, out=mean, where=covered)
+    parts = list(parallel_stream(partial(_shown, grid=grid), stacks))
+    mean, covered = _weighted_mean(parts, [stack.noise**-2 for stack in stacks])
     lengths = tuple(fft.next_fast_len(n + _GAP, real=True) for n in grid.shape)
-
     usual = math.sqrt(np.mean([stack.noise**2 for stack in stacks]))
+    # In place, and each part is let go once it is used: this is where a fusion holds the most.
+    details = {
+        stack: np.multiply(np.subtract(values, mean, out=values), trust, out=values)
+        for stack, (values, trust) in zip(stacks, parts, strict=True)
+    }
+    del parts
 
-    def detail(index: int) -> tuple[Array, Array]:
-        (values, trust), worth = parts[index], _worth(stacks[index], usual, grid, lengths)
-        return worth * fft.rfftn(trust * (values - mean), lengths), worth
+    def weighted(stack: Stack) -> tuple[Array, Array]:
+        own, worth = fft.rfftn(details.pop(stack), lengths), _worth(stack, usual, grid, lengths)
+        own *= worth
+        return own, worth
 
-    spectrum = total = np.zeros((), np.float32)
-    for weighted, worth in parallel_stream(detail, range(len(stacks))):
-        spectrum, total = spectrum + weighted, total + worth
-    mean += covered * fft.irfftn(spectrum / total, lengths)[tuple(map(slice, grid.shape))]
-    return mean, covered
+    terms = parallel_stream(weighted, stacks)
+    spectrum, total = next(terms)
+    for own, worth in terms:
+        spectrum += own
+        total = total + worth
+    spectrum /= total
+    found = fft.irfftn(spectrum, lengths, overwrite_x=True)[tuple(map(slice, grid.shape))]
+    return np.add(mean, found, out=mean, where=covered), covered
 
 
 def _shown(stack: Stack, grid: Grid) -> tuple[Array, Array]:
-    values = stack.restored_on(grid)
-    known = np.isfinite(values)
-    return np.where(known, values, 0), known * (stack.trust_on(grid) + np.float32(_LAST_RESORT))
+    """The stack's restoration and its trust, which are both 0 where it shows nothing."""
+    values, trust = stack.restored_on(grid), stack.trust_on(grid)
+    unknown = ~np.isfinite(values)
+    trust += np.float32(_LAST_RESORT)
+    values[unknown] = trust[unknown] = 0
+    return values, trust
+
+
+def _weighted_mean(
+    parts: list[tuple[Array, Array]], precisions: list[float]
+) -> tuple[Array, Array]:
+    """m, and where it has any weight."""
+    mean, weight, own = (np.zeros_like(parts[0][0]) for _ in range(3))
+    for (values, trust), precision in zip(parts, precisions, strict=True):
+        weight += np.multiply(trust, np.float32(precision), out=own)
+        mean += np.multiply(own, values, out=own)
+    covered = weight > 0
+    return np.divide(mean, weight, out=mean, where=covered), covered
 
 
 def _worth(stack: Stack, usual: float, grid: Grid, lengths: Shape) -> Array:

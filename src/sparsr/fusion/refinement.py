@@ -72,7 +72,9 @@ class Evidence:
     def around(self, estimate: Array) -> Observation[Separable]:
         """The corrected estimate, as the noisy observation of the volume that a stage reads."""
         identity = Separable(tuple(Axis(n, n, 1) for n in estimate.shape))
-        return Observation(estimate + self.correction(estimate, _ERROR), identity, self.noise)
+        corrected = self.correction(estimate, _ERROR)
+        corrected += estimate
+        return Observation(corrected, identity, self.noise)
 
     @cached_property
     def noise(self) -> float:
@@ -98,8 +100,9 @@ class Refinement:
         for stage in self.stages:
             estimate = advanced(evidence.around(estimate), estimate, stage)
         left = evidence.correction(estimate, ROUGH_ERROR)
-        left += self.denoise * (blurred(left, self.broad, range(3)) - left)
-        return estimate + left
+        broad = blurred(left * np.float32(self.denoise), self.broad, range(3))
+        broad += np.multiply(left, np.float32(1 - self.denoise), out=left)
+        return np.add(broad, estimate, out=broad)
 
 
 def advanced(seen: Observation[Separable], estimate: Array, stage: Stage) -> Array:

@@ -36,11 +36,16 @@ def warped(volume: Array, shifts: Array) -> Array:
 @kernel
 def _shift_lines(source: Array, shifts: Array) -> None:
     """Replace each shift along axis 1 by the value found there, by cubic convolution."""
-    last = source.shape[1] - 1
-    for i, j, k in np.ndindex(source.shape):
-        place = min(max(0.0, j + shifts[i, j, k]), last)
-        n = int(place)
-        t, a, b = place - n, source[i, max(n - 1, 0), k], source[i, n, k]
-        c, d = source[i, min(n + 1, last), k], source[i, min(n + 2, last), k]
-        bend = 2 * a - 5 * b + 4 * c - d + t * (3 * (b - c) + d - a)
-        shifts[i, j, k] = b + t / 2 * (c - a + t * bend)
+    last, zero, half = source.shape[1] - 1, np.float32(0), np.float32(0.5)
+    for i in range(source.shape[0]):
+        for j in range(source.shape[1]):
+            for k in range(source.shape[2]):
+                place = min(max(zero, np.float32(j) + shifts[i, j, k]), np.float32(last))
+                n = int(place)
+                # Unsigned indices need no wrapping.
+                a, b = source[i, np.uintp(max(n - 1, 0)), k], source[i, np.uintp(n), k]
+                c = source[i, np.uintp(min(n + 1, last)), k]
+                d = source[i, np.uintp(min(n + 2, last)), k]
+                t, third = place - np.float32(n), np.float32(3) * (b - c) + d - a
+                bend = a - b + c - b + (t - np.float32(1)) * third
+                shifts[i, j, k] = b + t * half * (c - a + t * bend)
