@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, kernels, methods, preview, solvers
+from benchmarks import commands, flows, kernels, methods, preview, solvers
 
 PARTS = {
     part.__name__: part
@@ -12,6 +12,8 @@ PARTS = {
         *(solvers.coders, solvers.learning, solvers.drop_in, solvers.memory),
         *(methods.pictures, methods.volumes, methods.large),
         *(commands.start, commands.verbs, commands.cohort, commands.cluster),
+        *(flows.fusion, flows.guides, flows.exams, flows.series),
+        *(flows.dicom, flows.report, flows.options),
         preview.previews,
         kernels.hottest,
     )
