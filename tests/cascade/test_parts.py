@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 from problems import acquisition_of
 from scipy.linalg import hadamard
 
+from sparsr._core.threads import spans
 from sparsr.methods.cascade.collaboration import nonlocal_detail
 from sparsr.methods.cascade.layout import plan_layout
 from sparsr.methods.cascade.parameters import CascadeParameters
 from sparsr.methods.cascade.projection import Projection
-from sparsr.methods.cascade.spreading import Spreading
+from sparsr.methods.cascade.spreading import QUAD, Spreading
 from sparsr.methods.cascade.stage import Description, Stage
 from sparsr.methods.cascade.tree import Tree, learn_tree
 from sparsr.methods.cascade.windows import BLOCK, OrientedPatches, blending, symmetries
@@ -63,6 +64,25 @@ def test_spreading_is_the_adjoint_of_gathering(drawn):
     patches.flat[...] = image
     patches.gather(slice(None), orientations, rows, 0)
     assert left == pytest.approx(np.sum(rows @ basis * codes), rel=1e-4)
+
+
+@given(outputs(), st.integers(1, 40))
+def test_pieces_spread_on_their_own_slabs_add_up_to_the_whole(drawn, size):
+    (layout, whole), rng = drawn, np.random.default_rng(0)
+    count, (choices, samples) = len(whole.starts), whole.offsets.shape
+    orientations = rng.integers(choices, size=count, dtype=np.int32)
+    atoms, codes = rng.random((2, samples)), rng.random((count, 2), np.float32)
+    spread(whole, codes, atoms, orientations)
+    found = np.zeros(whole.unpadded().shape, np.float32)
+    canvas = layout.canvas(found.shape)
+    spreading = Spreading.of(atoms, canvas.offsets)
+    for piece in spans(count, size):
+        slabs = canvas.slabs_under(piece)
+        flat = np.zeros(len(slabs) * canvas.slab_size + QUAD, np.float32)
+        starts = canvas.starts[piece] - slabs.start * canvas.slab_size
+        spreading.add(codes[piece], orientations[piece], starts, flat)
+        canvas.add_slabs(found, slabs, flat)
+    assert np.allclose(found, whole.unpadded(), rtol=1e-5)
 
 
 def test_a_code_is_the_features_times_the_map_of_their_leaf():
