@@ -16,6 +16,15 @@ class FenceExamples(griffe.Extension):
             obj.docstring.value = EXAMPLE.sub(r"```pycon\n\g<0>\n```", obj.docstring.value)
 
 
+class TrustInheritedArguments(griffe.Extension):
+    """The estimators' signatures are in scikit-learn, which is not read, so none can be checked."""
+
+    def on_class_members(self, *, cls: griffe.Class, **_: object) -> None:
+        if cls.docstring and cls.bases and "__init__" not in cls.members:
+            options = cls.docstring.parser_options | {"warn_unknown_params": False}
+            cls.docstring.parser_options = options
+
+
 class FailTheBuild(logging.Handler):
     """`--strict` overlooks warnings about docstrings, such as of an argument that is gone."""
 
