@@ -66,9 +66,7 @@ def _guided(stack: Stack, options: Options) -> tuple[Stack, dict[str, Any]]:
 
 
 def _held_still(stack: Stack) -> Array:
-    """y + (A_still - A) r, for the restoration r. It is y itself unless slices moved."""
+    """By way of its restoration. They are the slices as acquired, unless those moved."""
     grid, known = stack.grid.divided(stack.restored.shape), np.isfinite(stack.restored)
-    restored, now = np.where(known, stack.restored, 0), stack.operator(grid)
-    still = stack.even.operator(grid)
-    rest = (stack.data - now.forward(restored)) * (now.inside() & (stack.trust > 0))
-    return np.where(still.forward(known) > 0.5, still.forward(restored) + rest, np.float32(np.nan))
+    data = stack.held_still(np.where(known, stack.restored, 0), grid)
+    return np.where(stack.even.operator(grid).forward(known) > 0.5, data, np.float32(np.nan))

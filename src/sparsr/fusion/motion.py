@@ -72,10 +72,7 @@ class SliceMotion:
         return Comparison.of(stack, reference).correlation()
 
     def corrected(self, options: Options) -> Iterator[Stack]:
-        """The stacks with their slices' poses, each restored as if it had held still.
-
-        That is from y + (A_still - A_moved) x, which has the noise and the fine detail of y.
-        """
+        """The stacks with their slices' poses, each restored as if it had held still."""
         start = np.mean([view.values for view in self.references], axis=0)
         volume = smooth_fit(self._observations(self.indices), start, _LAST_ITERATIONS)
         back = self._anchor()
@@ -86,9 +83,8 @@ class SliceMotion:
             stack = replace(self.moving[index], still=still).stack
             motions = np.linalg.solve(still.affine, back @ still.affine) @ stack.motions
             stack = replace(stack, motions=motions)
-            now, then = stack.operator(grid), still.even.operator(grid)
-            rest = (stack.data - now.forward(volume)) * (now.inside() & (stack.trust > 0))
-            data = np.where(then.inside(), then.forward(volume) + rest, still.data)
+            is_inside = still.even.operator(grid).inside()
+            data = np.where(is_inside, stack.held_still(volume, grid), still.data)
             return stack.restoring(np.where(still.trust > 0, data, np.float32(np.nan)), options)
 
         return map(correct, self.indices)

@@ -158,6 +158,12 @@ class Stack:
         poses = np.linalg.solve(grid.affine, self.affine) @ self.motions
         return Slices(poses, self.data.shape[1:], grid.shape, self.profile)
 
+    def held_still(self, volume: Array, grid: Grid) -> Array:
+        """y + (A_still - A) x: the slices had they not moved, with their noise and fine detail."""
+        now = self.operator(grid)
+        rest = (self.data - now.forward(volume)) * (now.inside() & (self.trust > 0))
+        return self.even.operator(grid).forward(volume) + rest
+
     def observation(self, grid: Grid) -> Weighted | None:
         """Of a volume on `grid`, by only the pixels that lie near it. None if there are none."""
         poses = self.operator(grid).poses
