@@ -15,7 +15,7 @@ from sparsr.model import FORMAT_VERSION, LazyArrays
 ATOMS = np.arange(12, dtype=np.float32).reshape(3, 4)
 MODEL = Model("romp", (3, 3), "bicubic", 0.01, {"atoms": 3}, {"atoms": ATOMS})
 # An `hcsr` file leaves these to its preset, which had the following values when it was saved.
-SAVED_WITH = {"hcsr": {"window": 40, "matches": 23, "similarity": 0.033, "coupling": 1, "focus": 0}}
+SAVED_WITH = {"hcsr": {"window": 40, "matches": 23, "similarity": 0.033, "coupling": 1}}
 
 
 @pytest.fixture(scope="module")
