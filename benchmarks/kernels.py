@@ -44,21 +44,22 @@ def hottest(scratch):
     views, result = layout.inputs(seen, estimate), layout.outputs(estimate)
     cells, projection = len(result.starts), stage.coder.projections[0]
     chunks = spans(cells, CHUNK)
-    described = [stage.coder.describe(views, chunk, key_contrast(0)) for chunk in chunks]
-    codes = [(stage.codes(own), own.orientations) for own in described]
+    orientations = [stage.coder.describe(views, c, key_contrast(0)).orientations for c in chunks]
+    # A stage spreads each chunk's codes while they are still in cache.
+    codes = stage.codes(stage.coder.describe(views, chunks[0], key_contrast(0)))
     spreading = Spreading.of(stage.atoms, result.offsets)
-    orientations = np.random.default_rng(0).integers(8, size=2 * CHUNK, dtype=np.int32)
+    by_place = np.random.default_rng(0).integers(8, size=2 * CHUNK, dtype=np.int32)
     shifts = math.pi * math.prod(r + 0.5 for r in layout.reach)
 
     def project():
         for chunk in chunks:
             responses = projection.respond(views[0], result.cells.runs(chunk)[0])
             features = aligned_empty(len(responses) * BLOCK, stage.coder.features)
-            projection.oriented.write(responses, orientations, features, 0)
+            projection.oriented.write(responses, by_place, features, 0)
 
     def spread():
-        for chunk, own in zip(chunks, codes, strict=True):
-            spreading.add(*own, result.starts[chunk], result.flat)
+        for chunk, own in zip(chunks, orientations, strict=True):
+            spreading.add(codes, own, result.starts[chunk], result.flat)
 
     def match():
         with using_threads(1):
