@@ -1,14 +1,15 @@
 """The Cholesky factor L of a support's Gram matrix, grown one atom at a time.
 
 L L'x = b is solved as L z = b, which gains one entry with each atom, and then L'x = z. The factor
-is float64, and its diagonal holds reciprocals, so that solving needs no division.
+is float64, and its diagonal holds reciprocals, so that solving needs no division. Indices are
+unsigned where Numba would otherwise test each one for counting from the end.
 """
 
 import math
 
 import numpy as np
 
-from sparsr._core.jit import subkernel
+from sparsr._core.jit import inlined, subkernel
 from sparsr._core.types import Array
 
 _SAFE_ENERGY = 25.0  # |x|^2 amplifies the Gram matrix's rounding; up to this, to about 1e-6
@@ -26,42 +27,43 @@ def least_correlation(gram: Array) -> float:
     return 1e-6 if gram.itemsize == 4 else 1e-11
 
 
-@subkernel
+@inlined
 def extend(factor: Array, row: int, gram: Array, support: Array, ridge: float) -> bool:
     """Fill `factor[row]` for atom `support[row]`, with `ridge` added to its diagonal entry.
 
     Returns whether it is independent of the atoms before it. If not, its pivot is raised to
     the least that is safe, so the factor can be used all the same.
     """
-    atom = support[row]
+    atom, new = np.uintp(support[row]), factor[row]
     pivot = gram[atom, atom] + ridge
     least = least_pivot(gram) * pivot + 1e-300
-    for i in range(row):
-        entry = np.float64(gram[support[i], atom])
+    for i in range(np.uintp(row)):
+        entry = np.float64(gram[np.uintp(support[i]), atom])
         for j in range(i):
-            entry -= factor[i, j] * factor[row, j]
+            entry -= factor[i, j] * new[j]
         entry *= factor[i, i]
-        factor[row, i] = entry
+        new[i] = entry
         pivot -= entry * entry
-    factor[row, row] = 1 / math.sqrt(max(pivot, least))
+    new[row] = 1 / math.sqrt(max(pivot, least))
     return pivot > least
 
 
-@subkernel
+@inlined
 def forward(factor: Array, row: int, right: float, z: Array) -> None:
     """Forward substitution: fill `z[row]` in L z = b, where `right` is `b[row]`."""
-    for j in range(row):
+    for j in range(np.uintp(row)):
         right -= factor[row, j] * z[j]
     z[row] = right * factor[row, row]
 
 
-@subkernel
+@inlined
 def backward(factor: Array, count: int, z: Array, solution: Array) -> None:
     """Back substitution: solve L'x = z."""
-    for i in range(count - 1, -1, -1):
+    for row in range(count - 1, -1, -1):
+        i = np.uintp(row)
         value = z[i]
-        for j in range(count - 1, i, -1):
-            value -= factor[j, i] * solution[j]
+        for j in range(count - 1, row, -1):
+            value -= factor[np.uintp(j), i] * solution[np.uintp(j)]
         solution[i] = value * factor[i, i]
 
 

@@ -13,7 +13,6 @@ from scipy.sparse import csr_array
 
 from sparsr._core.checks import check_amount
 from sparsr._core.jit import kernel, subkernel
-from sparsr._core.simd import LANES
 from sparsr._core.types import Array
 from sparsr.coding.cholesky import backward, extend, forward
 from sparsr.coding.dictionary import Dictionary, Supports, code_in_blocks
@@ -56,12 +55,14 @@ def lasso(
         weakest = _LEAST_FLOAT32_PENALTY * float(lengths.max()) * float(dictionary.lengths.max())
         if unit.dtype == np.float32 and float(penalty) >= weakest:
             gram, linear = dictionary.gram, dictionary.correlations(unit)
+            width = dictionary.columns.shape[1]
         else:
             gram, linear = dictionary.precise_gram, unit @ dictionary.precise_unit.T
+            width = len(dictionary)
         found = Supports.empty(len(unit), min(len(dictionary), 2 * unit.shape[1]))
         with np.errstate(over="ignore", under="ignore"):
             penalties = float(penalty) / dictionary.lengths
-        _search_all(gram, linear, penalties, lengths, bool(positive), found)
+        _search_all(gram, linear, width, penalties, lengths, bool(positive), found)
         return found
 
     return code_in_blocks(signals, atoms, solve, _BLOCK, threads)
@@ -96,11 +97,14 @@ def feature_sign(
 
 @kernel
 def _search_all(
-    gram: Array, linear: Array, penalties: Array, lengths: Array, positive: bool, found: Supports
+    gram: Array, linear: Array, width: int, penalties: Array, lengths: Array, positive: bool, found: Supports
 ) -> None:
-    """The lasso for each row of `linear`. A unit signal's penalties are divided by its length."""
+    """The lasso for each row of `linear`. A unit signal's penalties are divided by its length.
+
+    `width` columns of `gram` and `linear` are in use: the atoms, and any zeros that pad them.
+    """
     counts, supports, values = found
-    capacity, width = supports.shape[1], gram.shape[1] - (LANES if gram.itemsize == 4 else 0)
+    capacity = supports.shape[1]
     per_atom, factor = np.zeros((3, width), gram.dtype), np.empty((capacity + _VECTORS, capacity))
     limits, diagonal = per_atom[2], np.zeros(width)
     tolerance = 2e-6 if gram.itemsize == 4 else 1e-11

@@ -12,7 +12,7 @@ from sparsr._core.types import Array
 from sparsr.coding.cholesky import extend, forward, least_correlation, solve_stably
 from sparsr.coding.dictionary import Supports
 from sparsr.coding.passes import GROUP, dot, subtract_group
-from sparsr.coding.screening import Screen, bound, correlate, note_peak, shortlist
+from sparsr.coding.screening import Screen, bound, correlate, fetch_row, note_peak, shortlist
 
 
 class _Work(NamedTuple):
@@ -129,6 +129,8 @@ def _identify(
     leaders, sizes, products = work.leaders, work.sizes, work.products
     listed, least = 0, least_correlation(work.gram)
     for index in range(length):
+        fetch_row(work.atoms, work.candidates[index])
+    for index in range(length):
         atom = work.candidates[index]
         product = np.float64(dot(signal, work.atoms[atom]))
         correlation = product
@@ -151,9 +153,12 @@ def _identify(
 @inlined
 def _admit(run: tuple[int, int], support: Array, count: int, work: _Work) -> int:
     """Add a run of the leaders to the support, but for dependent ones. Return the new count."""
+    another_round = count + run[1] - run[0] < 2 * len(work.leaders)
     for place in range(run[0], run[1]):
         if count < len(support):
             support[count] = work.leaders[place]
+            if another_round:
+                fetch_row(work.gram, support[count])
             if extend(work.factor, count, work.gram, support, 0.0):
                 forward(work.factor, count, work.products[place], work.z)
                 count += 1

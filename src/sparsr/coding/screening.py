@@ -112,7 +112,7 @@ def shortlist(
 
 
 @inlined
-def fetch_row(gram: Array, atom: int) -> None:
-    """Ask for an atom's row of the Gram matrix, which is seldom in a near cache."""
-    for at in range(0, gram.shape[1], LANES):
-        prefetch(gram, atom * gram.shape[1] + at)
+def fetch_row(matrix: Array, atom: int) -> None:
+    """Ask for an atom's row ahead of its use, as it is seldom in a near cache."""
+    for at in range(0, matrix.shape[1], LANES):
+        prefetch(matrix, atom * matrix.shape[1] + at)
