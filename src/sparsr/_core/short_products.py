@@ -43,12 +43,10 @@ def error_bound(dimension: int) -> float:
 
 def panels(columns: Array) -> Array:
     """Unit `columns` (d, n) as the pairs (n / LANES, d / 2, LANES) that `multiply_short` takes."""
-    depth, count = padded(len(columns), 2), columns.shape[1] // LANES
-    whole = np.zeros((depth, columns.shape[1]), np.int16)
-    whole[: len(columns)] = np.rint(columns * _ONE)
-    pairs = aligned_zeros(count, depth // 2, LANES)
+    pairs = aligned_zeros(columns.shape[1] // LANES, padded(len(columns), 2) // 2, LANES)
     halves = pairs.view(np.int16).reshape(*pairs.shape, 2)
-    halves[:] = whole.reshape(-1, 2, count, LANES).transpose(2, 0, 3, 1)
+    rounded = np.rint(columns * _ONE).reshape(len(columns), -1, LANES).swapaxes(0, 1)
+    halves[..., 0], halves[:, : len(columns) // 2, :, 1] = rounded[:, ::2], rounded[:, 1::2]
     return pairs
 
 

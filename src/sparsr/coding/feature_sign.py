@@ -97,7 +97,13 @@ def feature_sign(
 
 @kernel
 def _search_all(
-    gram: Array, linear: Array, width: int, penalties: Array, lengths: Array, positive: bool, found: Supports
+    gram: Array,
+    linear: Array,
+    width: int,
+    penalties: Array,
+    lengths: Array,
+    positive: bool,
+    found: Supports,
 ) -> None:
     """The lasso for each row of `linear`. A unit signal's penalties are divided by its length.
 

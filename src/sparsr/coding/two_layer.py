@@ -19,8 +19,8 @@ from scipy.sparse import csr_array
 
 from sparsr._core.checks import check_amount, check_count
 from sparsr._core.errors import SparsrError
-from sparsr._core.jit import kernel
-from sparsr._core.products import aligned_zeros
+from sparsr._core.jit import inlined, kernel
+from sparsr._core.products import TILE_ROWS, TILE_WIDTH, aligned_zeros, multiply
 from sparsr._core.simd import LANES, load, splat, splat_at, store
 from sparsr._core.threads import parallel_map, spans, using_threads
 from sparsr._core.types import Array
@@ -92,11 +92,12 @@ class TwoLayers:
     ) -> None:
         """Improve `codes` in place by coordinate descent, for inner loops. All are float32."""
         gram, ridges = self.atoms @ self.atoms.T, self.coupling / self.spreads(group_codes)
+        gram = np.pad(gram, (0, -len(gram) % TILE_ROWS))
 
         def sweep(span: slice) -> None:
-            correlations = (signals[span] - codes[span] @ self.atoms) @ self.atoms.T
-            problem = gram, ridges, groups.labels[span], correlations, np.float32(self.penalty)
-            _descend(*problem, sweeps, codes[span], *aligned_zeros(3, len(gram), LANES))
+            problem = gram, ridges, groups.labels[span], signals[span] @ self.atoms.T
+            scratch = aligned_zeros(4, len(gram), TILE_WIDTH)
+            _descend(*problem, np.float32(self.penalty), sweeps, codes[span], *scratch)
 
         parallel_map(sweep, spans(len(signals), _BLOCK))
 
@@ -203,32 +204,56 @@ def _descend(
     gram: Array,
     ridges: Array,
     labels: Array,
-    correlations: Array,
+    linear: Array,
     penalty: np.float32,
     sweeps: int,
     codes: Array,
     values: Array,
-    current: Array,
+    targets: Array,
     scales: Array,
+    fits: Array,
 ) -> None:
-    """Coordinate descent on 16 signals at once, one a lane. The last three arrays are scratch."""
-    size, high, low = len(gram), splat(penalty), splat(-penalty)
-    for first in range(0, len(codes), LANES):
-        lanes = min(LANES, len(codes) - first)
+    """Coordinate descent on a tile of signals at once, one a lane. The last four are scratch.
+
+    Zeros pad `gram` to whole tiles of rows.
+    """
+    scales[:] = 1
+    for first in range(0, len(codes), TILE_WIDTH):
+        lanes = min(TILE_WIDTH, len(codes) - first)
         for lane in range(lanes):
-            i = first + lane
-            for j in range(size):
-                values[j, lane], current[j, lane] = codes[i, j], correlations[i, j]
-                scales[j, lane] = gram[j, j] + ridges[labels[i], j]
+            i = np.uintp(first + lane)
+            for j in range(codes.shape[1]):
+                values[j, lane], targets[j, lane] = codes[i, j], linear[i, j]
+                scales[j, lane] = gram[j, j] + ridges[np.uintp(labels[i]), j]
         for _ in range(sweeps):
-            for j in range(size):
-                old = load(values, j * LANES)
-                free = load(current, j * LANES) + splat_at(gram, j * size + j) * old
-                new = (free - min(max(free, low), high)) / load(scales, j * LANES)
-                store(values, j * LANES, new)
-                for k in range(size):
-                    change = splat_at(gram, j * size + k) * (new - old)
-                    store(current, k * LANES, load(current, k * LANES) - change)
+            for block in range(0, len(gram), TILE_ROWS):
+                multiply(gram[block:], values, fits, TILE_ROWS)
+                _descend_block(gram, block, penalty, values, targets, scales, fits)
         for lane in range(lanes):
-            for j in range(size):
-                codes[first + lane, j] = values[j, lane]
+            for j in range(codes.shape[1]):
+                codes[np.uintp(first + lane), j] = values[j, lane]
+
+
+@inlined
+def _descend_block(
+    gram: Array,
+    block: int,
+    penalty: np.float32,
+    values: Array,
+    targets: Array,
+    scales: Array,
+    fits: Array,
+) -> None:
+    """Update the coordinates from `block` on, in turn. `fits` has their rows of `gram @ values`."""
+    for lane in range(0, TILE_WIDTH, LANES):
+        for row in range(TILE_ROWS):
+            at, diagonal = (block + row) * TILE_WIDTH + lane, (block + row) * (len(gram) + 1)
+            old, fit = load(values, at), load(fits, row * TILE_WIDTH + lane)
+            free = load(targets, at) - fit + splat_at(gram, diagonal) * old
+            new = (free - min(max(free, splat(-penalty)), splat(penalty))) / load(scales, at)
+            store(values, at, new)
+            for later in range(row + 1, TILE_ROWS):
+                change = splat_at(gram, diagonal + later - row) * (new - old)
+                store(
+                    fits, later * TILE_WIDTH + lane, load(fits, later * TILE_WIDTH + lane) + change
+                )
