@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from sparsr._core.jit import inlined, subkernel
+from sparsr._core.jit import scalar, subkernel
 from sparsr._core.types import Array
 
 _SAFE_ENERGY = 25.0  # |x|^2 amplifies the Gram matrix's rounding; up to this, to about 1e-6
@@ -27,7 +27,7 @@ def least_correlation(gram: Array) -> float:
     return 1e-6 if gram.itemsize == 4 else 1e-11
 
 
-@inlined
+@scalar
 def extend(factor: Array, row: int, gram: Array, support: Array, ridge: float) -> bool:
     """Fill `factor[row]` for atom `support[row]`, with `ridge` added to its diagonal entry.
 
@@ -48,7 +48,7 @@ def extend(factor: Array, row: int, gram: Array, support: Array, ridge: float) -
     return pivot > least
 
 
-@inlined
+@scalar
 def forward(factor: Array, row: int, right: float, z: Array) -> None:
     """Forward substitution: fill `z[row]` in L z = b, where `right` is `b[row]`."""
     for j in range(np.uintp(row)):
@@ -56,7 +56,7 @@ def forward(factor: Array, row: int, right: float, z: Array) -> None:
     z[row] = right * factor[row, row]
 
 
-@inlined
+@scalar
 def backward(factor: Array, count: int, z: Array, solution: Array) -> None:
     """Back substitution: solve L'x = z."""
     for row in range(count - 1, -1, -1):

@@ -25,6 +25,7 @@ class _Work(NamedTuple):
     leaders: Array  # the atoms most correlated with the residual, in falling order
     sizes: Array  # of those correlations
     products: Array  # of the leaders with the signal
+    admitted: Array  # the same products, for the atoms of the support
     factor: Array
     z: Array
 
@@ -54,6 +55,7 @@ def pursue_regularised(
         np.empty(sparsity, np.int32),
         np.empty(sparsity),
         np.empty(sparsity),
+        np.empty(capacity),
         np.empty((capacity, capacity)),
         np.empty(capacity),
     )
@@ -85,10 +87,7 @@ def _pursue_each(
             for row in range(before, count):
                 error -= work.z[row] ** 2
         if prune and count > sparsity:
-            _keep_largest(support, code, count, sparsity)
-            for row in range(sparsity):
-                extend(work.factor, row, work.gram, support, 0.0)
-                forward(work.factor, row, np.float64(dot(signal, work.atoms[support[row]])), work.z)
+            _keep_largest(support, code, count, sparsity, work)
             count = solve_stably(work.factor, sparsity, work.z, signal, work.atoms, support, code)
         found.counts[i] = count
 
@@ -156,16 +155,16 @@ def _admit(run: tuple[int, int], support: Array, count: int, work: _Work) -> int
     another_round = count + run[1] - run[0] < 2 * len(work.leaders)
     for place in range(run[0], run[1]):
         if count < len(support):
-            support[count] = work.leaders[place]
+            support[count], work.admitted[count] = work.leaders[place], work.products[place]
             if another_round:
                 fetch_row(work.gram, support[count])
             if extend(work.factor, count, work.gram, support, 0.0):
-                forward(work.factor, count, work.products[place], work.z)
+                forward(work.factor, count, work.admitted[count], work.z)
                 count += 1
     return count
 
 
-@subkernel
+@inlined
 def comparable_run(sizes: Array, count: int) -> tuple[int, int]:
     """ROMP's regularisation: the run of sorted `sizes` within a factor of two with most energy."""
     best, most, end, energy = (0, 0), 0.0, 0, 0.0
@@ -179,13 +178,21 @@ def comparable_run(sizes: Array, count: int) -> tuple[int, int]:
     return best
 
 
-@subkernel
-def _keep_largest(support: Array, code: Array, count: int, kept: int) -> None:
-    """Move the atoms of the `kept` largest coefficients to the front."""
-    for front in range(kept):
-        best = front
-        for j in range(front + 1, count):
-            if abs(code[j]) > abs(code[best]):
-                best = j
-        support[front], support[best] = support[best], support[front]
-        code[best] = code[front]
+@inlined
+def _keep_largest(support: Array, code: Array, count: int, kept: int, work: _Work) -> None:
+    """Keep the atoms of the `kept` largest coefficients, in order, and factor them anew.
+
+    Rows of the factor before the first atom that goes are still right.
+    """
+    taken, unchanged = 0, 0
+    for i in range(count):
+        size, larger = abs(code[i]), 0
+        for j in range(count):
+            larger += (abs(code[j]) > size) | ((abs(code[j]) == size) & (j < i))
+        place = np.uintp(taken)
+        support[place], work.admitted[place] = support[i], work.admitted[i]
+        taken += larger < kept
+        unchanged += taken == i + 1
+    for row in range(unchanged, kept):
+        extend(work.factor, row, work.gram, support, 0.0)
+        forward(work.factor, row, work.admitted[row], work.z)
