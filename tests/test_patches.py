@@ -72,9 +72,8 @@ def test_samples_are_distinct_aligned_and_shared_by_area():
         sample_patches([(2, 50)], (5, 5), 70, np.random.default_rng(0))
 
 
-def test_coverage_is_the_sum_of_the_windows():
-    patches, profiles = Patches.grid((7, 9), (2, 3), 2)[1:], (np.r_[1.0, 2], np.r_[3.0, 5, 7])
-    expected = np.zeros((7, 9))
+def test_coverage_counts_the_patches_that_hold_each_sample():
+    patches, expected = Patches.grid((7, 9), (2, 3), 2)[1:], np.zeros((7, 9))
     for row, column in zip(*np.divmod(patches.corners, 9), strict=True):
-        expected[row : row + 2, column : column + 3] += np.outer(*profiles)
-    np.testing.assert_array_equal(patches.coverage(profiles), expected)
+        expected[row : row + 2, column : column + 3] += 1
+    np.testing.assert_array_equal(patches.coverage(), expected)

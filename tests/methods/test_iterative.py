@@ -261,7 +261,6 @@ def test_a_model_that_does_not_fit_is_refused(variant):
         {"window": 2, "matches": 3},
         {"similarity": 0},
         {"coupling": -1},
-        {"focus": 11},
         {"penalty": np.nan},
     ],
     ids=str,

@@ -66,14 +66,14 @@ class Patches:
         gather(_dense(image).ravel(), starts, offsets[None], np.zeros(len(self), np.int32), rows, 0)
         return rows
 
-    def coverage(self, profiles: Sequence[Array]) -> Array:
-        """sum R_i' w: each sample's weight in all, for the window w with a profile on each axis."""
-        sums = np.bincount(self.corners, minlength=math.prod(self.shape)).astype(np.float32)
-        for axis, profile in enumerate(profiles):
-            step, corners, sums = math.prod(self.shape[axis + 1 :]), sums, np.zeros_like(sums)
-            for shift, weight in enumerate(profile.tolist()):
-                sums[shift * step :] += weight * corners[: len(sums) - shift * step]
-        return sums.reshape(self.shape)
+    def coverage(self) -> Array:
+        """How many of the patches hold each sample, as float32."""
+        counts = np.bincount(self.corners, minlength=math.prod(self.shape)).astype(np.float32)
+        for axis, side in enumerate(self.size):
+            step, firsts = math.prod(self.shape[axis + 1 :]), counts.copy()
+            for shift in range(step, side * step, step):
+                counts[shift:] += firsts[:-shift]
+        return counts.reshape(self.shape)
 
     def average(self, rows: Array, window: Array | None = None) -> Array:
         """(sum R_i' w R_i)^-1 sum R_i' w rows_i: each sample's mean over the patches that hold it.

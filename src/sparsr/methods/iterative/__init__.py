@@ -36,7 +36,7 @@ def _prepare_hcsr(model: Model, parameters: HcsrParameters, quality: Quality) ->
         return Alternation(as_printed, given.rounds, momentum=0.8, trust=0.55)
     prior = Collaboration(clusters, bases, given, model.factors, absolute=False)
     rounds = math.ceil(given.rounds * _EFFORT[quality])
-    return Alternation(prior, rounds, momentum=0.88, trust=0.25, overshoot=0.1)
+    return Alternation(prior, rounds, momentum=0.88, trust=0.55, overshoot=0.1)
 
 
 def _prepare_csr(model: Model, given: CsrParameters, quality: Quality) -> Alternation:

@@ -83,8 +83,7 @@ class Collaboration(Prior):
             spans(len(patches), CHUNK),
         )
 
-        coverage = patches.coverage((self.profile, self.profile))
-        shares = 1 / (coverage + (coverage == 0))
+        shares = 1 / np.maximum(patches.coverage(), 1)
 
         def denoise(canvas: Array) -> Array:
             sums = np.zeros_like(canvas)
@@ -105,7 +104,7 @@ class Collaboration(Prior):
         return Band(*graph, *self._strengths(canvas, graph, variance), lines)
 
     def shrink(self, canvas: Array, band: Band) -> tuple[slice, Array]:
-        """The rows of the canvas that the band covers, and the sum of its new, weighed patches."""
+        """The rows of the canvas that the band covers, and the sum of its rebuilt patches there."""
         width, (top, bottom) = canvas.shape[1], band.lines
         sums = np.zeros((bottom - top, width), np.float32)
         pieces, scratch = Pieces.of(self.side, width), self._scratch(2 * _BATCH)
@@ -120,7 +119,7 @@ class Collaboration(Prior):
         size = self.side**2
         spare = size % TILE_COLUMNS
         kept = self.atoms[:, : size - spare] if spare <= 4 else self.atoms
-        return widened(kept.mT), in_pieces(kept * self.window.ravel(), self.side)
+        return widened(kept.mT), in_pieces(kept, self.side)
 
     @cached_property
     def _distance_scales(self) -> Array:

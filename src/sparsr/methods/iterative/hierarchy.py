@@ -69,7 +69,7 @@ class Hierarchy(Prior):
             means = row_means(signals)
             layers.sweep_codes(signals - means, groups, codes, group_codes, _SWEEPS)
             layers.update_groups(groups, codes, group_codes, _PASSES)
-            return patches.average(codes @ layers.atoms + means, self.window)
+            return patches.average(codes @ layers.atoms + means)
 
         return denoise
 

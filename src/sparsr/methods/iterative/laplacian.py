@@ -59,7 +59,7 @@ class Laplacian(Prior):
             means = row_means(rows)
             codes = transform(rows - means, self.atoms.mT)
             codes = orthonormal_graph_lasso(codes, graph, *weights, _SWEEPS)
-            return patches.average(transform(codes, self.atoms) + means, self.window)
+            return patches.average(transform(codes, self.atoms) + means)
 
         return denoise
 

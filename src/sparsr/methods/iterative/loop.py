@@ -16,7 +16,7 @@ import numpy as np
 from sparsr._core.jit import kernel
 from sparsr._core.progress import track
 from sparsr._core.types import Array, Shape
-from sparsr.geometry.patches import Patches, gaussian_window
+from sparsr.geometry.patches import Patches
 from sparsr.geometry.tiling import Footprint
 from sparsr.methods.iterative.clustering import REACH, Clusters, oriented
 from sparsr.methods.iterative.parameters import Common
@@ -51,17 +51,6 @@ class Prior(ABC):
     def reach(self) -> int:
         """How many samples it looks beyond a patch. Clustering alone needs this many."""
         return REACH
-
-    @property
-    def profile(self) -> Array:
-        """The weights along either axis of `window`."""
-        side, focus = self.given.patch_size, self.given.focus
-        return gaussian_window((side,), side / focus if focus else math.inf)
-
-    @property
-    def window(self) -> Array:
-        """The weight of each sample of a patch, where the new patches are averaged."""
-        return np.outer(self.profile, self.profile)
 
     @property
     @abstractmethod

@@ -9,7 +9,6 @@ from sparsr._core.simd import LANES
 from sparsr.methods.iterative.matching import WIDEST_WINDOW
 
 _STRONGEST = 1e6  # of any weight: far past any use, and far from overflowing float32
-_SHARPEST = 10  # `focus`; a patch's corners then weigh 1e-10, which float32 still holds
 # The kernels limit `patch_size` and `window`. The other upper bounds limit time and memory.
 _BOUNDS: dict[str, tuple[int, int]] = {
     "patch_size": (3, LANES),
@@ -38,8 +37,6 @@ class Common:
         stride: The distance between patches.
         penalty: The weight of sparsity.
         coupling: The weight of what ties similar patches together; 0 turns it off.
-        focus: How much more a patch's middle counts where patches are averaged: its side over the
-            deviation of a Gaussian. At 0 all its samples count alike.
     """
 
     patch_size: int = 6
@@ -50,7 +47,6 @@ class Common:
     stride: int = 3
     penalty: float = 0.3
     coupling: float = 1.0
-    focus: float = 0.0
 
     def __post_init__(self) -> None:
         bounds = _BOUNDS | {"stride": (1, self.patch_size)}
@@ -58,7 +54,7 @@ class Common:
             if name in bounds:
                 check_count(value, name, *bounds[name])
             else:
-                check_amount(value, name, most=_SHARPEST if name == "focus" else _STRONGEST)
+                check_amount(value, name, most=_STRONGEST)
 
 
 @dataclass(frozen=True)
@@ -94,7 +90,7 @@ class CsrParameters(MatchingParameters):
 
 
 _PRESETS = {
-    "tuned": MatchingParameters(),
+    "tuned": MatchingParameters(rounds=16, coupling=0.5, matches=19, similarity=0.025),
     "paper": MatchingParameters(
         rounds=8,
         steps=8,
@@ -128,7 +124,6 @@ class HcsrParameters:
     window: int | None = None
     matches: int | None = None
     similarity: float | None = None
-    focus: float | None = None
 
     def __post_init__(self) -> None:
         check_choice(self.preset, "preset", _PRESETS)
