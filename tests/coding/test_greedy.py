@@ -72,6 +72,19 @@ def test_romp_equals_the_algorithm_written_plainly(prune):
         np.testing.assert_allclose(code, expected, atol=1e-10)
 
 
+@pytest.mark.parametrize("sparsity", [8, 9, 30])
+def test_a_round_of_romp_finds_the_leaders_among_many_atoms(sparsity):
+    signals, atoms = problem(30, 500, 100)
+    codes = romp(
+        signals, atoms, sparsity, tol=np.sum(signals**2, axis=1).min() * 0.999, prune=False
+    )
+    for signal, code in zip(signals, codes.toarray(), strict=True):
+        sizes = np.abs(atoms @ signal)
+        leaders = np.argsort(-sizes)[:sparsity]
+        run = slice(*comparable_run.py_func(sizes[leaders], sparsity))
+        assert code[leaders[run]].all()
+
+
 @given(st.lists(st.integers(1, 20), min_size=1, max_size=9))
 def test_the_comparable_run_is_the_best_subset(numbers):
     sizes = np.sort(np.array(numbers, float))[::-1]

@@ -6,12 +6,15 @@ unsigned where Numba would otherwise test each one for counting from the end.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from sparsr._core.jit import scalar, subkernel
 from sparsr._core.types import Array
+from sparsr.coding.passes import dot
 
+_LONG = 16
 _SAFE_ENERGY = 25.0  # |x|^2 amplifies the Gram matrix's rounding; up to this, to about 1e-6
 
 
@@ -39,9 +42,7 @@ def extend(factor: Array, row: int, gram: Array, support: Array, ridge: float) -
     least = least_pivot(gram) * pivot + 1e-300
     for i in range(np.uintp(row)):
         entry = np.float64(gram[np.uintp(support[i]), atom])
-        for j in range(i):
-            entry -= factor[i, j] * new[j]
-        entry *= factor[i, i]
+        entry = _less_product(entry, factor[i], new, i) * factor[i, i]
         new[i] = entry
         pivot -= entry * entry
     new[row] = 1 / math.sqrt(max(pivot, least))
@@ -51,9 +52,17 @@ def extend(factor: Array, row: int, gram: Array, support: Array, ridge: float) -
 @scalar
 def forward(factor: Array, row: int, right: float, z: Array) -> None:
     """Forward substitution: fill `z[row]` in L z = b, where `right` is `b[row]`."""
-    for j in range(np.uintp(row)):
-        right -= factor[row, j] * z[j]
-    z[row] = right * factor[row, row]
+    z[row] = _less_product(right, factor[row], z, np.uintp(row)) * factor[row, row]
+
+
+@scalar
+def _less_product(value: float, left: Array, right: Array, length: Any) -> float:
+    """`value - left[:length] @ right[:length]`. Only long sums repay their vectorising."""
+    if length >= _LONG:
+        return value - dot(left[:length], right[:length])
+    for j in range(length):
+        value -= left[j] * right[j]
+    return value
 
 
 @scalar

@@ -22,9 +22,9 @@ from sparsr.coding.regularised import pursue_regularised
 from sparsr.coding.screening import Screen
 
 _BLOCK = 2048  # signals in one task: so many that the Python around each call costs little
-# Squared errors of a unit signal: one at which float32 starts to mistake the best atom, and one
-# that float64 cannot tell from zero.
-_TINY, _EXACT = 1e-4, 1e-14
+# Float32 starts to mistake the best atom below this pivot, or this squared error of a unit signal.
+_SMALL_PIVOT, _SMALL_ERROR = 1e-3, 1e-8
+_NO_ERROR = 1e-14  # float64 cannot tell less from zero
 
 
 def omp(
@@ -165,10 +165,10 @@ def _refit_and_doubt(
 ) -> Array:
     """Fit the coefficients in float64. Return which signals float32 was too coarse to code.
 
-    Those are not yet fitted well enough, and their codes ended early or leave a tiny residual.
+    Their codes ended early, have nearly dependent atoms, or leave a residual that it cannot see.
     """
     starts = np.arange(len(unit)) * found.atoms.shape[1]
     pattern = starts, found.counts, found.atoms.ravel(), found.values.ravel()
-    errors = refit(unit, dictionary.precise_unit, dictionary.precise_gram, 0.0, *pattern)
-    unfinished = errors > np.maximum(tols, _EXACT)
-    return unfinished & ((found.counts < sparsity) | (errors < _TINY))
+    errors, pivots = refit(unit, dictionary.precise_unit, dictionary.precise_gram, 0.0, *pattern)
+    early = (found.counts < sparsity) & (errors > tols)
+    return (errors > _NO_ERROR) & (early | (pivots < _SMALL_PIVOT) | (errors < _SMALL_ERROR))

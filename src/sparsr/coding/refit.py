@@ -18,8 +18,8 @@ def refit(
     counts: Array,
     indices: Array,
     values: Array,
-) -> Array:
-    """Minimise |x - c A|^2 + ridge |c|^2 for each signal, and return the minima.
+) -> tuple[Array, Array]:
+    """Minimise |x - c A|^2 + ridge |c|^2 for each signal. Return the minima, and the least pivots.
 
     Signal i has `counts[i]` entries of the flat `indices` and `values`, from `starts[i]` on.
     """
@@ -27,7 +27,7 @@ def refit(
     for count in counts:
         capacity = max(capacity, count)
     factor, z = np.empty((capacity, capacity)), np.empty(capacity)
-    minima = np.empty(len(signals))
+    minima, pivots = np.empty(len(signals)), np.ones(len(signals))
     for i in range(len(signals)):
         signal, support = signals[i], indices[starts[i] :]
         minima[i] = dot(signal, signal)
@@ -35,5 +35,6 @@ def refit(
             extend(factor, row, gram, support, ridge)
             forward(factor, row, np.float64(dot(signal, atoms[support[row]])), z)
             minima[i] -= z[row] ** 2
+            pivots[i] = min(pivots[i], 1 / factor[row, row] ** 2)
         backward(factor, counts[i], z, values[starts[i] :])
-    return minima
+    return minima, pivots

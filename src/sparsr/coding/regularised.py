@@ -7,12 +7,14 @@ import numpy as np
 
 from sparsr._core.jit import inlined, kernel, subkernel
 from sparsr._core.lanes import at_least, count_bits, lane
-from sparsr._core.simd import LANES, splat, store
+from sparsr._core.simd import LANES, greatest, load, splat, store
 from sparsr._core.types import Array
 from sparsr.coding.cholesky import extend, forward, least_correlation, solve_stably
 from sparsr.coding.dictionary import Supports
 from sparsr.coding.passes import GROUP, dot, subtract_group
 from sparsr.coding.screening import Screen, bound, correlate, fetch_row, note_peak, shortlist
+
+_BISECTIONS = 10
 
 
 class _Work(NamedTuple):
@@ -75,11 +77,11 @@ def _pursue_each(
         for _ in range(sparsity):
             if error <= tols[i] or count >= min(2 * sparsity, len(support)):
                 break
-            length = len(work.atoms)
+            length, bar = len(work.atoms), 0.0
             if screen is not None:
-                length = _screen_atoms(screen, rough, slack, support, code, count, work)
-            listed = _identify(length, signal, support, code, count, work)
-            wasted += length - listed
+                length, bar = _screen_atoms(screen, rough, slack, support, code, count, work)
+            listed, below = _identify(length, bar, signal, support, code, count, work)
+            wasted += below
             before, count = count, _admit(comparable_run(work.sizes, listed), support, count, work)
             count = solve_stably(work.factor, count, work.z, signal, work.atoms, support, code)
             if count <= before:
@@ -95,8 +97,11 @@ def _pursue_each(
 @inlined
 def _screen_atoms(
     screen: Screen, rough: Array, slack: float, support: Array, code: Array, count: int, work: _Work
-) -> int:
-    """Make candidates of the atoms that may be leaders, and count them."""
+) -> tuple[int, float]:
+    """Make candidates of the atoms that may be leaders, and count them.
+
+    Also returns the correlation that a candidate would need if there were no slack.
+    """
     tops = splat(0.0)
     for group in range(0, screen.width, GROUP):
         at, sizes = group, splat(0.0)
@@ -105,14 +110,29 @@ def _screen_atoms(
             at, sizes = at + LANES, max(sizes, abs(correlation))
         tops = max(tops, note_peak(screen, group, bound(sizes, slack)))
     # Each lane's top belongs to another atom, so the n-th leader is no worse than the n-th top.
-    least = math.sqrt(_nth_greatest(tops, len(work.leaders))) - 2 * slack
-    floor = max(least, least_correlation(work.gram)) ** 2
-    return shortlist(screen, work.correlations, slack, None, floor, work.candidates)
+    # The same holds for the peaks, which are more, and give a closer bound when n is large.
+    n = len(work.leaders)
+    nth = _nth_greatest(tops, n) if 2 * n <= LANES else _reached_by(screen.peaks, n, greatest(tops))
+    bar = max(math.sqrt(nth) - slack, least_correlation(work.gram))
+    floor = max(bar - slack, least_correlation(work.gram)) ** 2
+    return shortlist(screen, work.correlations, slack, None, floor, work.candidates), bar
+
+
+@subkernel
+def _reached_by(values: Array, n: int, top: float) -> float:
+    """Nearly the greatest number that `n` of the `values` reach, or 0, by bisection from `top`."""
+    low, high = 0.0, top
+    for _ in range(_BISECTIONS):
+        middle, count = (low + high) / 2, 0
+        for at in range(0, len(values), LANES):
+            count += count_bits(at_least(load(values, at), splat(middle)))
+        low, high = (middle, high) if count >= n else (low, middle)
+    return low
 
 
 @inlined
 def _nth_greatest(values: Any, n: int) -> np.float32:
-    """The greatest number that `n` lanes reach, or 0 if there are not so many."""
+    """The greatest number that `n` lanes reach."""
     found = np.float32(0)
     for i in range(LANES):
         value = lane(values, i)
@@ -122,11 +142,14 @@ def _nth_greatest(values: Any, n: int) -> np.float32:
 
 @inlined
 def _identify(
-    length: int, signal: Array, support: Array, code: Array, count: int, work: _Work
-) -> int:
-    """Find the leaders among the first `length` candidates, exactly. Return how many there are."""
+    length: int, bar: float, signal: Array, support: Array, code: Array, count: int, work: _Work
+) -> tuple[int, int]:
+    """Find the leaders among the first `length` candidates, exactly.
+
+    Returns how many leaders there are, and how many candidates fall below `bar`.
+    """
     leaders, sizes, products = work.leaders, work.sizes, work.products
-    listed, least = 0, least_correlation(work.gram)
+    listed, below, least = 0, 0, least_correlation(work.gram)
     for index in range(length):
         fetch_row(work.atoms, work.candidates[index])
     for index in range(length):
@@ -136,6 +159,7 @@ def _identify(
         for j in range(count):
             correlation -= code[j] * work.gram[np.uintp(support[j]), atom]
         size = abs(correlation)
+        below += size < bar
         if size > least:
             listed = min(listed + 1, len(sizes))
             place = listed - 1
@@ -146,7 +170,7 @@ def _identify(
             leaders[place], sizes[place], products[place] = atom, size, product
             if listed == len(sizes):
                 least = sizes[-1]
-    return listed
+    return listed, below
 
 
 @inlined

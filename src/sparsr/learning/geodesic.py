@@ -106,7 +106,7 @@ def _fit(state: Factorisation, mu: float) -> float:
 
     def fit(span: slice) -> float:
         pattern = starts[span], counts[span], codes.indices, codes.data
-        return float(refit(state.signals[span], atoms, gram, mu, *pattern).sum())
+        return float(refit(state.signals[span], atoms, gram, mu, *pattern)[0].sum())
 
     return sum(parallel_map(fit, spans(len(counts), BLOCK)))
 
