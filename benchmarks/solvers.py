@@ -117,8 +117,6 @@ def learners(count, size, *, with_scikit_learn):
         learn = partial(learn_dictionary, sparsity=sparsity, coder=coder, update=update)
         learn(signals[:500], 16)  # compile
         yield ours(task, f"{coder}, {update}", partial(learn, signals, size), score, 1)
-    brief = partial(learn_dictionary, signals, size, 8, rounds=8)
-    yield ours(task, "defaults, 8 rounds", brief, score, 1)
     if with_scikit_learn:
         online = MiniBatchDictionaryLearning(size, alpha=0.15, max_iter=3, random_state=0)
         yield theirs(task, "scikit-learn", lambda: online.fit(signals).components_, score, 1)
@@ -146,6 +144,7 @@ def drop_in(scratch):
 
 def coders(scratch):
     yield from pursuits(2000, 256, 3)
+    yield from pursuits(2000, 256, 8)
     yield from lassos(2000, 256)
     yield from pursuits(50_000, 1024, 3)
     yield from pursuits(50_000, 1024, 8)

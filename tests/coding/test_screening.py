@@ -7,7 +7,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from skimage import data
 
 from sparsr._core import short_products
+from sparsr._core.lanes import nth_greatest
 from sparsr._core.short_products import error_bound, multiply_short, panels
+from sparsr._core.simd import load
 from sparsr.coding import omp, oomp, romp
 
 PURSUITS = pytest.mark.parametrize("solve", [omp, oomp, romp])
@@ -32,6 +34,16 @@ def test_short_products_are_within_their_bound(dimension):
     short_product(rows[:7], panels(rows.T), rounded, out)
     error = np.abs(out[:7] - rows[:7].astype(float) @ rows.T).max()
     assert error <= error_bound.py_func(dimension) + 2e-7
+
+
+@numba.njit
+def falling(values):
+    return [nth_greatest(load(values, 0), n) for n in range(1, 17)]
+
+
+def test_lanes_are_ranked_ties_and_all():
+    for values in np.random.default_rng(0).integers(1, 20, (200, 16)).astype(np.float32):
+        assert falling(values) == sorted(values, reverse=True)
 
 
 @PURSUITS

@@ -1,4 +1,4 @@
-"""Operations on parts of a `simd` vector: the lanes that pass a test, and its two halves."""
+"""More operations on `simd` vectors: finding and ranking lanes, and moving halves."""
 
 from typing import Any
 
@@ -32,11 +32,20 @@ def lowest_bit(typing: Any, bits: Any) -> Any:
 
 
 @intrinsic
-def lane(typing: Any, values: Any, index: Any) -> Any:
-    """`values[index]`."""
+def nth_greatest(typing: Any, values: Any, n: Any) -> Any:
+    """The greatest number that `n` lanes reach, by a bitonic sort. All lanes must be positive."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.extract_element(*arguments)
+        bits = builder.bitcast(arguments[0], _INTEGERS)
+        for run in (2, 4, 8, 16):
+            for apart in (gap for gap in (8, 4, 2, 1) if gap < run):
+                others = _lanes(builder, bits, bits, [i ^ apart for i in range(LANES)])
+                low = _call(builder, "llvm.umin.v16i32", _INTEGERS, bits, others)
+                high = _call(builder, "llvm.umax.v16i32", _INTEGERS, bits, others)
+                picks = [i + LANES * (bool(i & apart) != bool(i & run)) for i in range(LANES)]
+                bits = _lanes(builder, high, low, picks)
+        index = builder.sub(arguments[1], arguments[1].type(1))
+        return builder.extract_element(builder.bitcast(bits, _FLOATS), index)
 
     return types.float32(_vector, types.intp), generate
 

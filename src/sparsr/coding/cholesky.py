@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsr._core.jit import scalar, subkernel
+from sparsr._core.jit import inlined, scalar, subkernel
 from sparsr._core.types import Array
 from sparsr.coding.passes import dot
 
@@ -76,7 +76,7 @@ def backward(factor: Array, count: int, z: Array, solution: Array) -> None:
         solution[i] = value * factor[i, i]
 
 
-@subkernel
+@inlined
 def solve_stably(
     factor: Array, count: int, z: Array, signal: Array, atoms: Array, support: Array, code: Array
 ) -> int:

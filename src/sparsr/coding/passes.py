@@ -1,6 +1,6 @@
 """The inner loops of solvers and updates: each has a plain form, and a SIMD one for float32.
 
-But for `dot`, they need float32 rows of whole vectors, and `argmax` needs whole groups.
+In float32, `dot` takes rows of any length, `argmax` needs whole groups, and the rest whole vectors.
 """
 
 from collections.abc import Callable

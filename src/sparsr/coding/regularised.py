@@ -1,12 +1,12 @@
 """The kernel of regularised OMP (Needell and Vershynin, 2009)."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from sparsr._core.jit import inlined, kernel, subkernel
-from sparsr._core.lanes import at_least, count_bits, lane
+from sparsr._core.lanes import at_least, count_bits, nth_greatest
 from sparsr._core.simd import LANES, greatest, load, splat, store
 from sparsr._core.types import Array
 from sparsr.coding.cholesky import extend, forward, least_correlation, solve_stably
@@ -112,7 +112,7 @@ def _screen_atoms(
     # Each lane's top belongs to another atom, so the n-th leader is no worse than the n-th top.
     # The same holds for the peaks, which are more, and give a closer bound when n is large.
     n = len(work.leaders)
-    nth = _nth_greatest(tops, n) if 2 * n <= LANES else _reached_by(screen.peaks, n, greatest(tops))
+    nth = nth_greatest(tops, n) if 2 * n <= LANES else _reached_by(screen.peaks, n, greatest(tops))
     bar = max(math.sqrt(nth) - slack, least_correlation(work.gram))
     floor = max(bar - slack, least_correlation(work.gram)) ** 2
     return shortlist(screen, work.correlations, slack, None, floor, work.candidates), bar
@@ -128,16 +128,6 @@ def _reached_by(values: Array, n: int, top: float) -> float:
             count += count_bits(at_least(load(values, at), splat(middle)))
         low, high = (middle, high) if count >= n else (low, middle)
     return low
-
-
-@inlined
-def _nth_greatest(values: Any, n: int) -> np.float32:
-    """The greatest number that `n` lanes reach."""
-    found = np.float32(0)
-    for i in range(LANES):
-        value = lane(values, i)
-        found = max(found, value * np.float32(count_bits(at_least(values, splat(value))) >= n))
-    return found
 
 
 @inlined
@@ -159,7 +149,7 @@ def _identify(
         for j in range(count):
             correlation -= code[j] * work.gram[np.uintp(support[j]), atom]
         size = abs(correlation)
-        below += size < bar
+        below += int(size < bar)
         if size > least:
             listed = min(listed + 1, len(sizes))
             place = listed - 1
