@@ -88,11 +88,8 @@ def learn_dictionary(
         check_count(batch, "batch")
     rows, generator = as_rows(signals, "signals"), np.random.default_rng(rng)
     safe_scale(rows)  # refuses NaN and infinity, which the batches might miss
-    sizes, sparsities, overshoot = (
-        [min(batch or len(rows), len(rows))] * rounds,
-        [sparsity] * rounds,
-        0.0,
-    )
+    sizes = [min(batch or len(rows), len(rows))] * rounds
+    sparsities, overshoot = [sparsity] * rounds, 0.0
     if batch is None and init is None:
         sizes = schedule.growing_batches(len(rows), n_atoms, rounds)
         if coder in ("omp", "oomp", "romp"):
