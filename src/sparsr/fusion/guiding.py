@@ -12,8 +12,10 @@ from sparsr._core.types import Array
 from sparsr.fusion.members import Member
 from sparsr.fusion.stack import Stack
 from sparsr.image import Image
+from sparsr.pipeline.guide.step import Guided
 from sparsr.pipeline.options import Options
 from sparsr.pipeline.plan import Plan
+from sparsr.pipeline.step import find
 
 # Each stack learns from the guide anew, which is slow. In three planes, guiding one gave 0.7 dB,
 # two 1.05, and all three 1.1.
@@ -61,8 +63,9 @@ def _guided(stack: Stack, options: Options) -> tuple[Stack, dict[str, Any]]:
     entry = plan.channels[0].facts["guide"]
     if not entry["used"]:
         return stack, entry
-    added = plan.run().pixels - stack.restoring(data, replace(options, guide=None)).restored
-    return replace(stack, restored=stack.restored + np.nan_to_num(added), is_guided=True), entry
+    added = find(plan.channels[0].step, Guided).added(plan.grid)
+    added[plan.grid.nearest(~np.isfinite(data)) | (stack.restored == 0)] = 0  # holes, and masks
+    return replace(stack, restored=stack.restored + added, is_guided=True), entry
 
 
 def _held_still(stack: Stack) -> Array:

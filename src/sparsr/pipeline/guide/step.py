@@ -26,11 +26,16 @@ class Guided(Wrapper[Scalar]):
     def apply(self, pixels: Array, block: Block) -> Array:
         scalar, operator = self.inner, self.inner.operator(block)
         (fine,) = scalar.enlarge(scalar.read(pixels, block), operator)
-        mapping = self.mapping @ translation([span.output.start for span in block.spans])
-        added = resample(self.correction, mapping, fine.shape, fill=0)
-        fine += added
-        fine -= spread(operator.forward(added), operator)
+        fine += self.added(block)
         return scalar.write([fine], operator)
+
+    def added(self, block: Block) -> Array:
+        """(I - UA) c, which takes no restoring."""
+        operator = self.inner.operator(block)
+        mapping = self.mapping @ translation([span.output.start for span in block.spans])
+        added = resample(self.correction, mapping, operator.fine_shape, fill=0)
+        added -= spread(operator.forward(added), operator)
+        return added
 
     def footprint(self, grid: Block, samples: int) -> Footprint:
         own = Footprint((0, 0, 0), 12 * math.prod(grid.gains))
