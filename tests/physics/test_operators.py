@@ -197,6 +197,12 @@ def test_a_stray_slice_sees_a_constant_only_within_the_volume(degrees, shift):
     assert np.allclose(operator.forward(np.ones((16, 18, 20))), operator.inside(), atol=0.01)
 
 
+def test_slices_refuse_a_volume_of_another_shape():
+    operator = Slices(np.eye(4)[None], (4, 4), (9, 4, 4), Profile("box"))
+    with pytest.raises(ValueError, match="shape"):
+        operator.forward(np.ones((2, 4, 4)))
+
+
 def test_rician_noise_has_rayleighs_mean_in_air():
     air = noisy(np.zeros(10**5, "f4"), 2, np.random.default_rng(0), rician=True)
     assert air.mean() == pytest.approx(2 * np.sqrt(np.pi / 2), rel=0.01)

@@ -51,6 +51,8 @@ class Slices(Operator):
         return (len(self.poses), *self.plane)
 
     def forward(self, fine: Array) -> Array:
+        if fine.shape != tuple(self.grid):  # the kernels check no index
+            raise ValueError(f"the volume's shape is {fine.shape}, not {self.grid}")
         volume = np.require(fine.transpose(self._layout), np.float32, ["C", "W"])
         sums = np.zeros(self._rays.shape, np.float32)
         self._integrate(volume, sums, is_adjoint=False)
