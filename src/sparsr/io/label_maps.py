@@ -49,10 +49,11 @@ def looks_like_labels(
         return False
     if len(values) <= 2:
         return True
+    if _sudden_share(lines) < _LEAST_SUDDEN_SHARE:  # as in nearly every scan, so it comes first
+        return False
     ranks = [np.searchsorted(values, line) for line in lines]
     return (
-        _sudden_share(ranks) >= _LEAST_SUDDEN_SHARE
-        and max(map(_mean_run, ranks)) >= _SHORTEST_RUN
+        max(map(_mean_run, ranks)) >= _SHORTEST_RUN
         and not _has_ramps(ranks, len(values))
         and not _is_graded(ranks, len(values))
     )
@@ -74,9 +75,9 @@ def _evenly(lines: Array, numbers: Array, most: int) -> Array:
     return lines[np.unravel_index(chosen, lines.shape[:-1])]
 
 
-def _sudden_share(ranks: list[Array]) -> float:
+def _sudden_share(lines: list[Array]) -> float:
     """Return the share of steps that lead from one flat run straight to another."""
-    steps = [np.pad(np.diff(line) != 0, [(0, 0), (1, 1)]) for line in ranks]
+    steps = [np.pad(line[:, 1:] != line[:, :-1], [(0, 0), (1, 1)]) for line in lines]
     sudden = sum(np.count_nonzero(step[:, 1:-1] & ~step[:, :-2] & ~step[:, 2:]) for step in steps)
     return float(sudden / max(sum(np.count_nonzero(step) for step in steps), 1))
 
