@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -72,6 +73,9 @@ def double(bundle_folder, monkeypatch):
         "cascade", "a stand-in", Parameters, found.prepare, found.train, (2, 3), resamples=True
     )
     monkeypatch.setattr(cascade, "CASCADE", method, raising=False)
+    # These copy the folder's path when they are first imported, and must get the real one.
+    import_module("sparsr.pipeline.uncertainty")
+    import_module("sparsr.fusion.refinement")
     monkeypatch.setattr(registry, "FOLDER", bundle_folder)
     return found
 
