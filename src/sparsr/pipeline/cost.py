@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 PROCESS_BYTES = 350e6  # Python, the libraries, compiled kernels and a model
 USUAL_BLOCK_BYTES = 600e6  # keeps a 512x512 scan near 1 GB, and its halos a small share
-_WORKING_BYTES_PER_SAMPLE = 48  # the cascade's, on the fine grid
+_WORKING_BYTES_PER_SAMPLE = 30  # the cascade's, on the fine grid
 _INTERPOLATING_SECONDS = 0.05  # for a million labels or phases
 _MAPPING_SECONDS = 0.04  # for the errors of a million voxels
 _ALONE = "the input and the result alone"
