@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from sparsr._core.simd import _FLOATS, _INTEGERS, LANES, _call, _lanes, _vector, intrinsic
+from sparsr._core.simd import _FLOATS, _INTEGERS, LANES, _address, _call, _lanes, _vector, intrinsic
 
 HALF = LANES // 2
 
@@ -57,31 +57,11 @@ def count_bits(typing: Any, bits: Any) -> Any:
 
 
 @intrinsic
-def prefetch(typing: Any, array: Any, offset: Any) -> Any:
-    """Start to bring the cache line of `array.flat[offset]` in, without waiting for it."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
-        to_read, to_keep, as_data = map(ir.IntType(32), (0, 3, 1))
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, to_read, to_keep, as_data)
-
-    return types.none(array, types.intp), generate
-
-
-def _half(context: Any, builder: Any, array: Any, value: Any, offset: Any) -> Any:
-    data = context.make_array(array)(context, builder, value).data
-    return builder.bitcast(
-        builder.gep(data, [offset]), ir.VectorType(ir.FloatType(), HALF).as_pointer()
-    )
-
-
-@intrinsic
 def load_halves(typing: Any, array: Any, first: Any, second: Any) -> Any:
     """Two runs of eight from a float32 array, at flat offsets. Short lines then waste few lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        runs = (_half(context, builder, array, arguments[0], at) for at in arguments[1:])
+        runs = (_address(context, builder, array, arguments[0], at, HALF) for at in arguments[1:])
         low, high = (builder.load(run, align=1) for run in runs)
         return _lanes(builder, low, high, range(LANES))
 
@@ -95,7 +75,7 @@ def store_halves(typing: Any, array: Any, first: Any, second: Any, value: Any) -
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         for start, at in zip((0, HALF), arguments[1:3], strict=True):
             run = _lanes(builder, arguments[3], arguments[3], range(start, start + HALF))
-            builder.store(run, _half(context, builder, array, arguments[0], at), align=1)
+            builder.store(run, _address(context, builder, array, arguments[0], at, HALF), align=1)
 
     return types.none(array, types.intp, types.intp, _vector), generate
 

@@ -13,10 +13,10 @@ import numpy as np
 
 from sparsr._core import short_products
 from sparsr._core.jit import inlined
-from sparsr._core.lanes import at_least, lowest_bit, prefetch
+from sparsr._core.lanes import at_least, lowest_bit
 from sparsr._core.products import aligned_empty, multiply
 from sparsr._core.short_products import error_bound, multiply_short
-from sparsr._core.simd import LANES, load, padded, splat, store
+from sparsr._core.simd import LANES, load, padded, prefetch, splat, store
 from sparsr._core.types import Array
 from sparsr.coding.dictionary import Dictionary
 from sparsr.coding.passes import GROUP, VECTORS
