@@ -20,7 +20,7 @@ import numpy as np
 from sparsr._core.types import Array, Shape
 from sparsr.physics import Axis, Profile
 from sparsr.physics.axis import interpolation, sampling
-from sparsr.physics.banded import Banded, blurred, convolved, smoothed
+from sparsr.physics.banded import Banded, blurred, convolved, gaussian_weights, smoothed
 
 NINETY_PERCENT = 1.645  # deviations to either side, for a normal distribution
 _IN_PLANE = (0, 1)
@@ -156,10 +156,10 @@ def _steepness(volume: Array, scale: float) -> Array:
 @lru_cache(maxsize=32)
 def _gaussian_means(length: int, deviation: float, step: int) -> Banded:
     """About every `step`th sample, up to the first that is at or past the end."""
-    offsets = np.arange(-math.ceil(3 * deviation), math.ceil(3 * deviation) + 1)
-    weights = np.exp(-0.5 * (offsets / deviation) ** 2)
+    weights = gaussian_weights(deviation)
+    offsets = np.arange(len(weights)) - len(weights) // 2
     centres = np.arange(0, length + step - 1, step)[:, None]
-    return Banded.mirrored(centres + offsets, weights / weights.sum(), length)
+    return Banded.mirrored(centres + offsets, weights, length)
 
 
 @lru_cache(maxsize=32)

@@ -106,9 +106,14 @@ def smoothed(array: Array, share: float, axes: Iterable[int]) -> Array:
 
 def blurred(array: Array, deviation: float, axes: Iterable[int]) -> Array:
     """A Gaussian blur along `axes`, with mirrored borders."""
+    return convolved(array, gaussian_weights(deviation), axes)
+
+
+def gaussian_weights(deviation: float) -> Array:
+    """An odd number of them, out to three deviations, which sum to 1."""
     reach = math.ceil(3 * deviation)
     weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / deviation) ** 2)
-    return convolved(array, weights / weights.sum(), axes)
+    return weights / weights.sum()
 
 
 def convolved(array: Array, weights: Array, axes: Iterable[int]) -> Array:
