@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from sparsr._core.types import Array, Shape
-from sparsr.physics.banded import Banded
+from sparsr.physics.banded import Banded, gaussian_weights
 from sparsr.physics.operators import Operator
 from sparsr.physics.profile import FWHM_PER_SIGMA, Profile, keys
 from sparsr.physics.rays import MARGIN, PHASES, integrate, warp
@@ -180,10 +180,7 @@ def _prefilter(length: int, pixel: float) -> Banded:
     weights = _POLE ** np.abs(np.arange(-_POLE_REACH, _POLE_REACH + 1))
     if pixel > 1:
         deviation = math.sqrt(pixel**2 - 1) / FWHM_PER_SIGMA
-        reach = math.ceil(3 * deviation)
-        weights = np.convolve(
-            weights, np.exp(-0.5 * (np.arange(-reach, reach + 1) / deviation) ** 2)
-        )
+        weights = np.convolve(weights, gaussian_weights(deviation))
     columns = np.arange(length)[:, None] + np.arange(len(weights)) - len(weights) // 2
     return Banded.mirrored(columns, weights / weights.sum(), length)
 
