@@ -45,6 +45,8 @@ class Image:
             coordinates, and its b-value. A new grid leaves them as they are.
         modality: DICOM's code for the instrument, such as `MR` or `CT`.
         encoding: `2D` if an MR sequence excited each slice, or `3D` if it encoded them in k-space.
+        broadening: How many times thicker the slices are than is stated, because a gradient echo
+            saturates their middle.
         uneven_slices: If the slices along Z differ in spacing or thickness, (slices, 2): each
             one's position, as an index along Z under `affine`, and its thickness in `unit`.
         unstated_spacing: The letters of the axes for which the file gives no spacing.
@@ -65,6 +67,7 @@ class Image:
     gradients: Array | None = field(default=None, repr=False)
     modality: str | None = None
     encoding: str | None = None
+    broadening: float = 1.0
     uneven_slices: Array | None = field(default=None, repr=False)
     unstated_spacing: str = ""
 

@@ -14,7 +14,7 @@ from sparsr.estimate.noise import scan_noise
 from sparsr.physics import Axis, Profile
 from sparsr.physics.axis import sampling
 
-_OVERLAPPING = 1.1  # spacings; up to this thickness the slices merely touch
+OVERLAPPING = 1.1  # spacings; up to this thickness the slices merely touch
 _ORDER = 4  # of the differences that pick out the highest frequencies
 _FEWEST = _ORDER + 4  # slices, and as many of their spacings along a side
 # The log of how much rougher slices may be than simulated ones. With the true thickness, training
@@ -30,7 +30,7 @@ def credible_profile(slices: Array, anisotropy: float, stated: Profile) -> Profi
     Then it is half as thick, or touches its neighbours, whichever explains the slices better.
     `anisotropy` is their spacing over the pixels'.
     """
-    if stated.kind != "slice" or stated.width <= _OVERLAPPING:
+    if stated.kind != "slice" or stated.width <= OVERLAPPING:
         return stated
     if min(len(slices), *np.divide(slices.shape[1:], anisotropy)) < _FEWEST:
         return stated

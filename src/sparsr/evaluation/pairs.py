@@ -37,14 +37,14 @@ def real_slices(image: Image) -> Image:
     in_hounsfield_units = is_ct(image, volume)
     volume = Holes.of(image, is_ct=in_hounsfield_units).hide(volume).transpose(order)
     pixels = np.ascontiguousarray(np.where(np.isfinite(volume), volume, np.nan), np.float32)
-    spacing = image.spacing[order[2]]
-    is_credible = image.thickness and image.thickness <= _THICKEST * spacing
+    spacing, stated = image.spacing[order[2]], image.thickness or 0
     slices = replace(
         image,
         pixels=pixels,
         axes="".join(spatial_letters(image)[axis] for axis in order),
         affine=image.affine[:, [*order, 3]],
-        thickness=image.thickness if is_credible else spacing,
+        thickness=stated * image.broadening if 0 < stated <= _THICKEST * spacing else spacing,
+        broadening=1.0,
         gradients=None,
         modality="CT" if in_hounsfield_units else image.modality,
     )

@@ -182,11 +182,9 @@ class Block:
             step = 1 / span.line.factor
             to_source[axis, [axis, 3]] = step, span.line.origin + span.kept.start * step
         across = slice_axis(source)
-        thickness = source.thickness if across is None or self.factors[across] == 1 else None
-        affine = source.affine @ to_source
-        return replace(
-            source, pixels=pixels, affine=affine, thickness=thickness, uneven_slices=None
-        )
+        if across is not None and self.factors[across] != 1:
+            source = replace(source, thickness=None, broadening=1.0)
+        return replace(source, pixels=pixels, affine=source.affine @ to_source, uneven_slices=None)
 
 
 def whole_grid(lines: Sequence[Line]) -> Block:

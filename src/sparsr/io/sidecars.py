@@ -13,6 +13,7 @@ from sparsr.image import Image
 from sparsr.io import gradients
 from sparsr.io.base import Parsed, Refusal, noted
 from sparsr.io.formats import split_name
+from sparsr.io.sequences import broadening_of
 
 DATASET_DESCRIPTION = "dataset_description.json"
 LABEL_SUFFIXES = ("mask", "defacemask", "dseg")
@@ -118,13 +119,15 @@ def _with_fields(image: Image, fields: dict[str, Any], path: Path) -> Image:
     if axis := {"i": "X", "j": "Y", "k": "Z"}.get(str(fields.get("SliceEncodingDirection"))[:1]):
         metadata["slice_axis"] = axis
     is_phase = image.meaning == "intensity" and _says_phase(fields, path)
-    encoding = str(fields.get("MRAcquisitionType")).strip().upper()
+    stated = str(fields.get("MRAcquisitionType")).strip().upper()
+    encoding = stated if stated in ("2D", "3D") else image.encoding
     return replace(
         image,
         metadata=metadata,
         meaning="phase" if is_phase else image.meaning,
         modality=_modality(fields) or image.modality,
-        encoding=encoding if encoding in ("2D", "3D") else image.encoding,
+        encoding=encoding,
+        broadening=broadening_of(fields, encoding),
     )
 
 

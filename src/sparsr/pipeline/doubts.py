@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
+from sparsr.estimate.thickness import OVERLAPPING
 from sparsr.pipeline.channel import Channel
 
 if TYPE_CHECKING:
@@ -76,11 +77,12 @@ def _doubted_thickness(plan: Plan, channel: Channel) -> str | None:
     if not channel.findings or plan.across is None:
         return None
     stated, used = plan.profiles[plan.across], channel.findings.profiles[plan.across]
-    if stated == used or not stated.kind == used.kind == "slice":
+    nominal = stated.width / plan.image.broadening  # only this much is the header's claim
+    if stated == used or not stated.kind == used.kind == "slice" or nominal <= OVERLAPPING:
         return None
     spacing, unit = plan.image.spacing[plan.across], plan.image.unit or "units"
     return (
-        f"the slices are too sharp to be {stated.width * spacing:.3g} {unit} thick, as is "
+        f"the slices are too sharp to be {nominal * spacing:.3g} {unit} thick, as is "
         f"stated, and were taken to be {used.width * spacing:.3g} {unit}; "
         f"to insist, give --blur slice:{stated.width:.3g}"
     )

@@ -104,7 +104,17 @@ def _is_restored(image: Image, factor: float) -> bool:
 
 
 def _width(image: Image, across: int, options: Options) -> tuple[float, str]:
-    """The slices' thickness over their spacing, and who says so."""
+    """The slices' true thickness over their spacing, and how that is known."""
+    if (stated := _stated_width(image, across, options)) is None:
+        return 1.0, "the thickness is assumed"
+    width, source = stated
+    if image.broadening > 1:
+        source += f", but for the {image.broadening - 1:.0%} that a gradient echo adds"
+    return min(width * image.broadening, WIDEST["slice"]), source
+
+
+def _stated_width(image: Image, across: int, options: Options) -> tuple[float, str] | None:
+    """The slices' nominal thickness over their spacing, and who says so."""
     spacing = image.spacing[across]
     if image.uneven_slices is not None:
         return usual_width(image), "the file says so, and each slice has its own"
@@ -118,7 +128,7 @@ def _width(image: Image, across: int, options: Options) -> tuple[float, str]:
         return thickness / spacing, "as stated"
     if _CREDIBLE_WIDTHS[0] <= (width := (image.thickness or 0) / spacing) <= _CREDIBLE_WIDTHS[1]:
         return width, "the file says so"
-    return 1.0, "the thickness is assumed"
+    return None
 
 
 def _across(

@@ -113,6 +113,5 @@ def reference_volume(given: Any, name: str, unit: str | None, *, pixels: bool) -
 
 def _described(image: Image, affine: Array, shape: Shape) -> Image:
     pixels = blank(with_spatial_shape(image, shape), image.dtype)
-    return replace(
-        image, pixels=pixels, affine=affine, thickness=None, uneven_slices=None, unstated_spacing=""
-    )
+    unsliced = replace(image, thickness=None, broadening=1.0, uneven_slices=None)
+    return replace(unsliced, pixels=pixels, affine=affine, unstated_spacing="")

@@ -25,6 +25,7 @@ from sparsr.io.dicom.stack import Stack
 from sparsr.io.dicom.template import origin_of
 from sparsr.io.dicom.timing import time_step
 from sparsr.io.dicom.values import Range, is_negative, meaning_of, mirror_of, phase_range_of
+from sparsr.io.sequences import broadening_of
 
 _KEPT_SERIES = 16
 
@@ -78,9 +79,10 @@ def _parsed(request: Request) -> Parsed:
 def _on_grid(stack: Stack, own: Attributes, notes: tuple[str, ...], labels: bool | None) -> Image:
     shape, affine = geometry_of(stack)
     origin = origin_of(stack)
+    acquisition = acquisition_of(own, origin.templates[0])
     metadata = {
         "dicom": origin,
-        "acquisition": acquisition_of(own, origin.templates[0]),
+        "acquisition": acquisition,
         "notes": [*notes, *stack.notes],
         "slice_axis": "Z",
         "thickness_source": "DICOM",
@@ -97,6 +99,7 @@ def _on_grid(stack: Stack, own: Attributes, notes: tuple[str, ...], labels: bool
         metadata=metadata,
         modality=own.text("Modality") or None,
         encoding=encoding if encoding in ("2D", "3D") else None,
+        broadening=broadening_of(acquisition, encoding),
         uneven_slices=stack.uneven_slices,
         unstated_spacing=stack.unstated_spacing,
     )
