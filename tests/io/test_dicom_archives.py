@@ -16,7 +16,7 @@ from pydicom.fileset import FileSet
 from sparsr import SparsrError, io
 from sparsr._core.keeping import keeping
 from sparsr.io import limits
-from sparsr.io.dicom import search
+from sparsr.io.dicom import damage, search
 
 
 @pytest.fixture(autouse=True)
@@ -56,15 +56,27 @@ def test_a_run_unpacks_and_parses_once_and_leaves_nothing(tmp_path, monkeypatch,
         return lambda *given: calls.update([function.__name__]) or function(*given)
 
     monkeypatch.setattr(search, "unpacked", counted(search.unpacked))
-    monkeypatch.setattr(search, "read_frames", counted(search.read_frames))
+    monkeypatch.setattr(damage, "read_header", counted(damage.read_header))
     with keeping():
         for number, series in enumerate(io.list_series(archive)):
             io.inspect(archive, series=series)
             assert_array_equal(io.load(archive, series=series).pixels, truth(volumes=[number]))
-        assert calls == {"unpacked": 1, "read_frames": 3}
+        assert calls == {"unpacked": 1, "read_header": 3 * 8}
         for name in "abc":
             io.load(shutil.copy(archive, tmp_path / f"{name}.tgz"), series=1)
         assert len(list(scratch.iterdir())) == 2
+
+
+def test_a_run_remembers_few_frames_and_none_of_a_file_that_has_changed(tmp_path, monkeypatch):
+    monkeypatch.setattr(damage, "_MOST_REMEMBERED_FRAMES", 5)
+    folder, parsed, read_header = write(tmp_path / "t2", slices()), [], damage.read_header
+    monkeypatch.setattr(damage, "read_header", lambda f: parsed.append(f) or read_header(f))
+    with keeping():
+        [series] = io.list_series(folder)
+        assert_array_equal(io.load(folder, series=series).pixels, truth())
+        assert len(parsed) == 8 + 3
+        write(folder, slices(volume=1, RescaleSlope=2, RescaleIntercept=0))
+        assert_array_equal(io.load(folder).pixels, 2 * truth(volumes=[1]))
 
 
 @pytest.mark.filterwarnings("ignore:Duplicate name")

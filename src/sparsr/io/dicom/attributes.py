@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pydicom
 from pydicom import Dataset
+from pydicom.datadict import DicomDictionary
+from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.tag import Tag
 
 from sparsr._core.types import Array
@@ -34,9 +36,9 @@ _tag = cache(Tag)
 type Name = str | int
 
 
-def read_file(file: Path, *, pixels: bool) -> Dataset:
-    """Read a file, leaving long values on disk unless the pixels are wanted."""
-    return pydicom.dcmread(file, force=True, defer_size=None if pixels else _LONGEST_READ_BYTES)
+def read_header(file: Path) -> Dataset:
+    """Read a file, but leave its long values on disk."""
+    return pydicom.dcmread(file, force=True, defer_size=_LONGEST_READ_BYTES)
 
 
 def frame_count(dataset: Dataset) -> int:
@@ -63,8 +65,8 @@ class Attributes:
         """Return the first of these attributes that has a value, or None."""
         for name in names:
             for layer in self._layers.get(_number_of(name), ()):
-                if not (element := layer[_tag(name)]).is_empty:
-                    return element.value
+                if (value := _value(layer, name)) is not None:
+                    return value
         return None
 
     def text(self, *names: Name) -> str:
@@ -104,6 +106,39 @@ class Attributes:
         """The slope and intercept from stored values to the scan's units."""
         slope = self.number("DoseGridScaling", "RescaleSlope")
         return slope or 1.0, self.number("RescaleIntercept") or 0.0
+
+
+def _value(dataset: Dataset, name: Name) -> Any:
+    """Most of a slice's attributes are the previous one's, and are converted only once."""
+    raw = dataset.get_item(_tag(name), keep_deferred=True)
+    if isinstance(raw, RawDataElement) and raw.value and _stands_alone(name):
+        encoding = dataset.original_character_set
+        encodings = (encoding,) if isinstance(encoding, str) else tuple(encoding)
+        form = raw.VR, raw.is_implicit_VR, raw.is_little_endian
+        return _converted(name, raw.value, *form, encodings)
+    element = dataset[_tag(name)]
+    return None if element.is_empty else element.value
+
+
+@cache
+def _stands_alone(name: Name) -> bool:
+    """Private attributes, sequences and types such as `US or SS` depend on other attributes."""
+    entry = DicomDictionary.get(_number_of(name))
+    return entry is not None and len(entry[0]) == 2 and entry[0] != "SQ"
+
+
+@lru_cache(maxsize=1024)
+def _converted(
+    name: Name,
+    data: bytes,
+    vr: str | None,
+    is_implicit: bool,
+    is_little_endian: bool,
+    encodings: tuple[str, ...],
+) -> Any:
+    raw = RawDataElement(_tag(name), vr, len(data), data, 0, is_implicit, is_little_endian)
+    element = convert_raw_data_element(raw, encoding=list(encodings))
+    return None if element.is_empty else element.value
 
 
 @cache

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import cache
+from math import prod
 from pathlib import Path
 
 import numpy as np
 
 from sparsr.io.dicom import name_pattern, shared_folder
-from sparsr.io.dicom.attributes import frame_count, read_file
 from sparsr.io.dicom.frames import Frame, grouped
 from sparsr.io.dicom.pixels import planes_in
 from sparsr.io.limits import MAX_INPUT_PLANE, MAX_INPUT_SAMPLES
@@ -19,8 +19,9 @@ from sparsr.io.limits import MAX_INPUT_PLANE, MAX_INPUT_SAMPLES
 class Copies:
     """Compares frames' pixels, reading a file at most once, and remembers what it drops."""
 
-    def __init__(self, files: Sequence[Path]) -> None:
-        self._digests = cache(_digests_in)
+    def __init__(self, files: Sequence[Path], frames: list[Frame]) -> None:
+        by_file = {own[0].file: own for own in grouped(frames, lambda frame: frame.file)}
+        self._digests = cache(lambda file: _digests_of(by_file[file]))
         self._patterns = Counter(map(name_pattern, files))
         self._dropped: dict[Path, set[Path]] = {}
 
@@ -112,12 +113,11 @@ def _outline(frames: list[Frame]) -> Hashable:
     return header._replace(series_uid="", study_uid=""), kind._replace(file=""), len(frames), spots
 
 
-def _digests_in(file: Path) -> list[bytes]:
-    """Return a digest of each frame's values, or none if the file cannot be decoded."""
-    with suppress(Exception):
-        dataset = read_file(file, pixels=True)
-        plane, count = dataset.Rows * dataset.Columns, frame_count(dataset)
-        if plane <= MAX_INPUT_PLANE and plane * count <= MAX_INPUT_SAMPLES:
-            planes = planes_in(dataset, range(count))
-            return [hashlib.sha256(np.float32(one).tobytes()).digest() for one in planes]
+def _digests_of(frames: list[Frame]) -> list[bytes]:
+    """Return a digest of the values of each of a file's frames, or none if it cannot be decoded."""
+    plane = prod(frames[0].kind.size)
+    if plane <= MAX_INPUT_PLANE and plane * len(frames) <= MAX_INPUT_SAMPLES:
+        with suppress(Exception):
+            planes = (values.astype(np.float32) for _, values in planes_in(frames))
+            return [hashlib.sha256(one.tobytes()).digest() for one in planes]
     return []

@@ -1,18 +1,34 @@
 """Reading files' frames while telling damaged files from those that never had pixels."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Hashable, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pydicom
 from pydicom import Dataset
 from pydicom.dataelem import RawDataElement
 
-from sparsr.io.dicom.attributes import Attributes, read_file
+from sparsr._core.keeping import kept
+from sparsr.io.dicom.attributes import Attributes, read_header
 from sparsr.io.dicom.frames import Frame, frames_in
 from sparsr.io.dicom.placement import placement_of
+from sparsr.io.dicom.storage import PIXEL_KEYWORDS
 
-_PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+_MOST_REMEMBERED_FRAMES = 20_000  # about 60 MB; the files of further ones are parsed twice
+
+
+@dataclass
+class _Remembered:
+    """The frames that a run found while listing series, for when it loads them."""
+
+    frames: dict[Hashable, list[Frame]] = field(default_factory=dict)
+    count: int = 0
+
+    def add(self, key: Hashable, frames: list[Frame]) -> None:
+        if self.count + len(frames) <= _MOST_REMEMBERED_FRAMES:
+            self.frames[key] = frames
+            self.count += len(frames)
 
 
 def read_frames(files: Sequence[Path]) -> tuple[list[Frame], list[Path]]:
@@ -20,21 +36,34 @@ def read_frames(files: Sequence[Path]) -> tuple[list[Frame], list[Path]]:
     frames: list[Frame] = []
     damaged: list[Path] = []
     bare: dict[Path, tuple[str, str]] = {}
-    for file in files:
-        try:
-            dataset = read_file(file, pixels=False)
-            if any(keyword in dataset for keyword in _PIXEL_KEYWORDS):
-                frames += frames_in(dataset, file)
-            elif _is_cut_short(dataset, file):
+    with kept("frames", None, lambda: nullcontext(_Remembered()), most=1) as remembered:
+        for file in files:
+            try:
+                if known := remembered.frames.get(key := _version_of(file)):
+                    frames += known
+                    continue
+                dataset = read_header(file)
+                if any(keyword in dataset for keyword in PIXEL_KEYWORDS):
+                    frames += (found := frames_in(dataset, file))
+                    remembered.add(key, found)
+                elif _is_cut_short(dataset, file):
+                    damaged.append(file)
+                elif _is_image(dataset):
+                    bare[file] = _place_of(Attributes(dataset, 0))
+            except Exception:
+                # The library's message is not passed on, as it can quote a patient's details.
                 damaged.append(file)
-            elif _is_image(dataset):
-                own = Attributes(dataset, 0)
-                position = placement_of(own, 0, 1).position
-                bare[file] = own.text("SeriesInstanceUID"), str(position.tolist())
-        except Exception:
-            # The library's message is not passed on, as it can quote a patient's details.
-            damaged.append(file)
     return frames, damaged + _lost_slices(bare, frames)
+
+
+def _version_of(file: Path) -> Hashable:
+    """A run can replace a series that it has read: its own earlier result."""
+    status = file.stat()
+    return file, status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _place_of(own: Attributes) -> tuple[str, str]:
+    return own.text("SeriesInstanceUID"), str(placement_of(own, 0, 1).position.tolist())
 
 
 def _lost_slices(bare: dict[Path, tuple[str, str]], frames: list[Frame]) -> list[Path]:

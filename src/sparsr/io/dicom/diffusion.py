@@ -9,7 +9,6 @@ from scipy.spatial.distance import cdist
 from sparsr._core.types import Array
 from sparsr.io.base import Refusal
 from sparsr.io.dicom import mosaics
-from sparsr.io.dicom.attributes import read_file
 from sparsr.io.dicom.converter import Conversion, converted
 from sparsr.io.dicom.frames import Frame, grouped
 from sparsr.io.dicom.marks import DIRECTION
@@ -85,8 +84,6 @@ def _matching_volumes(stack: Stack, conversion: Conversion) -> tuple[Array, Arra
 
 
 def _middle_planes(stack: Stack) -> Array:
-    planes: dict[Frame, Array] = {}
-    for frames in grouped(stack.middle, lambda frame: frame.file):
-        dataset = read_file(frames[0].file, pixels=True)
-        planes.update(zip(frames, planes_in(dataset, [one.index for one in frames]), strict=True))
+    by_file = grouped(stack.middle, lambda frame: frame.file)
+    planes = {frame: plane for own in by_file for frame, plane in planes_in(own)}
     return np.array([planes[frame].ravel() for frame in stack.middle])

@@ -14,7 +14,8 @@ from sparsr.io.base import Refusal
 from sparsr.io.dicom.attributes import Attributes, frame_count
 from sparsr.io.dicom.marks import Marks, marks_of, may_be_diffusion
 from sparsr.io.dicom.placement import AXIAL, Placement, placement_of
-from sparsr.io.dicom.values import Range, component_of, padding_of
+from sparsr.io.dicom.storage import Storage
+from sparsr.io.dicom.values import Scale, component_of
 
 # Far above any scanner's files, and low enough that a damaged count cannot fill memory.
 MOST_FRAMES = 1_000_000
@@ -78,7 +79,8 @@ class Frame:
     thickness: float | None
     slice_spacing: float | None
     marks: Marks
-    padding: Range | None
+    storage: Storage
+    scale: Scale
     may_be_diffusion: bool
     is_grey: bool
 
@@ -106,11 +108,16 @@ def frames_in(dataset: Dataset, file: Path) -> list[Frame]:
     count = frame_count(dataset)
     if not 0 < count <= min(MOST_FRAMES, file.stat().st_size):
         raise Refusal(f"it claims {count:,} frames")
-    return [_frame(Attributes(dataset, index), file, index, count) for index in range(count)]
+    first = Attributes(dataset, 0)
+    storage = Storage.of(dataset, file, first)
+    return [
+        _frame(Attributes(dataset, index) if index else first, storage, index, count)
+        for index in range(count)
+    ]
 
 
-def _frame(own: Attributes, file: Path, index: int, count: int) -> Frame:
-    image_type = own.words("FrameType", "ImageType")
+def _frame(own: Attributes, storage: Storage, index: int, count: int) -> Frame:
+    file, image_type = storage.file, own.words("FrameType", "ImageType")
     placement = placement_of(own, index, count)
     if "MOSAIC" in image_type:
         # Its position is that of no slice, and moves with the scanner's motion correction.
@@ -131,7 +138,8 @@ def _frame(own: Attributes, file: Path, index: int, count: int) -> Frame:
         thickness=own.positive("SliceThickness"),
         slice_spacing=abs(sum(own.numbers("SpacingBetweenSlices"))) or None,
         marks=marks_of(own),
-        padding=padding_of(own),
+        storage=storage,
+        scale=Scale.of(own),
         may_be_diffusion=may_be_diffusion(own),
         is_grey=own.text("PhotometricInterpretation").startswith("MONOCHROME"),
     )

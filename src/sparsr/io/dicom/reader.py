@@ -15,7 +15,7 @@ from sparsr.io.archives import is_archive
 from sparsr.io.base import Parsed, Request, blank, noted, reported, scan_values
 from sparsr.io.dicom import Series, mosaics
 from sparsr.io.dicom.acquisition import acquisition_of
-from sparsr.io.dicom.attributes import Attributes, read_file
+from sparsr.io.dicom.attributes import Attributes, read_header
 from sparsr.io.dicom.diffusion import gradients_of
 from sparsr.io.dicom.frames import grouped
 from sparsr.io.dicom.pixels import planes_in
@@ -59,7 +59,7 @@ def _opened(request: Request) -> Iterator[Parsed]:
 
 
 def _parse_files(request: Request) -> Parsed:
-    """A job inspects a series before it loads it, and reading headers takes as long as pixels."""
+    """A job inspects a series before it loads it, and it is put in order only once."""
     with kept("series", request, lambda: nullcontext(_parsed(request)), most=_KEPT_SERIES) as found:
         return found
 
@@ -67,7 +67,7 @@ def _parse_files(request: Request) -> Parsed:
 def _parsed(request: Request) -> Parsed:
     series, stack = chosen(request)
     frame = stack.middle[0]
-    own = Attributes(read_file(frame.file, pixels=False), frame.index)
+    own = Attributes(read_header(frame.file), frame.index)
     image = _with_values(_on_grid(stack, own, series.notes, request.labels), stack, own)
     decode = partial(_decode, stack, image.padding, request.labels)
     stored = np.dtype(np.uint16 if own.get("BitsAllocated") == 16 else np.uint8)
@@ -108,7 +108,8 @@ def _on_grid(stack: Stack, own: Attributes, notes: tuple[str, ...], labels: bool
 def _with_values(image: Image, stack: Stack, own: Attributes) -> Image:
     """Say what the values mean."""
     gradients, notes = gradients_of(stack)
-    paddings = [frame.padding for place in stack.slices for frame in place if frame.padding]
+    scales = {frame.scale for place in stack.slices for frame in place}
+    paddings = [scale.padding for scale in scales if scale.padding]
     image = replace(
         image, meaning=meaning_of(own), padding=min(paddings, default=None), gradients=gradients
     )
@@ -140,8 +141,6 @@ def _volumes(stack: Stack, padding: Range | None) -> Array:
     planes = np.zeros((len(stack.middle), *stack.shape[2::-1]), np.float32)
     for frames in grouped(sorted(places, key=lambda one: one.index), lambda one: one.file):
         with reported(frames[0].file, "read"):
-            dataset = read_file(frames[0].file, pixels=True)
-            decoded = planes_in(dataset, [frame.index for frame in frames], padding)
-            for frame, plane in zip(frames, decoded, strict=True):
+            for frame, plane in planes_in(frames, padding):
                 planes[places[frame]] = plane
     return planes.T

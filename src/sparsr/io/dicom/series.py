@@ -26,7 +26,7 @@ class Listing:
 
     def __init__(self, files: Sequence[Path]) -> None:
         frames, damaged = read_frames(files)
-        copies = Copies(files)
+        copies = Copies(files, frames)
         parts = [part for series in series_in(frames, copies) for part in parts_of(series)]
         parts = [sorted(part, key=_acquisition_order) for part in copies.distinct_series(parts)]
         self.frames: dict[Series, list[Frame]] = {}

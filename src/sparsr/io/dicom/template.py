@@ -9,7 +9,7 @@ from pydicom.datadict import tag_for_keyword
 from pydicom.valuerep import format_number_as_ds
 
 from sparsr._core.types import Array
-from sparsr.io.dicom.attributes import Attributes, read_file
+from sparsr.io.dicom.attributes import Attributes, read_header
 from sparsr.io.dicom.frames import Frame, grouped
 from sparsr.io.dicom.marks import acquisition_moment
 from sparsr.io.dicom.stack import Stack
@@ -81,7 +81,7 @@ class Origin:
 def origin_of(stack: Stack) -> Origin:
     templates: dict[Frame, Dataset] = {}
     for frames in grouped(stack.middle, lambda frame: frame.file):
-        dataset = read_file(frames[0].file, pixels=False)
+        dataset = read_header(frames[0].file)
         templates |= {frame: _template(dataset, frame) for frame in frames}
     multi_frame = {frame.file for place in stack.slices for frame in place if frame.index}
     images = [

@@ -1,6 +1,7 @@
 """What a frame's values mean: labels, phase, padding, or a negative's grey levels."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from pydicom import uid
@@ -16,6 +17,41 @@ _GE_COMPONENTS: dict[Any, str] = dict(enumerate(("MAGNITUDE", "PHASE", "REAL", "
 _PHASE_WORDS = {"P", "PHASE", "PHASE MAP"}
 # Their values are measurements (Hounsfield units, activity, dose), which inverting would falsify.
 _QUANTITATIVE = ("CT", "PT", "RTDOSE")
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    """How a frame's stored numbers become values in the scan's units, with the brightest highest.
+
+    Attributes:
+        mirror: What `mirror_of` gives.
+        stored_padding: The least and greatest numbers that mark a pixel as outside the field.
+        has_table: Whether a look-up table in its file comes before the slope and the intercept.
+    """
+
+    slope: float
+    intercept: float
+    mirror: float | None
+    stored_padding: Range | None
+    has_table: bool
+
+    @classmethod
+    def of(cls, own: Attributes) -> Self:
+        has_table = bool(own.get("ModalityLUTSequence"))
+        return cls(*own.rescale, mirror_of(own), _stored_padding(own), has_table)
+
+    def loaded(self, stored: Array) -> Array:
+        values = stored * self.slope
+        values += self.intercept
+        return values if self.mirror is None else self.mirror - values
+
+    @property
+    def padding(self) -> Range | None:
+        """The range of padding in the values that are loaded."""
+        if self.stored_padding is None:
+            return None
+        low, high = sorted(self.loaded(np.array(self.stored_padding)).astype(np.float32).tolist())
+        return low, high
 
 
 def component_of(own: Attributes) -> str:
@@ -44,8 +80,7 @@ def phase_range_of(own: Attributes) -> Range | None:
     return (intercept, -intercept) if is_centred else None
 
 
-def stored_padding(own: Attributes) -> Range | None:
-    """Return the least and greatest stored values that mark a pixel as outside the field."""
+def _stored_padding(own: Attributes) -> Range | None:
     ends = [*own.numbers("PixelPaddingValue", "FloatPixelPaddingValue")]
     if not ends:
         return None
@@ -55,23 +90,6 @@ def stored_padding(own: Attributes) -> Range | None:
         ends = [(end + 2**15) % 2**16 - 2**15 for end in ends]
     # MR scanners name zero, which is also the true value of air and of a zero crossing.
     return None if own.text("Modality") == "MR" and not any(ends) else (min(ends), max(ends))
-
-
-def padding_of(own: Attributes) -> Range | None:
-    """Return the range of padding in the values that are loaded."""
-    ends = stored_padding(own)
-    if ends is None:
-        return None
-    low, high = sorted(loaded(np.array(ends), own).astype(np.float32).tolist())
-    return low, high
-
-
-def loaded(stored: Array, own: Attributes) -> Array:
-    """Return stored values in the scan's units, with the brightest highest."""
-    slope, intercept = own.rescale
-    values = stored * slope + intercept
-    mirror = mirror_of(own)
-    return values if mirror is None else mirror - values
 
 
 def mirror_of(own: Attributes) -> float | None:
