@@ -83,6 +83,14 @@ def test_results_do_not_become_inputs(tree, arguments):
     assert upscale(*arguments, "--json").statuses == ["skipped"] * 3
 
 
+@pytest.mark.parametrize("arguments", [["--format", "tif"], ["-o", "out"]])
+def test_results_beside_their_inputs_are_no_inputs_of_another_run(tree, arguments):
+    upscale("in")
+    inputs = [result["input"] for result in upscale("in", *arguments, "--json").results]
+    assert inputs == ["in/a.png", "in/one/b.png", "in/two/b.png"]
+    assert upscale("in/a_sr.png", "--json").statuses == ["done"]
+
+
 def test_an_input_named_like_a_result_is_safe(tree):
     own = write_picture(tree / "a_sr.png").read_bytes()
     assert upscale("in", "--overwrite").refuses("a_sr.png is an input")

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pydicom
 import pytest
-from commands import contents, sparsr, upscale, visible
+from commands import contents, sparsr, upscale, visible, write_picture
 from dicom_builders import enhanced, item, slices, volumes, write
 from pydicom.data import get_testdata_file
 from pydicom.fileset import FileSet
@@ -47,6 +47,32 @@ def test_one_series_can_be_chosen():
     assert upscale("study/mixed", "-o", "a.nii", "--series", 4).refuses("no series 4")
     (result,) = upscale("study/mixed", "-o", "a.nii", "--series", 5, "--json").results
     assert (result["series"], result["status"]) == ("5", "done")
+
+
+def test_choosing_a_series_passes_over_previews():
+    write_picture(Path("study/mixed/preview.jpg"))
+    assert upscale("study/mixed", "-o", "a.nii", "--series", 4).refuses("no series 4")
+    run = upscale("study/mixed", "-o", "a.nii", "--series", 5)
+    assert run.status == 0
+    assert "Passed over study/mixed/preview.jpg: not series 5" in run.out
+
+
+def test_a_new_series_holds_no_other_result():
+    write_series(Path("study/t1/again"), 7)
+    command = ("study", "-o", "out", "--format", "dcm", "--json")
+    outputs = [result["output"] for result in upscale(*command).results]
+    assert outputs[2:] == ["out/t1_series-2", "out/t1/again"]
+    assert upscale(*command).statuses == ["skipped"] * 4
+
+
+@pytest.mark.parametrize("litter", [".DS_Store", "._0001.dcm", "Thumbs.db"])
+def test_a_file_manager_s_files_do_not_spoil_a_new_series(litter):
+    command = ("study", "--series", 2, "-o", "out/", "--format", "dcm", "--json")
+    assert upscale(*command).statuses == ["done"]
+    Path("out/t1", litter).write_bytes(bytes(200))
+    assert upscale(*command).statuses == ["skipped"]
+    assert upscale("study/t1", "-o", "out/t1", "--scale", "1,1,3", "--overwrite").status == 0
+    assert sorted(contents(Path("out/t1"))) == [f"{number:04}.dcm" for number in range(1, 13)]
 
 
 def test_slices_that_the_shell_lists_are_stacked():

@@ -8,6 +8,7 @@ import warnings
 from contextlib import redirect_stdout
 from pathlib import Path
 
+import nibabel
 import numba
 import numpy as np
 import PIL.Image
@@ -65,6 +66,21 @@ def test_upscale_matches_python_and_says_what_it_assumed():
     np.testing.assert_array_equal(pixels("a_sr.png"), expected)
     for words in ("96x90 -> 288x270", "adaptive", "Blur", "Agreement"):
         assert words in run.out
+
+
+def test_a_nifti_run_needs_no_pydicom_but_can_still_import_it():
+    script = (
+        "import sys; from sparsr.cli import main; assert main() == 0; "
+        "assert 'pydicom' not in sys.modules; import pydicom"
+    )
+    subprocess.run([sys.executable, "-c", script, "info", "scan.nii"], check=True)
+
+
+def test_score_says_if_two_scans_are_stored_in_different_orders():
+    nibabel.save(nibabel.load("scan.nii").slicer[::-1], "flipped.nii")
+    [warning] = sparsr("score", "flipped.nii", "scan.nii").errors
+    assert "LAS in flipped.nii but RAS in scan.nii" in warning
+    assert not sparsr("score", "scan.nii", "scan.nii").errors
 
 
 def test_degrade_upscale_and_score():

@@ -42,6 +42,35 @@ def round_trip(result, folder):
     return io.load(folder / "out")
 
 
+@pytest.mark.parametrize(
+    ("keyword", "value", "written"),
+    [
+        ("PixelSpacing", [1.5, 1.5], b"1,5"),
+        ("RescaleSlope", 1.5, b"1,5"),
+        ("RescaleSlope", 1.5, b"NaN"),
+    ],
+)
+def test_a_malformed_number_that_the_pixels_depend_on_is_named(keyword, value, written, tmp_path):
+    for file in write(tmp_path, slices(SOPInstanceUID="1.2", **{keyword: value})).iterdir():
+        head, start, rest = file.read_bytes().partition(b"PATIENT-7")
+        file.write_bytes(head + start + rest.replace(b"1.5", written))
+    with pytest.raises(SparsrError, match=f"its {keyword} is not"):
+        io.load(tmp_path)
+
+
+def test_a_look_up_table_gives_the_values(tmp_path):
+    table = item(LUTDescriptor=[400, 0, 16], ModalityLUTType="US")
+    table.add_new("LUTData", "US", [number**2 // 4 for number in range(400)])
+    image = io.load(write(tmp_path, slices(ModalityLUTSequence=[table])))
+    assert_array_equal(image.pixels, truth().astype(int) ** 2 // 4)
+
+
+def test_equal_bytes_in_other_character_sets_are_other_names(tmp_path):
+    for name, character_set in (("\xe9", "ISO_IR 100"), ("\u0449", "ISO_IR 144")):
+        write(tmp_path, slices(SpecificCharacterSet=character_set, SeriesDescription=name))
+        assert io.list_series(tmp_path)[0].description == name
+
+
 def test_a_dose_is_in_gray_and_is_written_as_a_dose(repeated, tmp_path):
     dose = frames(
         SOPClassUID=uid.RTDoseStorage,

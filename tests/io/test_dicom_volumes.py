@@ -314,6 +314,13 @@ def test_a_slice_missing_from_uneven_ones_is_refused(lost, tmp_path):
         io.load(write(tmp_path, datasets))
 
 
+@pytest.mark.parametrize(("stated", "is_noted"), [(None, True), (4, True), (8, False)])
+def test_the_loss_of_every_second_file_is_noted(stated, is_noted, tmp_path):
+    image = io.load(write(tmp_path, slices(SpacingBetweenSlices=stated)[::2]))
+    assert image.spacing[2] == pytest.approx(8)
+    assert any("1 in 2 of its slices" in note for note in image.notes) == is_noted
+
+
 def test_a_run_of_lost_slices_is_no_second_spacing(tmp_path):
     with pytest.raises(SparsrError, match="missing"):
         io.load(write(tmp_path, [slices()[index] for index in (0, 2, 4, 6, 7)]))

@@ -2,6 +2,7 @@
 
 import gzip
 import re
+from dataclasses import replace
 
 import nibabel
 import numpy as np
@@ -24,6 +25,18 @@ def write_dwi(folder, handedness=1, vectors=VECTORS.T, b_values=B_VALUES):
     np.savetxt(folder / "dwi.bval", [b_values])
     np.savetxt(folder / "dwi.bvec", vectors)
     return folder / "dwi.nii"
+
+
+def test_a_replaced_result_takes_its_table_and_sidecar_along(tmp_path):
+    dwi = io.load(write_dwi(tmp_path))
+    result = replace(dwi, metadata=dwi.metadata | {"record": {}})
+    io.save(result, tmp_path / "out.nii")
+    io.save(replace(result, gradients=None), tmp_path / "out.nii", overwrite=True)
+    assert io.load(tmp_path / "out.nii").gradients is None
+    io.save(VOXELS[..., 0], tmp_path / "out.nii", overwrite=True)
+    assert [file.name for file in tmp_path.glob("out.*")] == ["out.nii"]
+    io.save(VOXELS[..., 0], tmp_path / "dwi.nii", overwrite=True)
+    assert (tmp_path / "dwi.bval").exists()  # it is the user's own
 
 
 def world_table(path):

@@ -13,6 +13,7 @@ from sparsr import io
 from sparsr._core.errors import SparsrError
 from sparsr.batch.receipts import Receipt, digest, receipt_path
 from sparsr.image import Image
+from sparsr.io.dicom import files_in
 
 UNCERTAINTY_MARK = "_uncertainty"
 
@@ -50,7 +51,7 @@ class Output:
 
     def check_free(self, path: Path) -> None:
         """Raise if the result, or one of its companions, may not take this name."""
-        is_empty = not os.path.lexists(path) or (path.is_dir() and not any(path.iterdir()))
+        is_empty = not os.path.lexists(path) or (path.is_dir() and not files_in(path))
         if self._overwrite or is_empty or self._is_current(path):
             return
         state = "exists already"

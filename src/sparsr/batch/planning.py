@@ -13,7 +13,7 @@ from sparsr.batch.jobs import Batch, Job
 from sparsr.batch.outputs import UNCERTAINTY_MARK, uncertainty_path
 from sparsr.batch.receipts import receipt_path
 from sparsr.batch.sources import Source, find_sources, is_pattern
-from sparsr.io.dicom import choices
+from sparsr.io.dicom import choices, files_in
 from sparsr.report.store import Store
 
 MARK = "_sr"
@@ -43,7 +43,6 @@ def make_batch(inputs: Sequence[str], output: str | None, selection: Selection) 
         batch = _derivative(root, output, selection)
     else:
         batch = _mirror(inputs, output, selection)
-    batch = _without_own_results(batch)
     maps = [replace(job, output=uncertainty_path(job.output)) for job in batch.jobs]
     _check_clashes(batch.jobs + maps if selection.uncertainty else batch.jobs)
     for folder in {job.output.parent for job in batch.jobs}:
@@ -60,7 +59,8 @@ def dataset_among(inputs: Sequence[str], participants: Sequence[str]) -> Path | 
     """The BIDS data set, if that is the input."""
     if any(bids.is_dataset(Path(given)) for given in inputs):
         if len(inputs) > 1:
-            raise SparsrError("a BIDS data set must be the only input of its run")
+            hint = "; put commas between labels, as in 01,02" if participants else ""
+            raise SparsrError(f"a BIDS data set must be the only input of its run{hint}")
         return Path(inputs[0])
     if participants:
         raise SparsrError(f"--participant-label needs a BIDS folder, with a {bids.DESCRIPTION}")
@@ -83,6 +83,10 @@ def _derivative(root: Path, output: str | None, selection: Selection) -> Batch:
 def _mirror(inputs: Sequence[str], output: str | None, selection: Selection) -> Batch:
     folder = None if output is None else Path(output)
     found = find_sources(inputs, series=selection.series, outside=folder)
+    results = _earlier_results(found.sources, selection)
+    found.sources = [source for source in found.sources if source.path not in results]
+    if folder is not None:  # otherwise they are this run's own
+        found.passed_over |= dict.fromkeys(sorted(results), "the result of an input beside it")
     first, count = found.sources[0], len(found.sources)
     if output is not None and _names_a_file(output, inputs, found.sources, selection):
         if count > 1:
@@ -90,7 +94,7 @@ def _mirror(inputs: Sequence[str], output: str | None, selection: Selection) -> 
             several = f"; pick one with --series: {choices(listed)}" if listed else ""
             raise SparsrError(f"{output}: -o names a folder for {count} images{several}")
         return single(first, Path(output), found.passed_over)
-    jobs = [Job(source, _result_path(source, folder, selection)) for source in found.sources]
+    jobs = _unnested([Job(own, _result_path(own, folder, selection)) for own in found.sources])
     if count == 1 and first.path == Path(inputs[0]):
         if folder is None:
             return single(first, jobs[0].output, found.passed_over)
@@ -119,7 +123,7 @@ def _names_a_file(
     is_lone = len(sources) == 1 and not is_pattern(inputs[0]) and sources[0].path == Path(inputs[0])
     is_dicom = is_lone and (sources[0].is_folder or io.is_dicom(sources[0].path))
     if is_dicom and not path.suffix and selection.suffix in (None, ".dcm") and path.name:
-        return not path.is_dir() or all(map(io.is_dicom, path.iterdir()))
+        return not path.is_dir() or all(map(io.is_dicom, files_in(path)))
     if output.endswith(("/", os.sep)) or (path.is_dir() and not suffix):
         return False
     if suffix and selection.suffix not in (None, suffix.lower()):
@@ -145,13 +149,31 @@ def _shared_folder(paths: list[Path]) -> Path:
     return next((up for up in shared if up.name or not up.anchor), first.parent)
 
 
-def _without_own_results(batch: Batch) -> Batch:
-    """Results that an earlier run left beside their inputs are not inputs of this one."""
-    outputs = [job.output for job in batch.jobs if job.output != job.source.path]
-    results = {path: output for output in outputs for path in (output, uncertainty_path(output))}
-    paths = [job.source.path for job in batch.jobs]
-    own = {path for path in paths if path in results and receipt_path(results[path]).exists()}
-    return replace(batch, jobs=[job for job in batch.jobs if job.source.path not in own])
+def _earlier_results(sources: list[Source], selection: Selection) -> set[Path]:
+    """The paths of those that an earlier run made of the others and left beside them."""
+
+    def without_suffix(path: Path) -> Path:
+        return path.parent / io.split_name(path)[0]
+
+    stems = {without_suffix(_result_path(source, None, selection)) for source in sources}
+
+    def is_result(path: Path) -> bool:
+        stem, suffix = io.split_name(path)
+        result = path.parent / (stem.removesuffix(UNCERTAINTY_MARK) + suffix)
+        return without_suffix(result) in stems and receipt_path(result).exists()
+
+    return {source.path for source in sources if is_result(source.path)}
+
+
+def _unnested(jobs: list[Job]) -> list[Job]:
+    """A new DICOM series needs a folder to itself, so it gives way to one that holds results."""
+    folders = {folder for job in jobs for folder in job.output.parents}
+    return [
+        replace(job, output=job.output.with_name(f"{job.output.name}_series-{job.source.key}"))
+        if job.output in folders and job.source.is_folder
+        else job
+        for job in jobs
+    ]
 
 
 def _check_clashes(jobs: list[Job]) -> None:
@@ -163,7 +185,8 @@ def _check_clashes(jobs: list[Job]) -> None:
         target = os.path.realpath(job.output)
         if target in inputs:
             raise SparsrError(
-                f"{job.output} is an input, which is never overwritten; choose another -o"
+                f"{job.output} is an input, which is never overwritten, but is also the name for "
+                f"the result of {job.source}; move it, or choose another -o"
             )
         if (other := writers.setdefault(target.casefold(), job)) is not job:
             clashes.append(f"{other.source} and {job.source} would both become {job.output}")

@@ -13,6 +13,7 @@ from sparsr.api import Options
 from sparsr.batch.jobs import Job
 from sparsr.batch.references import files_of, references
 from sparsr.image import Image
+from sparsr.io.dicom import files_in
 from sparsr.methods import DEFAULT_METHOD
 from sparsr.models.registry import FAMILIES, SELF, members
 
@@ -71,7 +72,7 @@ def digest(*paths: Path) -> str:
     """One digest of the files' contents. A folder stands for the files in it."""
     total = hashlib.sha256()
     for path in paths:
-        for member in sorted(path.iterdir()) if path.is_dir() else [path]:
+        for member in files_in(path) if path.is_dir() else [path]:
             with member.open("rb") as file:
                 total.update(hashlib.file_digest(file, "sha256").digest())
     return total.hexdigest()

@@ -15,6 +15,7 @@ from sparsr.batch.receipts import digest
 from sparsr.geometry.axes import spatial_shape, stacked
 from sparsr.geometry.grid import scaled_grid
 from sparsr.image import Image
+from sparsr.io.dicom import files_in
 from sparsr.pipeline.factors import covering_its_slices
 from sparsr.report.entry import Entry
 from sparsr.report.store import Store
@@ -86,5 +87,5 @@ def output_name(report: Path, job: Job) -> str:
 
 
 def file_state(path: Path) -> list[int]:
-    states = [file.stat() for file in (path.iterdir() if path.is_dir() else [path])]
+    states = [file.stat() for file in (files_in(path) if path.is_dir() else [path])]
     return [sum(own.st_size for own in states), max((own.st_mtime_ns for own in states), default=0)]

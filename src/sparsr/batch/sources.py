@@ -4,7 +4,7 @@ import glob
 import itertools
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -89,6 +89,8 @@ def find_sources(
     Names start below a lone folder or a pattern's fixed part, and otherwise at what was given.
     A file that is missing or unreadable is kept, so that it fails in its turn.
     """
+    if "" in inputs:  # as an unset shell variable gives; it would mean this folder
+        raise SparsrError("an input is empty")
     search = _Search(series, outside)
     named: dict[Path, Path] = {}
     for given in inputs:
@@ -104,6 +106,7 @@ def find_sources(
         )
     search.take(named, by_name=True)
     search.gather()
+    search.pass_over_strays(named)
     unique: dict[tuple[Path, str | None], Source] = {}
     for source in search.found.sources:
         unique.setdefault((source.path.absolute(), source.key), source)
@@ -234,6 +237,15 @@ class _Search:
             else:
                 name = self._folder_names[folder]
                 self._add(folder, name if name.name else _own_name(folder), own)
+
+    def pass_over_strays(self, named: Collection[Path]) -> None:
+        """Choosing a DICOM series leaves out the other files that were met, such as previews."""
+        sources = self.found.sources
+        if not (self.unwanted or any(isinstance(own.series, io.Series) for own in sources)):
+            return
+        strays = {own.path for own in sources if isinstance(own.series, str)}.difference(named)
+        self.found.sources = [own for own in sources if own.path not in strays]
+        self.found.passed_over |= dict.fromkeys(sorted(strays), f"not series {self._series}")
 
     def _home(self, series: io.Series) -> Path:
         """A series spread over folders that were given one by one is named after the first."""

@@ -73,6 +73,11 @@ def model_facts(model: Model) -> Facts:
     ]
 
 
+def orientation(scan: Image) -> str:
+    """The side of the patient that each axis points to, as in `RAS`."""
+    return "".join(filter(None, aff2axcodes(scan.affine)))
+
+
 def _image_facts(image: Image) -> Facts:
     facts = [
         ("Format", f"{image.metadata['source'].format} ({image.kind})"),
@@ -93,7 +98,7 @@ def _image_facts(image: Image) -> Facts:
         facts.append(("Time step", f"{step:.4g} s"))
     facts += _value_facts(image)
     if image.kind == "scan":
-        facts.append(("Orientation", "".join(filter(None, aff2axcodes(image.affine)))))
+        facts.append(("Orientation", orientation(image)))
     return facts + [("Note", note) for note in image.notes]
 
 

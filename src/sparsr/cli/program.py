@@ -10,6 +10,7 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from importlib import import_module
 from typing import Annotated
 
 import typer
@@ -94,6 +95,11 @@ def _start_quickly() -> None:
     atexit.register(gc.freeze)
     # BLAS is held to one thread anyway, and would start one for every core of the host.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Half of nibabel's import is pydicom's, for a kind of NIfTI extension that sparsr never reads.
+    if any(".nii" in word for word in sys.argv) and "pydicom" not in sys.modules:
+        sys.modules["pydicom"] = None  # type: ignore[assignment]
+        import_module("nibabel")
+        del sys.modules["pydicom"]
 
 
 @contextmanager

@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from sparsr.cli import arguments
-from sparsr.cli.terminal import say_table
+from sparsr.cli.info import orientation
+from sparsr.cli.terminal import say_table, warn
 lazy from sparsr import evaluation, io
 
 
@@ -22,7 +23,15 @@ def score(
     as_json: arguments.Json = False,
 ) -> None:
     """Give the PSNR and SSIM of a result against the truth."""
-    found = evaluation.score(io.load(result), io.load(reference), data_range)
+    images = io.load(result), io.load(reference)
+    found = evaluation.score(*images, data_range)
+    if all(image.kind == "scan" for image in images):
+        ours, theirs = (orientation(image) for image in images)
+        if ours != theirs:
+            warn(
+                f"sparsr: voxels are compared in the order in which they are stored, which is "
+                f"{ours} in {result} but {theirs} in {reference}"
+            )
     if as_json:
         print(json.dumps({k: v if math.isfinite(v) else None for k, v in asdict(found).items()}))
         return

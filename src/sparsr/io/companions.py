@@ -40,23 +40,51 @@ def sidecar_path(image: Image, path: Path, entry: Format) -> Path | None:
     """
     if entry is not NIFTI or "record" not in image.metadata:
         return None
-    stem = split_name(path)[0]
-    usual, spare = path.with_name(f"{stem}.json"), path.with_name(f"{path.name}.json")
-    namesakes = {path.with_name(stem + suffix) for suffix in NIFTI.suffixes}
-    is_shared = any(map(os.path.lexists, namesakes - {path, other_half(path)})) or any(
-        is_source_file(image, path.with_name(stem + suffix))
-        for suffix in (".json", ".mgz", ".mgh", ".nrrd", ".nhdr", ".mha", ".mhd")
-    )
-    if not is_shared and _is_replaceable(usual) and not os.path.lexists(spare):
+    usual, spare = _sidecar_names(path)
+    if not _shares_its_stem(image, path) and _is_replaceable(usual) and not os.path.lexists(spare):
         return usual
     if not _is_replaceable(spare) or is_source_file(image, spare):
         raise Refusal(f"its sidecar would replace {spare.name}; choose another name")
     return spare
 
 
+def of_earlier_result(image: Image, path: Path, entry: Format) -> set[Path]:
+    """Return where the sidecar and the gradients are of a result that `image` replaces.
+
+    Only a sidecar of sparsr's shows that they are a result's, and not the user's own.
+    """
+    if entry is not NIFTI:
+        return set()
+    usual, spare = _sidecar_names(path)
+    if _is_own(spare):
+        found = {spare}
+    elif _is_own(usual) and not _shares_its_stem(image, path):
+        found = {usual, usual.with_suffix(".bval"), usual.with_suffix(".bvec")}
+    else:
+        return set()
+    return {file for file in found if not is_source_file(image, file)}
+
+
+def _sidecar_names(path: Path) -> tuple[Path, Path]:
+    return path.with_name(f"{split_name(path)[0]}.json"), path.with_name(f"{path.name}.json")
+
+
+def _shares_its_stem(image: Image, path: Path) -> bool:
+    """Tell whether `NAME.json` would describe another NIfTI file too, or the input."""
+    stem = split_name(path)[0]
+    namesakes = {path.with_name(stem + suffix) for suffix in NIFTI.suffixes}
+    return any(map(os.path.lexists, namesakes - {path, other_half(path)})) or any(
+        is_source_file(image, path.with_name(stem + suffix))
+        for suffix in (".json", ".mgz", ".mgh", ".nrrd", ".nhdr", ".mha", ".mhd")
+    )
+
+
 def _is_replaceable(path: Path) -> bool:
-    """Only an earlier result's sidecar is."""
-    return not os.path.lexists(path) or _RECORD in (read_object(path) or {})
+    return not os.path.lexists(path) or _is_own(path)
+
+
+def _is_own(sidecar: Path) -> bool:
+    return _RECORD in (read_object(sidecar) or {})
 
 
 def sidecar_text(image: Image) -> str:

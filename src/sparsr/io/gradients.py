@@ -96,6 +96,8 @@ def with_nrrd_keys(image: Image, keys: dict[str, str], frame: Array) -> Image:
     vectors: list[Array] = []
     for key in sorted(key for key in keys if re.fullmatch(r"DWMRI_(gradient|B-matrix)_\d+", key)):
         repeats = int(keys.get(f"DWMRI_NEX_{key.rpartition('_')[2]}", 1))
+        if len(vectors) + repeats > _volumes(image) and repeats > 1:
+            raise Refusal(f"its header repeats a gradient beyond its {_volumes(image)} volumes")
         vectors += [_nrrd_vector(np.array(keys[key].split(), float))] * repeats
     if not vectors or "DWMRI_b-value" not in keys:
         return image

@@ -1,5 +1,6 @@
 """One way in for every format."""
 
+import stat
 from dataclasses import replace
 from importlib import import_module
 from os import PathLike
@@ -89,13 +90,14 @@ def decoded(parsed: Parsed, labels: bool | None) -> Image:
 
 
 def _format_of(path: Path) -> Format:
-    size = path.stat().st_size
-    if path.is_dir():
+    mode = path.stat().st_mode
+    if stat.S_ISDIR(mode):
         return DICOM
-    if not path.is_file():
+    if not stat.S_ISREG(mode):
         raise Refusal("not a regular file")
-    if size == 0:
-        raise Refusal("the file is empty")
+    with path.open("rb") as file:  # if that is forbidden, libraries would blame its contents
+        if not file.read(1):
+            raise Refusal("the file is empty")
     entry, partner = format_named(path), other_half(path)
     if entry and (partner is None or partner.exists()):
         return entry

@@ -15,6 +15,7 @@ from nibabel.volumeutils import array_from_file
 from sparsr._core.types import Array, Shape
 from sparsr.image import Image
 from sparsr.io.base import Parsed, Refusal, Request, blank, scan_dtype, scan_values
+from sparsr.io.formats import split_name
 from sparsr.io.streams import write_voxels
 
 AXES = "XYZTCUV"
@@ -25,6 +26,10 @@ _MAX_DEFLATE_RATIO = 1032  # its longest match, 258 bytes, takes at least 2 bits
 
 
 def parse(request: Request) -> Parsed:
+    suffix = split_name(request.path)[1]
+    if any(part not in (part.lower(), part.upper()) for part in suffix.split(".")):
+        # nibabel would look for a file of another name.
+        raise Refusal(f"its suffix mixes cases; rename it to end in {suffix.lower()}")
     volume: Any = nibabel.load(request.path.absolute())  # nibabel takes a leading ~ for a home
     parsed = describe(volume, request.labels, lambda: _decode(volume.dataobj, request.labels))
     _check_length(volume.dataobj)

@@ -17,6 +17,7 @@ from sparsr._core.types import Array, Shape
 from sparsr.image import Image
 from sparsr.io import companions
 from sparsr.io.base import Refusal, blank, is_source_file, reported, source_files
+from sparsr.io.dicom import files_in
 from sparsr.io.formats import ATTACHED, DICOM, Format, format_named, other_half, split_name
 from sparsr.io.geometry import upright_affine
 from sparsr.io.limits import check_output_size
@@ -62,7 +63,8 @@ def save(image: Image | Array, path: str | PathLike[str], *, overwrite: bool = F
 def staged(image: Image, path: Path) -> Iterator[list[Path]]:
     """Write a checked image and its companions out of sight, and yield those files.
 
-    They move to their own names when the block ends, unless it raises.
+    They move to their own names when the block ends, unless it raises. An earlier result's
+    companions then go, as they would be read as this image's.
     """
     with reported(path, "write"):
         entry = _format_for(image, path)
@@ -76,6 +78,8 @@ def staged(image: Image, path: Path) -> Iterator[list[Path]]:
             for file, text in texts.items():
                 partial.with_name(file.name).write_bytes(text.encode())
             yield sorted(partial.parent.iterdir())
+            for file in companions.of_earlier_result(image, path, entry) - texts.keys():
+                file.unlink(missing_ok=True)
 
 
 def bytes_to_write(image: Image, path: Path, shape: Shape) -> int:
@@ -163,7 +167,7 @@ def _check_place(image: Image, path: Path, entry: Format, overwrite: bool) -> No
     if path.is_dir():
         if entry is not DICOM:
             raise Refusal("is a folder")
-        taken = list(path.iterdir())
+        taken = files_in(path)
     if is_source_file(image, *taken):
         raise Refusal("is the input, which is never overwritten; choose another name")
     if path.is_dir() and not all(map(_writer(DICOM).is_own_file, taken)):

@@ -15,6 +15,8 @@ DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
 PREAMBLE_BYTES = 132
 # Files from before the preamble begin with an element of group 2 or 8 that has a low number.
 _BARE_STARTS = tuple(bytes((group, 0, element, 0)) for group in (2, 8) for element in (0, 1, 5, 8))
+# What Finder and Explorer leave in a folder that was only looked at, or copied to a memory stick.
+_LITTER = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini")
 # A message stays one readable line with this many keys, and this many of them described.
 _MOST_CHOICES = 40
 _MOST_DESCRIBED = 4
@@ -88,6 +90,11 @@ def looks_like_dicom(name: Path, start: bytes) -> bool:
 def is_index(path: Path) -> bool:
     """Tell whether a file is a DICOMDIR, which stands for the folder that it is in."""
     return path.name.upper() == "DICOMDIR" and path.is_file()
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Return what the folder of a written series holds, but for a file manager's own files."""
+    return sorted(path for path in folder.iterdir() if not _LITTER.fullmatch(path.name))
 
 
 def list_series(path: str | PathLike[str], *, recursive: bool = False) -> list[Series]:

@@ -1,5 +1,6 @@
 """A frame's attributes, whether it is a classic file or one of an enhanced file's many frames."""
 
+import math
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -14,6 +15,7 @@ from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.tag import Tag
 
 from sparsr._core.types import Array
+from sparsr.io.base import Refusal
 
 # The functional groups that say where a frame lies, what it shows and how it was acquired.
 _GROUPS = """
@@ -76,8 +78,13 @@ class Attributes:
         return "" if value is None else str(value).strip()
 
     def number(self, *names: Name) -> float | None:
-        value = self.get(*names)
-        return None if value is None else float(np.ravel(value)[0])
+        """Return an attribute that the pixels depend on, and so must not be malformed."""
+        if (value := self.get(*names)) is None:
+            return None
+        with suppress(ValueError):
+            if math.isfinite(number := float(np.ravel(value)[0])):
+                return number
+        raise Refusal(f"its {self._first_stated(names)} is not a number")
 
     def numbers(self, *names: Name) -> list[float]:
         """Return an optional attribute's values: none if it is malformed, as anonymisers leave."""
@@ -91,8 +98,14 @@ class Attributes:
         return next((number for number in self.numbers(*names) if number > 0), None)
 
     def vector(self, length: int, *names: Name) -> Array | None:
-        value = self.get(*names)
-        return None if value is None else np.array(value, dtype=float).reshape(length)
+        if (value := self.get(*names)) is None:
+            return None
+        with suppress(ValueError):
+            return np.array(value, dtype=float).reshape(length)
+        raise Refusal(f"its {self._first_stated(names)} is not {length} numbers")
+
+    def _first_stated(self, names: Iterable[Name]) -> Name:
+        return next(name for name in names if self.get(name) is not None)
 
     def words(self, *names: Name) -> tuple[str, ...]:
         value = self.get(*names) or ()

@@ -10,6 +10,7 @@ from pydicom import Dataset
 from pydicom.dataelem import RawDataElement
 
 from sparsr._core.keeping import kept
+from sparsr.io.base import Refusal
 from sparsr.io.dicom.attributes import Attributes, read_header
 from sparsr.io.dicom.frames import Frame, frames_in
 from sparsr.io.dicom.placement import placement_of
@@ -31,10 +32,10 @@ class _Remembered:
             self.count += len(frames)
 
 
-def read_frames(files: Sequence[Path]) -> tuple[list[Frame], list[Path]]:
-    """Return the frames in these files, and the files that are damaged."""
+def read_frames(files: Sequence[Path]) -> tuple[list[Frame], dict[Path, str]]:
+    """Return the frames in these files, and the damaged files, each with its flaw if known."""
     frames: list[Frame] = []
-    damaged: list[Path] = []
+    damaged: dict[Path, str] = {}
     bare: dict[Path, tuple[str, str]] = {}
     with kept("frames", None, lambda: nullcontext(_Remembered()), most=1) as remembered:
         for file in files:
@@ -47,13 +48,15 @@ def read_frames(files: Sequence[Path]) -> tuple[list[Frame], list[Path]]:
                     frames += (found := frames_in(dataset, file))
                     remembered.add(key, found)
                 elif _is_cut_short(dataset, file):
-                    damaged.append(file)
+                    damaged[file] = ""
                 elif _is_image(dataset):
                     bare[file] = _place_of(Attributes(dataset, 0))
+            except Refusal as refusal:
+                damaged[file] = str(refusal)
             except Exception:
                 # The library's message is not passed on, as it can quote a patient's details.
-                damaged.append(file)
-    return frames, damaged + _lost_slices(bare, frames)
+                damaged[file] = ""
+    return frames, damaged | dict.fromkeys(_lost_slices(bare, frames), "")
 
 
 def _version_of(file: Path) -> Hashable:

@@ -101,7 +101,7 @@ def chosen(request: Request) -> tuple[Series, Stack]:
         raise Refusal(series.problem)
     frames, damaged = read_frames(series.files)
     if damaged:
-        raise Refusal(f"{damaged[0].name} is missing, truncated or damaged")
+        raise Refusal(f"{min(damaged).name} is missing, truncated or damaged")
     wanted = set(series.frames)
     return series, stack_of([frame for frame in frames if (frame.file, frame.index) in wanted])
 

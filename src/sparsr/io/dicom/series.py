@@ -31,12 +31,12 @@ class Listing:
         parts = [sorted(part, key=_acquisition_order) for part in copies.distinct_series(parts)]
         self.frames: dict[Series, list[Frame]] = {}
         parts.sort(key=_listing_order)
-        spoilers, strays = _blamed(damaged, parts)
+        spoilers, strays = _blamed(list(damaged), parts)
         for part, own in zip(parts, spoilers, strict=True):
             series = _described(part, copies.of(part))
-            self.frames[_spoiled(series, own) if own else series] = part
+            self.frames[_spoiled(series, own, damaged) if own else series] = part
         for own in strays:
-            self.frames[_spoiled(Series("damaged", ()), own)] = []
+            self.frames[_spoiled(Series("damaged", ()), own, damaged)] = []
 
     def keyed(self, listed: Sequence[Series]) -> list[Series]:
         """Number the series that share a key, and say how they differ."""
@@ -121,14 +121,15 @@ def _blamed(
     return spoilers, list(strays.values())
 
 
-def _spoiled(series: Series, damaged: list[Path]) -> Series:
+def _spoiled(series: Series, damaged: list[Path], flaws: dict[Path, str]) -> Series:
+    flaw = flaws[damaged[0]] and f" ({flaws[damaged[0]]})"
     others = f", as are {len(damaged) - 1} more files" if damaged[1:] else ""
     return Series(
         series.key,
         series.frames + tuple((file, 0) for file in damaged),
         modality=series.modality,
         description=series.description,
-        problem=f"{damaged[0].name} is truncated or damaged{others}",
+        problem=f"{damaged[0].name} is truncated or damaged{flaw}{others}",
         copies=series.copies,
         image_type=series.image_type,
         is_grey=series.is_grey,

@@ -1,6 +1,7 @@
 """Putting a series' frames in order, as the slices and volumes of one image."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -73,12 +74,30 @@ class Stack:
                 f"its last volume has only {len(self.unfinished)} of {len(self.slices)} slices, "
                 "and is left out"
             )
+        if (stride := self._thinning) > 1:
+            notes.append(
+                f"its instance numbers and spacing suggest that only 1 in {stride} of its slices "
+                "is here, so the rest may be lost"
+            )
         if self.first.placement.basis == "location":
             notes.append(
                 "its slices state no position, so they are stacked by their location; its place "
                 "in the scanner is unknown, and its left and right may be wrong"
             )
         return notes
+
+    @property
+    def _thinning(self) -> int:
+        """The step of the instance numbers, if the slices are that many times too far apart.
+
+        Such a stack is even, and its slices are in their places, so it is no reason to refuse.
+        """
+        strides = {abs(a[0].number - b[0].number) for a, b in pairwise(self.slices)}
+        stated = self.first.slice_spacing or self.first.thickness
+        if len(strides) != 1 or not stated:
+            return 1
+        [stride], gap = strides, self.grid.step @ self.first.placement.normal
+        return stride if np.isclose(gap, stride * stated, rtol=0.05) else 1
 
 
 def stack_of(frames: list[Frame]) -> Stack:
