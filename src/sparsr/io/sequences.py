@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from sparsr.physics.saturation import broadening
+lazy from sparsr.physics.saturation import broadening  # only a gradient echo waits for Numba
 
 _ANGLES = (1, 90)  # degrees; a larger one is a refocusing pulse's
 _REPETITION_TIMES = (0.001, 100)  # seconds
