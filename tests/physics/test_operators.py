@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from sparsr import SparsrError
 from sparsr.physics import Axis, Observation, Problem, Profile, Separable, Slices, Stacked, noisy
+from sparsr.physics.axis import inverse_taps, sampling
 
 BLURS = ["bicubic", "box", "gaussian:0.8", "gaussian:1.5:6", "fwhm:0.75", "slice:0.8", "band:1"]
 ALL = [*BLURS, "band:0.5", "slice:0.1", "kernel:1:5:2:1"]
@@ -81,6 +82,21 @@ def test_data_consistency_gives_the_input_back(blur, shape, factors):
     y = random(shape)
     z = operator.make_consistent(random(operator.fine_shape, 1), y)
     assert np.allclose(operator.forward(z), y, atol=1e-4)
+
+
+@pytest.mark.parametrize("blur", ["bicubic", "box", "blend:0.4", "fwhm:1"])
+def test_a_short_filter_solves_long_axes_as_dense_matrices_do(blur):
+    operator = Separable.enlarging((300, 260), (2, 3), Profile.per_axis(blur, 2))
+    assert all(inverse_taps(axis) is not None for axis in operator.axes)
+    down, along = (sampling(axis).dense() for axis in operator.axes)
+    wanted = random(operator.coarse_shape)
+    given = down @ down.T @ wanted @ along @ along.T
+    assert np.allclose(operator.solve(given), wanted, atol=1e-4)
+
+
+@pytest.mark.parametrize("factor, blur", [(2, "fwhm:2"), (2.5, "box"), (3, "gaussian:1.5:6")])
+def test_a_wide_or_lopsided_profile_has_no_short_inverse(factor, blur):
+    assert inverse_taps(Axis.centred(300, round(300 * factor), factor, Profile.parse(blur))) is None
 
 
 def test_bicubic_matches_pillow_away_from_the_border():

@@ -16,6 +16,7 @@ ANTIALIAS = Profile("bicubic")
 _LONGEST_DENSE = 256  # beyond this, a cosine transform is quicker than a matrix of eigenvectors
 # The inverse of AU falls about fourfold a sample, and its series gains as much a round.
 _PREFILTER_REACH, _PREFILTER_ROUNDS = 7, 12
+_INVERSE_REACH, _ROUNDING = 16, 1e-6  # beyond so many samples, that of AA' must hold no more
 
 
 @dataclass(frozen=True)
@@ -161,6 +162,21 @@ class Spectrum:
             return (array.reshape(-1, len(matrix)) @ matrix.T).reshape(array.shape)
         stack = array.reshape(math.prod(array.shape[:axis]), len(matrix), -1)
         return (matrix @ stack).reshape(array.shape)
+
+
+@lru_cache(maxsize=32)
+def inverse_taps(axis: Axis) -> Array | None:
+    """(AA')^-1 as a short filter, where that is quicker than the cosine transform.
+
+    It is one if the axis is symmetric, and the profile narrow enough for it to die away.
+    """
+    if not (axis.is_symmetric and axis.is_local) or axis.coarse <= _LONGEST_DENSE:
+        return None
+    length = 4 * _INVERSE_REACH + 1
+    matrix = sampling(replace(axis, coarse=length, fine=round(length * axis.factor))).dense()
+    taps = np.linalg.pinv(matrix @ matrix.T, hermitian=True)[length // 2]
+    kept = np.abs(np.arange(length) - length // 2) <= _INVERSE_REACH
+    return taps[kept] if np.abs(taps[~kept]).sum() < _ROUNDING * taps.sum() else None
 
 
 @lru_cache(maxsize=32)

@@ -7,8 +7,16 @@ from functools import reduce
 import numpy as np
 
 from sparsr._core.types import Array, Shape
-from sparsr.physics.axis import Axis, interpolation, prefilter, resampling, sampling, spectrum
-from sparsr.physics.banded import Banded
+from sparsr.physics.axis import (
+    Axis,
+    interpolation,
+    inverse_taps,
+    prefilter,
+    resampling,
+    sampling,
+    spectrum,
+)
+from sparsr.physics.banded import Banded, convolved
 from sparsr.physics.operators import Operator
 from sparsr.physics.profile import Profile
 
@@ -94,7 +102,16 @@ class Separable(Operator):
         return fine
 
     def solve(self, coarse: Array, damping: float = 0.0) -> Array:
-        """Exactly, since AA' is diagonalised once for each axis."""
+        """Exactly, since AA' is inverted or diagonalised once for each axis."""
+        found = ((index, inverse_taps(self.axes[index])) for index in self._active())
+        filters = {index: taps for index, taps in found if taps is not None}
+        if damping or not filters or len(filters) < len(self._active()):
+            return self._solve_by_spectra(coarse, damping)
+        for index, taps in filters.items():
+            coarse = convolved(coarse, taps, [index])
+        return coarse
+
+    def _solve_by_spectra(self, coarse: Array, damping: float) -> Array:
         spectra = {index: spectrum(self.axes[index]) for index in self._active()}
         values = [
             spectra[index].values if index in spectra else np.ones(1, np.float32)
