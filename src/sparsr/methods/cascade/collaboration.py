@@ -16,7 +16,7 @@ import numpy as np
 from sparsr._core.jit import kernel, subkernel
 from sparsr._core.products import aligned_empty, aligned_zeros
 from sparsr._core.simd import LANES, load, splat, splat_at, store
-from sparsr._core.threads import parallel_map
+from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array, Shape
 from sparsr.geometry.patches import flat_indices
 
@@ -56,28 +56,25 @@ def nonlocal_detail(estimate: Array, cell: Shape, reach: Shape) -> Array:
     counts = _box(tuple(math.ceil(n / s) for n, s in zip(estimate.shape, cell, strict=True)))
     sides, margins = np.multiply(counts, cell).tolist(), np.add(cell, reach).tolist()
     axes = list(zip(estimate.shape, sides, margins, strict=True))
-    mirrored = np.pad(estimate, [(m, m + -n % side) for n, side, m in axes], "symmetric")
+    mirrored = np.pad(
+        np.ascontiguousarray(estimate), [(m, m + -n % side) for n, side, m in axes], "symmetric"
+    )
     shape = tuple(side + 2 * m for _, side, m in axes)
-    search, detail = _search(counts, cell, reach), np.empty(estimate.shape, np.float32)
+    search, detail = _search(counts, cell, reach), np.empty_like(mirrored)
+    starts = flat_indices([np.arange(0, n, side) for n, side, _ in axes], mirrored.shape)
+    rows = flat_indices([*map(np.arange, shape[:-1]), np.zeros(1, int)], mirrored.shape)
+    inner = flat_indices([m + np.arange(side) for _, side, m in axes[:-1]], shape[:-1])
 
-    def restore(corners: tuple[Shape, ...]) -> None:
-        canvas, sums = aligned_zeros(2, *shape, LANES)
-        boxes = np.stack([mirrored[_window(corner, shape)] for corner in corners])
-        canvas[..., : len(corners)] = np.moveaxis(boxes, 0, -1)
+    def restore(boxes: slice) -> None:
+        canvas, sums = aligned_zeros(2, len(rows), shape[-1], LANES)
+        _to_lanes(mirrored.ravel(), starts[boxes], rows, canvas)
         distances = aligned_empty(3, search.cells.shape[1], _GROUP * LANES)
         totals = aligned_zeros(*search.cells.shape, LANES)
         _gather_matches(canvas.ravel(), search, distances, totals, sums.ravel())
-        for lane, corner in enumerate(corners):
-            kept = detail[_window(corner, sides)]
-            kept[...] = sums[..., lane][_window(margins, kept.shape)]
+        _from_lanes(sums, inner, margins[-1], starts[boxes], rows, detail.ravel())
 
-    corners = itertools.product(*(range(0, n, side) for n, side, _ in axes))
-    parallel_map(restore, itertools.batched(corners, LANES, strict=False))
-    return detail
-
-
-def _window(corner: Shape, shape: Shape) -> tuple[slice, ...]:
-    return tuple(slice(start, start + n) for start, n in zip(corner, shape, strict=True))
+    parallel_map(restore, spans(len(starts), LANES))
+    return detail[tuple(slice(m, m + n) for n, _, m in axes)]
 
 
 def _box(counts: Shape) -> Shape:
@@ -112,6 +109,28 @@ def _search(counts: Shape, cell: Shape, reach: Shape) -> _Search:
         neighbours - neighbours[-1] // 2,
         (weights / (4 * weights.sum() * math.prod(cell) * _LEAST_DISTANCE)).astype(np.float32),
     )
+
+
+@kernel
+def _to_lanes(image: Array, starts: Array, rows: Array, canvas: Array) -> None:
+    """Copy the boxes at `starts` in the flat image, whose `rows` lie so far from there."""
+    for row in range(len(rows)):
+        for lane in range(len(starts)):
+            line = image[starts[lane] + rows[row] :]
+            for column in range(canvas.shape[1]):
+                canvas[row, column, lane] = line[column]
+
+
+@kernel
+def _from_lanes(
+    canvas: Array, inner: Array, margin: int, starts: Array, rows: Array, image: Array
+) -> None:
+    """Copy back the `inner` rows, without a `margin` at either end."""
+    for row in inner:
+        for lane in range(len(starts)):
+            line, own = image[starts[lane] + rows[row] + margin :], canvas[row, margin:]
+            for column in range(len(own) - margin):
+                line[column] = own[column, lane]
 
 
 @kernel
