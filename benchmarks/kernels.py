@@ -48,14 +48,14 @@ def hottest(scratch):
     # A stage spreads each chunk's codes while they are still in cache.
     codes = stage.codes(stage.coder.describe(views, chunks[0], key_contrast(0)))
     spreading = Spreading.of(stage.atoms, result.offsets)
-    by_place = np.random.default_rng(0).integers(8, size=2 * CHUNK, dtype=np.int32)
     shifts = math.pi * math.prod(r + 0.5 for r in layout.reach)
 
     def project():
-        for chunk in chunks:
-            responses = projection.respond(views[0], result.cells.runs(chunk)[0])
+        for chunk, own in zip(chunks, orientations, strict=True):
+            runs, places = result.cells.runs(chunk)
+            responses = projection.respond(views[0], runs)
             features = aligned_empty(len(responses) * BLOCK, stage.coder.features)
-            projection.oriented.write(responses, by_place, features, 0)
+            projection.oriented.write(responses, places, own, features, 0)
 
     def spread():
         for chunk, own in zip(chunks, orientations, strict=True):

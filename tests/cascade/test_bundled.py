@@ -11,6 +11,7 @@ from skimage import data
 
 import sparsr
 from sparsr.evaluation.metrics import psnr
+from sparsr.methods.cascade.stage import Coder, Stage
 
 PACKAGE = Path(sparsr.__file__).parent
 PHOTO = data.chelsea()[30:270, 100:340]
@@ -33,6 +34,19 @@ def test_photographs_beat_bicubic_at_any_factor(factor):
     coarse = sparsr.degrade(PHOTO[..., 1], factor)
     ours, plain = (sparsr.upscale(coarse, factor, method=m) for m in ("cascade", "bicubic"))
     assert psnr(ours, PHOTO[..., 1], 255) > psnr(plain, PHOTO[..., 1], 255) + 0.4
+
+
+@pytest.mark.parametrize("quality", ["fast", "balanced"])
+def test_leaving_out_flat_cells_costs_next_to_nothing(quality, monkeypatch):
+    truth, counts = data.camera()[40:280, 150:390], []
+    coarse, codes = sparsr.degrade(truth, 2), Stage.codes
+    monkeypatch.setattr(Stage, "codes", lambda *a: counts.append(len(a[1].places)) or codes(*a))
+    quick, restored = sparsr.upscale(coarse, 2, quality=quality), sum(counts)
+    describe = Coder.describe
+    monkeypatch.setattr(Coder, "describe", lambda *arguments: describe(*arguments[:4]))
+    thorough = sparsr.upscale(coarse, 2, quality=quality)
+    assert restored < 0.8 * (sum(counts) - restored)
+    assert psnr(quick, truth, 255) > psnr(thorough, truth, 255) - 0.01
 
 
 @pytest.mark.parametrize("factor, other", [(3, 4), (4, 3)])

@@ -90,7 +90,7 @@ def test_a_code_is_the_features_times_the_map_of_their_leaf():
     features, leaves = rng.normal(size=(150, 6)), rng.integers(9, size=70, dtype=np.int32)
     places = np.sort(rng.permutation(150)[:70])
     maps, scales = rng.integers(-127, 128, (9, 6, 32), np.int8), rng.random(9, np.float32)
-    cells = Description(None, leaves, features.astype("f4"), places)
+    cells = Description(None, leaves, features.astype("f4"), places, None)
     expected = np.einsum("i,if,ifr->ir", scales[leaves], features[places], maps[leaves])
     assert np.allclose(Stage(None, maps, scales, None).codes(cells), expected, atol=1e-3)
 
@@ -115,9 +115,8 @@ def test_projecting_by_parts_is_the_product_with_the_oriented_patch(drawn, is_sy
     projection = Projection.of(basis[:, 2:], basis[:, :2], layout.output, layout.factors)
     runs, places = natural.cells.runs(which)
     responses = projection.respond(by_phase, runs)
-    by_place = np.zeros(len(responses) * BLOCK, np.int32)
-    by_place[places] = orientations
-    projection.oriented.write(responses, by_place, found := np.empty((len(by_place), 7), "f4"), 1)
+    found = np.empty((len(responses) * BLOCK, 7), "f4")
+    projection.oriented.write(responses, places, orientations, found, 1)
     assert np.allclose(found[places, 1:5], rows @ basis[:, 2:], atol=2e-3)
     upright = projection.upright.in_blocks(responses)[places // BLOCK, :, places % BLOCK]
     assert np.allclose(upright, natural.read(which) @ basis[:, :2], atol=2e-3)

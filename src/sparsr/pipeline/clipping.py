@@ -9,7 +9,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from sparsr._core.jit import kernel, subkernel
+from sparsr._core.jit import inlined, kernel, subkernel
+from sparsr._core.lanes import at_least
 from sparsr._core.simd import LANES, load, padded, splat, store, total
 from sparsr._core.types import Array
 from sparsr.physics import Axis, Separable
@@ -72,15 +73,26 @@ def _mark_overshoot(fine: Array, bounds: Bounds, rows: Array, columns: Array, ou
     low, high, found = bounds[0] - _NOTICEABLE, bounds[1] + _NOTICEABLE, False
     for i in range(len(fine)):
         for start in range(0, fine.shape[1], _RUN):
-            run, beyond = fine[i, start : start + _RUN], 0
-            for j in range(len(run)):  # this loop is a few vector instructions
-                beyond += (run[j] < low) | (run[j] > high)
-            for j in range(len(run) if beyond else 0):
+            if _is_within(fine[i], start, low, high):
+                continue
+            run = fine[i, start : start + _RUN]
+            for j in range(len(run)):
                 overshoot = max(low - run[j], run[j] - high)
                 if overshoot > 0:
                     _mark(out, rows[i], columns[start + j], 2 if overshoot > _LARGE else 1)
                     found = True
     return found
+
+
+@inlined
+def _is_within(line: Array, start: int, low: np.float32, high: np.float32) -> bool:
+    """Whether there is a whole run from `start` on, and it keeps within the bounds."""
+    if start + _RUN > len(line):
+        return False
+    least = most = load(line, start)
+    for at in range(LANES, _RUN, LANES):
+        least, most = min(least, load(line, start + at)), max(most, load(line, start + at))
+    return at_least(least, splat(low)) & at_least(splat(high), most) == 2**LANES - 1
 
 
 @subkernel

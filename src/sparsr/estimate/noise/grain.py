@@ -74,12 +74,14 @@ def grain_features(power: Array) -> Array | None:
     """
     if len(power) < _FEWEST_FOR_GRAIN:
         return None
-    starts = [0, *(int(share * len(power)) for share in _FLATNESS)]
-    counts = np.diff([*starts, len(power)])[:, None]
+    starts = [int(share * len(power)) for share in _FLATNESS]
     spectra = []
     for half in (_HALF, ~_HALF):
         order = np.argsort(power @ (_RADIUS**2 * (half & _PICKING)).astype(np.float32))
-        spectra.append(np.add.reduceat(power[order], starts) / counts + _ROUNDING)
+        groups = np.split(power.take(order, axis=0), starts)
+        spectra.append(
+            np.array([np.ones(len(own), np.float32) @ own / len(own) for own in groups]) + _ROUNDING
+        )
     measured, picked = np.where(_HALF, *spectra[::-1]), np.where(_HALF, *spectra)
     levels = np.log(np.concatenate([measured, picked]) @ _means(_BANDS)).ravel()
     if floor_of(levels) < FAINTEST:

@@ -17,13 +17,18 @@ from sparsr.model import Model
 from sparsr.physics import Acquisition, Profile
 lazy from sparsr.methods.cascade.training import learn_stages
 
+# A third of a photograph's cells have less contrast than this, and in 8 bits their detail is mostly
+# rounded away. Leaving them out costs under 0.005 dB, on average over the training photographs.
+_FAINTEST = {"fast": 2 / 255, "balanced": 1.5 / 255, "best": 0.0}
+
 
 def _prepare(model: Model, parameters: CascadeParameters, quality: Quality) -> Cascade:
     for name, trained in model.parameters.items():
         if name != "balanced" and getattr(parameters, name, trained) != trained:
             raise SparsrError(f"the model was trained with {name}={trained}, which cannot change")
     stages = unpack(model, {"fast": 1, "balanced": parameters.balanced}.get(quality))
-    return Cascade(Profile.per_axis(model.blur, model.dimensions), stages)
+    faintest = _FAINTEST[quality] if parameters.rounded else 0.0
+    return Cascade(Profile.per_axis(model.blur, model.dimensions), stages, faintest)
 
 
 def _train(

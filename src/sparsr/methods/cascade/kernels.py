@@ -37,21 +37,33 @@ def _start(blocks: Array, place: int) -> int:
 
 
 @kernel
-def squash(keys: Array, contrast: float) -> None:
-    """`k / (|k| + contrast)` for each key, in place."""
+def squash(keys: Array, contrast: float, places: Array, shortest: float) -> Array:
+    """`k / (|k| + contrast)` for each key, in place.
+
+    Returns the indices of the `places` at which |k| was not below `shortest`.
+    """
+    lengths = np.empty(len(keys) * BLOCK, np.float32)
     for place in range(0, len(keys) * BLOCK, LANES):
         start, squares = _start(keys, place), splat(0.0)
         end = start + keys.shape[1] * BLOCK
         for at in range(start, end, BLOCK):
             squares += load(keys, at) * load(keys, at)
-        gain = splat(1.0) / (square_root(squares) + splat(contrast))
+        length = square_root(squares)
+        store(lengths, place, length)
+        gain = splat(1.0) / (length + splat(contrast))
         for at in range(start, end, BLOCK):
             store(keys, at, load(keys, at) * gain)
+    chosen, count = np.empty(len(places), np.intp), 0
+    for i in range(len(places)):
+        chosen[count] = i
+        count += not lengths[places[i]] < shortest
+    return chosen[:count]
 
 
 @kernel
 def choose_parents(
     keys: Array,
+    places: Array,
     offsets: Array,
     counts: Array,
     parts: Array,
@@ -59,22 +71,24 @@ def choose_parents(
     nodes: Array,
     scores: Array,
 ) -> None:
-    """For every place, the node of greatest `|key @ atom| + bonus`. See `tree._Parents`.
+    """For each of the places, the node of greatest `|key @ atom| + bonus`. See `tree._Parents`.
 
     `scores` is scratch (parts, parents, 16).
     """
     merits = np.empty(LANES, np.float32)
-    tags = merits.view(np.int32)
-    for place in range(0, len(nodes), LANES):
-        start, best = _start(keys, place), splat(0.0)
-        for turn in range(len(parts)):
-            for part in range(FLIPS):
-                own = offsets[turn, part, : counts[turn, part]]
-                _score(keys, start, own, parts[turn, part], scores[part])
-            best = max(best, _best_flip(scores, bonus, turn))
-        store(merits, 0, best)
-        for lane in range(LANES):  # a score that overflowed has lost its tag
-            nodes[place + lane] = min(~tags[lane] & _TAG_MASK, bonus.size - 1)
+    tags, scored = merits.view(np.int32), -1
+    for i, place in enumerate(places):
+        run = place // LANES
+        if run != scored:
+            start, best, scored = _start(keys, run * LANES), splat(0.0), run
+            for turn in range(len(parts)):
+                for part in range(FLIPS):
+                    own = offsets[turn, part, : counts[turn, part]]
+                    _score(keys, start, own, parts[turn, part], scores[part])
+                best = max(best, _best_flip(scores, bonus, turn))
+            store(merits, 0, best)
+        # A score that overflowed has lost its tag.
+        nodes[i] = min(~tags[place % LANES] & _TAG_MASK, bonus.size - 1)
 
 
 @inlined

@@ -65,13 +65,15 @@ class Terms(NamedTuple):
         _to_blocks(responses, self, blocks)
         return blocks
 
-    def write(self, responses: Array, orientations: Array, rows: Array, column: int) -> None:
-        """Put each place's coefficients, in its orientation, into its row from `column` on.
+    def write(
+        self, responses: Array, places: Array, orientations: Array, rows: Array, column: int
+    ) -> None:
+        """Put the coefficients at the `places`, in their orientations, in their rows from `column`.
 
         Zeros follow them, up to a multiple of four.
         """
         sums = aligned_zeros(padded(len(self.ends), 4), BLOCK)
-        _to_rows(responses, self, orientations, sums, rows, column)
+        _to_rows(responses, self, places, orientations, sums, rows, column)
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,18 +211,28 @@ def _split_plane(source: Array, start: int, offsets: Array) -> tuple:
 @kernel
 def _to_blocks(responses: Array, terms: Terms, blocks: Array) -> None:
     signs = np.empty((terms.signs.shape[1], BLOCK), np.float32)
-    _look_up(terms.signs, np.zeros(BLOCK, np.int32), signs)
+    for lane in range(BLOCK):
+        _look_up(terms.signs, 0, lane, signs)
     for block in range(len(responses)):
         _sum_terms(responses[block], terms, signs, blocks[block])
 
 
 @kernel
 def _to_rows(
-    responses: Array, terms: Terms, orientations: Array, sums: Array, rows: Array, column: int
+    responses: Array,
+    terms: Terms,
+    places: Array,
+    orientations: Array,
+    sums: Array,
+    rows: Array,
+    column: int,
 ) -> None:
-    signs, width = np.empty((terms.signs.shape[1], BLOCK), np.float32), rows.shape[1]
-    for block in range(len(responses)):
-        _look_up(terms.signs, orientations[block * BLOCK :], signs)
+    signs, width, i = np.zeros((terms.signs.shape[1], BLOCK), np.float32), rows.shape[1], 0
+    while i < len(places):
+        block = places[i] // BLOCK
+        while i < len(places) and places[i] // BLOCK == block:
+            _look_up(terms.signs, orientations[i], places[i] % BLOCK, signs)
+            i += 1
         _sum_terms(responses[block], terms, signs, sums)
         for lane in range(0, BLOCK, LANES):
             for axis in range(0, len(sums), 4):
@@ -232,11 +244,9 @@ def _to_rows(
 
 
 @inlined
-def _look_up(table: Array, orientations: Array, signs: Array) -> None:
-    for lane in range(BLOCK):
-        orientation = np.uintp(orientations[lane])
-        for kind in range(len(signs)):
-            signs[kind, lane] = table[orientation, kind]
+def _look_up(table: Array, orientation: int, lane: int, signs: Array) -> None:
+    for kind in range(len(signs)):
+        signs[kind, lane] = table[np.uintp(orientation), kind]
 
 
 @inlined

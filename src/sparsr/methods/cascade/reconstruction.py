@@ -23,10 +23,14 @@ _SPREADING = 0.95  # measured: at this distance, a cut changes the bundled model
 
 @dataclass(frozen=True, eq=False)
 class Cascade:
-    """Stages, and the profiles that they were trained for."""
+    """Stages, and the profiles that they were trained for.
+
+    A cell whose contrast is below `faintest` is left to interpolation and data consistency.
+    """
 
     profiles: tuple[Profile, ...]
     stages: tuple[Stage, ...]
+    faintest: float = 0.0
 
     def footprint(self, operator: Separable) -> Footprint:
         """A change spreads by a patch in each stage, but fades, and so goes as a random walk."""
@@ -47,7 +51,8 @@ class Cascade:
         read, contrast = self.as_trained(seen), key_contrast(seen.noise)
         estimate = read.operator.interpolate(read.data)
         for stage in track(self.stages, "Restoring"):
-            stage.add_detail(estimate, stage.coder.layout.inputs(read, estimate), contrast)
+            layout = stage.coder.layout
+            stage.add_detail(estimate, layout.inputs(read, estimate), contrast, self.faintest)
             estimate, read = consistent(seen, estimate), seen
         return estimate
 

@@ -17,18 +17,22 @@ from sparsr.methods.cascade.spreading import QUAD, Spreading
 from sparsr.methods.cascade.tree import Tree
 from sparsr.methods.cascade.windows import BLOCK, OrientedPatches
 
-CHUNK = 4096  # cells per call of a kernel: far more work than the call, yet it stays in cache
-_PIECE = 4 * CHUNK  # cells per task of a thread
+CHUNK = 8192  # cells per call of a kernel: far more work than the call, yet it stays in cache
+_PIECE = 2 * CHUNK  # cells per task of a thread
 _SPARE = 2  # columns: features come in twos, and are written in fours
 
 
 class Description(NamedTuple):
-    """Some cells' orientations and leaves, and the rows of `features` that are theirs."""
+    """Some cells' orientations and leaves, and the rows of `features` that are theirs.
+
+    `chosen` says which they are, among the cells that were asked for.
+    """
 
     orientations: Array
     leaves: Array
     features: Array
     places: Array
+    chosen: Array
 
     def rows(self) -> Array:
         """The cells' own features."""
@@ -59,20 +63,24 @@ class Coder:
         views = zip(self.bases, keys, self.layout.views.values(), strict=True)
         return [Projection.of(*view, self.layout.factors) for view in views]
 
-    def describe(self, views: list[OrientedPatches], which: slice, contrast: float) -> Description:
-        """Some consecutive cells, whose keys have half their full length at `contrast`."""
+    def describe(
+        self, views: list[OrientedPatches], which: slice, contrast: float, faintest: float = 0.0
+    ) -> Description:
+        """Some consecutive cells, but for those whose contrast is below `faintest`.
+
+        Their keys have half their full length at `contrast`.
+        """
         runs, places = views[0].cells.runs(which)
         responses = [p.respond(v, runs) for p, v in zip(self.projections, views, strict=True)]
         keys = self.projections[0].upright.in_blocks(responses[0])
-        kernels.squash(keys, contrast)
+        chosen = kernels.squash(keys, contrast, places, faintest)
+        places = places[chosen]
         orientations, leaves = self.tree.classify(keys, places)
-        by_place, column = np.zeros(len(keys) * BLOCK, np.int32), 0
-        by_place[places] = orientations
-        features = aligned_empty(len(by_place), self.features + _SPARE)
+        features, column = aligned_empty(len(keys) * BLOCK, self.features + _SPARE), 0
         for projection, own, basis in zip(self.projections, responses, self.bases, strict=True):
-            projection.oriented.write(own, by_place, features, column)
+            projection.oriented.write(own, places, orientations, features, column)
             column += basis.shape[1]
-        return Description(orientations, leaves, features, places)
+        return Description(orientations, leaves, features, places, chosen)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +96,10 @@ class Stage:
     scales: Array
     atoms: Array
 
-    def add_detail(self, estimate: Array, views: list[OrientedPatches], contrast: float) -> None:
-        """Add every cell's detail to the estimate."""
+    def add_detail(
+        self, estimate: Array, views: list[OrientedPatches], contrast: float, faintest: float = 0.0
+    ) -> None:
+        """Add the detail of every cell whose contrast is not below `faintest`."""
         canvas = self.coder.layout.canvas(estimate.shape)
         spreading = Spreading.of(self.atoms, canvas.offsets)
 
@@ -99,8 +109,8 @@ class Stage:
             flat = np.zeros(len(slabs) * canvas.slab_size + QUAD, np.float32)
             for first in range(piece.start, piece.stop, CHUNK):
                 chunk = slice(first, min(first + CHUNK, piece.stop))
-                cells = self.coder.describe(views, chunk, contrast)
-                starts = canvas.starts[chunk] - slabs.start * canvas.slab_size
+                cells = self.coder.describe(views, chunk, contrast, faintest)
+                starts = canvas.starts[chunk][cells.chosen] - slabs.start * canvas.slab_size
                 spreading.add(self.codes(cells), cells.orientations, starts, flat)
             return slabs, flat
 

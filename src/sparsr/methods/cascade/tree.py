@@ -45,11 +45,11 @@ class _Parents:
         self.parts = widened(np.take_along_axis(parts, axes[..., None], axis=2), TILE_ROWS)
         self.bonus = _bonus(by_flip)
 
-    def choose(self, keys: Array) -> Array:
-        nodes = np.empty(len(keys) * BLOCK, np.int32)
+    def choose(self, keys: Array, places: Array) -> Array:
+        nodes = np.empty(len(places), np.int32)
         scores = aligned_empty(FLIPS, self.parts.shape[3], LANES)
         kernels.choose_parents(
-            keys, self.offsets, self.counts, self.parts, self.bonus, nodes, scores
+            keys, places, self.offsets, self.counts, self.parts, self.bonus, nodes, scores
         )
         return nodes
 
@@ -95,7 +95,7 @@ class Tree:
     def classify(self, keys: Array, places: Array) -> tuple[Array, Array]:
         """The orientation and the leaf at each of the places in some blocks of keys."""
         parents, children = self._layers
-        nodes = parents.choose(keys)[places]
+        nodes = parents.choose(keys, places)
         children.descend(keys, places, nodes)
         orientations = nodes // self.leaves
         return orientations, nodes - orientations * self.leaves
