@@ -114,6 +114,15 @@ def test_an_archive_past_the_limits_is_refused_unopened(limit, value, tmp_path, 
         io.load(archive)
 
 
+def test_a_tar_is_known_by_its_contents_and_checked_by_its_checksum(tmp_path):
+    folder = write(tmp_path / "in", slices())
+    assert_array_equal(io.load(packed(folder, "tar").rename(tmp_path / "a.tgz")).pixels, truth())
+    data = (archive := packed(folder, "gztar")).read_bytes()
+    archive.write_bytes(data[:-8] + bytes(4) + data[-4:])
+    with pytest.raises(SparsrError, match="damaged"):
+        io.load(archive)
+
+
 def test_a_tar_cut_between_two_files_is_refused(tmp_path):
     archive = packed(write(tmp_path / "in", slices()), "tar")
     with tarfile.open(archive) as opened:

@@ -16,7 +16,7 @@ from sparsr.io.dicom.frames import Frame, frames_in
 from sparsr.io.dicom.placement import placement_of
 from sparsr.io.dicom.storage import PIXEL_KEYWORDS
 
-_MOST_REMEMBERED_FRAMES = 20_000  # about 60 MB; the files of further ones are parsed twice
+_MOST_REMEMBERED_FRAMES = 20_000  # about 70 MB; the files of further ones are parsed twice
 
 
 @dataclass
