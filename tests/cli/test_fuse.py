@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from anatomies import AXIAL, CORONAL, SAGITTAL, T2, distance, grid, head, pose, scan
-from commands import contents, sparsr
+from commands import contents, sparsr, write_picture
 from dicom_builders import image, read, write
 from nibabel.affines import apply_affine
 
 from sparsr import load, save
+from sparsr.batch.fusing import find_stacks
 
 MOTION = pose((3, -2, 4), (2, -3, 1))
 MARKUP = "<img src=x>Roe_Ann.nii"
@@ -58,6 +59,15 @@ def as_series(stack, folder, number, world="1.2.826.3"):
         for k in range(stack.shape[2])
     ]
     return write(Path(folder), files, prefix=f"s{number}_")
+
+
+def test_a_mask_or_a_preview_among_the_inputs_is_no_stack(stacks):
+    def found(*arguments):
+        return [source.key or source.path.name for source in find_stacks(*arguments).sources]
+
+    assert found(["[ac]*.nii"], [], "./cor.nii") == ["ax.nii"]
+    write_picture(as_series(stacks["ax.nii"], "study", 5) / "preview.jpg")
+    assert found(["cor.nii", "study"], ["5"], None) == ["5", "cor.nii"]
 
 
 def test_it_fuses_and_tells_of_every_stack(stacks):

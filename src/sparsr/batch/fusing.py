@@ -21,13 +21,25 @@ from sparsr.image import Image
 _OPTIONS = ("spacing", "like", "align", "guide", "quality", "denoise", "max_memory", "threads")
 
 
-def find_stacks(inputs: Sequence[str], keys: Sequence[str]) -> Found:
-    """In the order given. `keys` choose among DICOM series, and put them first, in their order."""
+def find_stacks(inputs: Sequence[str], keys: Sequence[str], mask: str | None) -> Found:
+    """In the order given. `keys` choose among DICOM series, and put them first, in their order.
+
+    The mask is no stack, though a pattern or a folder of stacks is likely to take it in.
+    """
     found = find_sources(inputs)
+    others = [
+        own for own in found.sources if not mask or own.path.resolve() != Path(mask).resolve()
+    ]
+    found.sources = others or found.sources
     if not keys:
         return found
     found.check_has(keys)
-    chosen = [s for key in (*dict.fromkeys(keys), None) for s in found.sources if s.key == key]
+    given = set(map(Path, inputs))
+    # What else lies in a DICOM folder, such as a preview, was not asked for.
+    asked = [
+        s for s in found.sources if s.key or s.path in given or given.isdisjoint(s.path.parents)
+    ]
+    chosen = [s for key in (*dict.fromkeys(keys), None) for s in asked if s.key == key]
     return replace(found, sources=chosen)
 
 

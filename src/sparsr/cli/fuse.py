@@ -82,7 +82,7 @@ def fuse(
         max_memory=max_memory,
         threads=threads,
     )
-    stacks = find_stacks(inputs, separated(series))
+    stacks = find_stacks(inputs, separated(series), mask)
     task = FusionTask(
         options,
         overwrite,
