@@ -46,6 +46,14 @@ def test_omp_equals_scikit_learn(dtype, tolerance):
     np.testing.assert_allclose(codes.toarray(), expected, atol=tolerance)
 
 
+@pytest.mark.parametrize("count", [1, 31, 33, 64, 257, 299])
+def test_the_gram_matrix_is_whole_at_any_size(count):
+    _, atoms = problem(1, count, 7)
+    dictionary = Dictionary(atoms)
+    np.testing.assert_allclose(dictionary.gram[:, :count], atoms @ atoms.T, atol=1e-6)
+    assert not dictionary.gram[:, count : dictionary.columns.shape[1]].any()
+
+
 def test_oomp_equals_a_search_over_every_extension():
     signals, atoms = problem(10, 40)
     for signal, code in zip(signals, oomp(signals, atoms, 5).toarray(), strict=True):
@@ -57,18 +65,20 @@ def test_oomp_equals_a_search_over_every_extension():
 
 
 @pytest.mark.parametrize("prune", [False, True])
-def test_romp_equals_the_algorithm_written_plainly(prune):
-    signals, atoms = problem(40)
-    for signal, code in zip(signals, romp(signals, atoms, 4, prune=prune).toarray(), strict=True):
+@pytest.mark.parametrize("sparsity", [4, 11])
+def test_romp_equals_the_algorithm_written_plainly(sparsity, prune):
+    signals, atoms = problem(40, dimension=5 * sparsity)
+    codes = romp(signals, atoms, sparsity, prune=prune).toarray()
+    for signal, code in zip(signals, codes, strict=True):
         support, expected = [], np.zeros(len(atoms))
-        for _ in range(4):
-            if len(support) < 8:
+        for _ in range(sparsity):
+            if len(support) < 2 * sparsity:
                 sizes = np.abs(atoms @ (signal - expected @ atoms))
-                leaders = np.argsort(-sizes)[:4]
-                support += list(leaders[best_comparable_subset(sizes[leaders])])
+                leaders = np.argsort(-sizes)[:sparsity]
+                support += list(leaders[slice(*comparable_run.py_func(sizes[leaders], sparsity))])
                 expected = fitted(signal, atoms, support)
         if prune:
-            expected = fitted(signal, atoms, np.argsort(-np.abs(expected))[:4])
+            expected = fitted(signal, atoms, np.argsort(-np.abs(expected))[:sparsity])
         np.testing.assert_allclose(code, expected, atol=1e-10)
 
 
@@ -83,6 +93,11 @@ def test_a_round_of_romp_finds_the_leaders_among_many_atoms(sparsity):
         leaders = np.argsort(-sizes)[:sparsity]
         run = slice(*comparable_run.py_func(sizes[leaders], sparsity))
         assert code[leaders[run]].all()
+
+
+@pytest.mark.parametrize("signal", [[2.0, 1.0, 0.1], [1.0, 2.0, 0.1]])
+def test_half_the_greatest_correlation_is_comparable_in_either_order(signal):
+    assert romp([signal], np.eye(3), 3, tol=2).indices.tolist() == [0, 1]
 
 
 @given(st.lists(st.integers(1, 20), min_size=1, max_size=9))

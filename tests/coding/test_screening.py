@@ -47,9 +47,10 @@ def test_lanes_are_ranked_ties_and_all():
 
 
 @PURSUITS
-def test_atoms_that_16_bits_cannot_tell_apart_are_told_apart(solve):
+@pytest.mark.parametrize("kinds", [np.arange(200) // 10, np.arange(64) % 16], ids=["runs", "lanes"])
+def test_atoms_that_16_bits_cannot_tell_apart_are_told_apart(solve, kinds):
     rng = np.random.default_rng(0)
-    atoms = unit(np.repeat(unit(rng.normal(size=(20, 30))), 10, 0) + rng.normal(0, 2e-5, (200, 30)))
+    atoms = unit(unit(rng.normal(size=(20, 30)))[kinds] + rng.normal(0, 2e-5, (len(kinds), 30)))
     signals = unit(rng.normal(size=(24, 30)))
     sizes = np.abs(signals.astype(float) @ atoms.T)
     chosen = solve(signals, atoms, 1).indices

@@ -78,28 +78,34 @@ def backward(factor: Array, count: int, z: Array, solution: Array) -> None:
 
 @inlined
 def solve_stably(
-    factor: Array, count: int, z: Array, signal: Array, atoms: Array, support: Array, code: Array
+    system: tuple[Array, Array, Array],
+    count: int,
+    signal: Array,
+    atoms: Array,
+    support: Array,
+    code: Array,
 ) -> int:
     """`backward` for a unit signal, dropping the last atoms while they are ill-conditioned.
 
     Atoms can be nearly dependent as a set although no single pivot is small. The coefficients are
     then large, and the residual exceeds that predicted for one atom fewer. Returns the count kept.
+
+    `system` is the factor, z, and the squared errors predicted for 0, 1, 2... atoms.
     """
+    factor, z, errors = system
     while True:
         backward(factor, count, z, code)
-        energy, predicted = 0.0, 1.0
+        energy = 0.0
         for i in range(count):
             energy += code[i] ** 2
         if energy < _SAFE_ENERGY:
             return count
-        for i in range(count - 1):
-            predicted -= z[i] ** 2
         error = 0.0
         for j in range(len(signal)):
             residual = np.float64(signal[j])
             for i in range(count):
                 residual -= code[i] * atoms[support[i], j]
             error += residual * residual
-        if error <= predicted + 1e-6:
+        if error <= errors[count - 1] + 1e-6:
             return count
         count -= 1

@@ -13,9 +13,17 @@ from scipy.sparse import csr_array
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.jit import kernel
-from sparsr._core.products import TILE_ROWS, aligned_empty, aligned_zeros, multiply
+from sparsr._core.products import (
+    TILE_ROWS,
+    TILE_WIDTH,
+    aligned_empty,
+    aligned_zeros,
+    multiply,
+    store_rows,
+    tile,
+)
 from sparsr._core.short_products import panels
-from sparsr._core.simd import LANES, padded
+from sparsr._core.simd import LANES, load, padded, store_columns
 from sparsr._core.threads import parallel_map, spans, using_threads
 from sparsr._core.types import Array
 from sparsr.coding.inputs import as_rows, unit_rows
@@ -50,7 +58,12 @@ class Dictionary:
         self.unit = single(unit)
         self.columns = aligned_zeros(rows.shape[1], padded(len(rows), GROUP))
         self.columns[:, : len(rows)] = unit.T
-        self.gram = self.correlations(self.unit)
+        gram = self.blank_rows(padded(len(rows)))
+        parallel_map(
+            lambda span: _fill_gram(self.unit, self.columns, gram, span.start, span.stop),
+            spans(len(rows), 8 * TILE_SIGNALS),
+        )
+        self.gram = gram[: len(rows)]
 
     def __len__(self) -> int:
         return len(self.atoms)
@@ -67,12 +80,12 @@ class Dictionary:
     def panels(self) -> Array:
         return panels(self.columns)
 
-    def blank_rows(self, count: int) -> Array:
-        """Unset float32 rows with a place for each of `columns`, and one vector to spare.
+    def blank_rows(self, count: int, spare: int = LANES) -> Array:
+        """Unset float32 rows with a place for each of `columns`, and some to `spare`.
 
         Rows a power of two apart would evict each other from the cache.
         """
-        return aligned_empty(count, self.columns.shape[1] + LANES)
+        return aligned_empty(count, self.columns.shape[1] + spare)
 
     def correlations(self, unit: Array) -> Array:
         """The float32 products of `unit_rows` with the unit atoms, in `blank_rows`."""
@@ -143,6 +156,25 @@ def code_in_blocks(
 def _correlate(unit: Array, columns: Array, out: Array) -> None:
     for first in range(0, len(unit), TILE_SIGNALS):
         multiply(unit[first:], columns, out[first:], min(TILE_SIGNALS, len(unit) - first))
+
+
+@kernel
+def _fill_gram(unit: Array, columns: Array, gram: Array, start: int, stop: int) -> None:
+    """Compute rows of the Gram matrix from the diagonal on, and mirror them into its columns."""
+    step, width = unit.shape[1], gram.shape[1]
+    for first in range(start, stop, TILE_SIGNALS):
+        rows = range(first, min(first + TILE_SIGNALS, stop), TILE_ROWS)
+        for column in range(first, columns.shape[1], TILE_WIDTH):
+            for row in rows:
+                at = row * step
+                sums = tile(unit, (at, at + step, at + 2 * step, at + 3 * step), columns, column)
+                store_rows(gram, row * width + column, width, sums)
+        for column in range(first + TILE_SIGNALS, len(gram), LANES):
+            for row in rows:
+                at = row * width + column
+                a, b = load(gram, at), load(gram, at + width)
+                c, d = load(gram, at + 2 * width), load(gram, at + 3 * width)
+                store_columns(gram, column * width + row, width, (a, b, c, d))
 
 
 @kernel

@@ -16,12 +16,15 @@ from scipy.sparse import csr_array
 from sparsr._core.checks import check_amount, check_count
 from sparsr._core.types import Array
 from sparsr.coding.dictionary import Dictionary, Supports, code_in_blocks, single
+from sparsr.coding.elimination import Factors
 from sparsr.coding.orthogonal import SPARE_ROWS, pursue
 from sparsr.coding.refit import refit
 from sparsr.coding.regularised import pursue_regularised
 from sparsr.coding.screening import Screen
 
 _BLOCK = 2048  # signals in one task: so many that the Python around each call costs little
+# A load waits for a recent store that is a multiple of 4 KB away, so rows of scratch are offset.
+_STAGGER = 128
 # Float32 starts to mistake the best atom below this pivot, or this squared error of a unit signal.
 _SMALL_PIVOT, _SMALL_ERROR = 1e-3, 1e-8
 _NO_ERROR = 1e-14  # float64 cannot tell less from zero
@@ -119,7 +122,8 @@ def _regularised(
 ) -> Supports:
     found = Supports.empty(len(unit), min(3 * sparsity - 1, *dictionary.atoms.shape))
     atoms, gram, screen, scratch = _prepared(dictionary, unit, 1)
-    pursue_regularised(unit, tols, atoms, gram, screen, sparsity, prune, scratch[0], found)
+    factors = Factors.empty(found.atoms.shape[1])
+    pursue_regularised(unit, tols, atoms, gram, screen, sparsity, prune, scratch[0], factors, found)
     return found
 
 
@@ -128,7 +132,8 @@ def _prepared(
 ) -> tuple[Array, Array, Screen | None, Array]:
     """The unit atoms, their Gram matrix, a screen and rows of scratch, in the signals' type."""
     if unit.dtype == np.float32:
-        return dictionary.unit, dictionary.gram, Screen.of(dictionary), dictionary.blank_rows(rows)
+        scratch = dictionary.blank_rows(rows, _STAGGER)
+        return dictionary.unit, dictionary.gram, Screen.of(dictionary), scratch
     return dictionary.precise_unit, dictionary.precise_gram, None, np.empty((rows, len(dictionary)))
 
 
@@ -147,6 +152,7 @@ def _code(
     def solve(unit: Array, lengths: Array, dictionary: Dictionary) -> Supports:
         with np.errstate(divide="ignore", over="ignore", under="ignore"):
             tols = float(tol) / lengths / lengths if tol else np.full(len(unit), -np.inf)
+        tols[lengths == 0] = np.inf
         most = min(int(sparsity), len(dictionary))
         found = choose(single(unit), tols, dictionary, most)
         if unit.dtype == np.float64:

@@ -14,12 +14,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparsr._core.jit import inlined, kernel, subkernel
-from sparsr._core.simd import LANES, greatest, load, splat, store
+from sparsr._core.simd import LANES, load, prefetch, splat, store
 from sparsr._core.types import Array
 from sparsr.coding.cholesky import least_correlation, least_pivot, solve_stably
 from sparsr.coding.dictionary import Supports
 from sparsr.coding.passes import GROUP, VECTORS, dot, subtract_group, subtract_rows
-from sparsr.coding.screening import Screen, bound, correlate, fetch_row, note_peak, shortlist
+from sparsr.coding.screening import (
+    AHEAD,
+    Screen,
+    bound,
+    correlate,
+    favourite,
+    fetch_row,
+    note_peak,
+    shortlist,
+    tag,
+)
 
 SPARE_ROWS = 3  # of scratch, before those of the v_t
 
@@ -40,7 +50,16 @@ class _Work(NamedTuple):
     weights: Array  # the v_u[k]
     factor: Array
     z: Array
+    errors: Array  # the squared errors on 0, 1, 2... atoms
     candidates: Array
+
+
+class _Choice(NamedTuple):
+    """An atom, or -1 for none, with its exact correlation and score."""
+
+    atom: int
+    correlation: float
+    score: float
 
 
 @kernel
@@ -70,7 +89,8 @@ def pursue(
         np.empty(sparsity, gram.dtype),
         np.empty((sparsity, sparsity)),
         np.empty(sparsity),
-        np.arange(len(atoms)).astype(np.uint32),
+        np.ones(sparsity + 1),
+        np.arange(len(atoms) + 1).astype(np.uint32),
     )
     _pursue_each(unit, tols, screen, optimised, scratch[2], work, found)
 
@@ -85,7 +105,7 @@ def _pursue_each(
     work: _Work,
     found: Supports,
 ) -> None:
-    top, slack, wasted = 0.0, 0.0, 0
+    tops, slack, wasted = splat(0.0), 0.0, 0
     for i in range(len(unit)):
         signal, support, divisors = unit[i], found.atoms[i], work.whole
         if screen is None:
@@ -93,109 +113,116 @@ def _pursue_each(
                 correlations[j] = dot(signal, work.atoms[j])
         else:
             correlations, slack = correlate(screen, unit, i, slack, wasted)
-            top = _begin(screen, correlations, slack)
-        count, error = int(np.intp(0)), 1.0  # a literal 0 would compile the callees twice
-        while error > tols[i]:
-            scores = correlations, slack, divisors, top
-            atom, correlation, checked = _choose(screen, scores, signal, count, work)
-            wasted += checked - 1
-            if atom < 0 or not _accept(atom, correlation, count, work):
+            tops = _begin(screen, correlations, slack)
+        count = int(np.intp(0))  # a literal 0 would compile the callees twice
+        while work.errors[count] > tols[i]:
+            scores = correlations, slack, divisors, tops
+            best, rivals = _choose(screen, scores, signal, count, work)
+            wasted += rivals
+            if best.atom < 0 or not _accept(best, count, work):
                 break
-            support[count] = atom
-            error -= work.z[count] ** 2
+            support[count] = best.atom
             t, count = count, count + 1
-            if count == len(support) or error <= tols[i]:
+            if count == len(support) or work.errors[count] <= tols[i]:
                 break
             if screen is None:
-                _advance_plainly(atom, t, correlations, divisors, work)
+                _advance_plainly(best.atom, t, correlations, divisors, work)
             elif optimised:
-                top = _advance(screen, atom, t, correlations, slack, divisors, work)
+                tops = _advance(screen, best.atom, t, correlations, slack, divisors, work)
             else:
-                top = _advance(screen, atom, t, correlations, slack, None, work)
+                tops = _advance(screen, best.atom, t, correlations, slack, None, work)
             divisors = work.outside if optimised else work.whole
-        code = found.values[i]
-        found.counts[i] = solve_stably(
-            work.factor, count, work.z, signal, work.atoms, support, code
-        )
+        system = work.factor, work.z, work.errors
+        found.counts[i] = solve_stably(system, count, signal, work.atoms, support, found.values[i])
 
 
 @inlined
 def _choose(
     screen: Screen | None,
-    scores: tuple[Array, float, Array, float],
+    scores: tuple[Array, float, Array, Any],
     signal: Array,
-    count: int,
+    t: int,
     work: _Work,
-) -> tuple[int, float, int]:
-    """The best atom or -1, its exact correlation, and how many atoms had to be checked.
+) -> tuple[_Choice, int]:
+    """The best atom for step t, and how many rivals of the screen's favourite had to be checked.
 
-    The screen's scores are upper bounds, so an atom that is not shortlisted cannot beat one whose
-    exact score reaches the floor. If none does, the floor comes down to the best of them.
+    The screen's scores are upper bounds, so only an atom whose score there reaches the favourite's
+    exact one can beat it.
     """
-    correlations, slack, divisors, top = scores
-    chosen, its_correlation, best, checked = -1, 0.0, least_correlation(work.gram) ** 2, 0
-    floor = max(max(0.9999 * math.sqrt(top) - 4 * slack, 0) ** 2, best)
-    while True:
-        length = len(work.atoms)
-        if screen is not None:
-            length = shortlist(screen, correlations, slack, divisors, floor, work.candidates)
-        for index in range(length):
-            atom = work.candidates[index]
-            energy = divisors[atom] + least_pivot(work.gram)
-            beaten = (abs(correlations[atom]) + slack) ** 2 < best * energy
-            if beaten or divisors[atom] <= 0 or atom == chosen:
-                continue
-            correlation = np.float64(dot(signal, work.atoms[atom]))
-            if checked == 0 and count + 1 < len(work.z):  # most often, the first is the only one
-                fetch_row(work.gram, atom)
-            checked += 1
-            for t in range(count):
-                correlation -= work.z[t] * work.basis[t, atom]
-            score = correlation**2 / energy
-            if score > best or (score == best and atom < chosen):
-                chosen, its_correlation, best = atom, correlation, score
-        if best >= floor:
-            return chosen, its_correlation, checked
-        floor = best
+    correlations, slack, divisors, tops = scores
+    best = _Choice(-1, 0.0, least_correlation(work.gram) ** 2)
+    length, rivals = len(work.atoms), 0
+    if screen is not None:
+        atom = favourite(screen, tops, correlations, slack, divisors)
+        best = _better(best, atom, signal, t, divisors, work)
+        if t + 1 < len(work.z):
+            fetch_row(work.gram, atom)
+        length = shortlist(screen, correlations, slack, divisors, best.score, work.candidates)
+    for index in range(length):
+        atom = work.candidates[index]
+        energy = divisors[atom] + least_pivot(work.gram)
+        hopeful = (abs(correlations[atom]) + slack) ** 2 >= best.score * energy
+        if hopeful and divisors[atom] > 0 and atom != best.atom:
+            best, rivals = _better(best, atom, signal, t, divisors, work), rivals + 1
+    return best, rivals
 
 
 @inlined
-def _accept(atom: int, correlation: float, t: int, work: _Work) -> bool:
+def _better(
+    best: _Choice, atom: int, signal: Array, t: int, divisors: Array, work: _Work
+) -> _Choice:
+    """`best`, or `atom` if its exact score is greater. A tie goes to the earlier atom."""
+    k = np.uintp(atom)
+    if divisors[k] <= 0:
+        return best
+    correlation = np.float64(dot(signal, work.atoms[k]))
+    for u in range(np.uintp(t)):
+        correlation -= work.z[u] * work.basis[u, k]
+    score = correlation**2 / (divisors[k] + least_pivot(work.gram))
+    if score > best.score or (score == best.score and atom < best.atom):
+        return _Choice(int(np.intp(atom)), correlation, score)
+    return best
+
+
+@inlined
+def _accept(choice: _Choice, t: int, work: _Work) -> bool:
     """Fill row t of the Cholesky factor, and z_t. Return whether the atom is outside the span."""
     energy = 1.0
     for u in range(t):
-        work.factor[t, u] = work.weights[u] = work.basis[u, atom]
+        work.factor[t, u] = work.weights[u] = work.basis[u, np.uintp(choice.atom)]
         energy -= work.factor[t, u] ** 2
     work.factor[t, t] = 1 / math.sqrt(energy)
-    work.z[t] = correlation * work.factor[t, t]
+    work.z[t] = choice.correlation * work.factor[t, t]
+    work.errors[t + 1] = work.errors[t] - work.z[t] ** 2
     return energy >= least_pivot(work.gram)
 
 
 @inlined
-def _begin(screen: Screen, correlations: Array, slack: float) -> float:
-    """Score the atoms for the first step. Return the top score."""
-    tops = splat(0.0)
+def _begin(screen: Screen, correlations: Array, slack: float) -> Any:
+    """Score the atoms for the first step. Return the top scores, for `favourite`."""
+    tops = tag(splat(0.0), 0)
     for group in range(0, screen.width, GROUP):
         sizes = abs(load(correlations, group))
         for vector in range(1, VECTORS):
             sizes = max(sizes, abs(load(correlations, group + vector * LANES)))
-        tops = max(tops, note_peak(screen, group, bound(sizes, slack)))
-    return greatest(tops)
+        tops = max(tops, tag(note_peak(screen, group, bound(sizes, slack)), group))
+    return tops
 
 
 @inlined
 def _advance(
     screen: Screen, atom: int, t: int, correlations: Array, slack: float, before: Any, work: _Work
-) -> float:
-    """Find v_t, update c, and score the atoms, all in one pass. Return the top score.
+) -> Any:
+    """Find v_t, update c, and score the atoms, all in one pass. Return what `_begin` does.
 
     OOMP also updates q, from its values `before`. OMP passes None.
     """
     products, basis = work.gram[atom], work.basis
-    tops, step, scale = splat(0.0), splat(work.z[t]), splat(work.factor[t, t])
+    tops, step, scale = tag(splat(0.0), 0), splat(work.z[t]), splat(work.factor[t, t])
     for group in range(0, screen.width, GROUP):
         at, peak = group, splat(0.0)
         for unscaled in subtract_group(products, basis, work.steps, work.weights, t, group):
+            prefetch(products, at + AHEAD)
             along = unscaled * scale
             correlation = load(correlations, at) - step * along
             store(basis, t * basis.shape[1] + at, along)
@@ -207,8 +234,9 @@ def _advance(
                 store(work.outside, at, energy)
                 peak = max(peak, bound(correlation, slack) / energy)
             at += LANES
-        tops = max(tops, note_peak(screen, group, bound(peak, slack) if before is None else peak))
-    return greatest(tops)
+        peak = note_peak(screen, group, bound(peak, slack) if before is None else peak)
+        tops = max(tops, tag(peak, group))
+    return tops
 
 
 @inlined

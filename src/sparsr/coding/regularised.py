@@ -5,16 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsr._core.jit import inlined, kernel, subkernel
+from sparsr._core.jit import inlined, kernel, scalar, subkernel
 from sparsr._core.lanes import at_least, count_bits, nth_greatest
 from sparsr._core.simd import LANES, greatest, load, splat, store
 from sparsr._core.types import Array
-from sparsr.coding.cholesky import extend, forward, least_correlation, solve_stably
-from sparsr.coding.dictionary import Supports
+from sparsr.coding.cholesky import least_correlation, solve_stably
+from sparsr.coding.dictionary import MOST_ATOMS, Supports
+from sparsr.coding.elimination import Factors, admit
 from sparsr.coding.passes import GROUP, dot, subtract_group
 from sparsr.coding.screening import Screen, bound, correlate, fetch_row, note_peak, shortlist
 
 _BISECTIONS = 10
+_ATOM_BITS = MOST_ATOMS - 1
 
 
 class _Work(NamedTuple):
@@ -24,12 +26,9 @@ class _Work(NamedTuple):
     gram: Array
     correlations: Array  # of every atom with the residual, roughly
     candidates: Array
+    products: Array  # of each candidate with the signal
     leaders: Array  # the atoms most correlated with the residual, in falling order
     sizes: Array  # of those correlations
-    products: Array  # of the leaders with the signal
-    admitted: Array  # the same products, for the atoms of the support
-    factor: Array
-    z: Array
 
 
 @kernel
@@ -42,55 +41,53 @@ def pursue_regularised(
     sparsity: int,
     prune: bool,
     scratch: Array,
+    factors: Factors,
     found: Supports,
 ) -> None:
     """Add groups of atoms until there are `2 * sparsity`, or the squared errors fall to `tols`.
 
     `scratch` is a row like those of `gram`.
     """
-    capacity = found.atoms.shape[1]
-    work = _Work(
-        atoms,
-        gram,
-        scratch,
-        np.arange(len(atoms)).astype(np.uint32),
-        np.empty(sparsity, np.int32),
-        np.empty(sparsity),
-        np.empty(sparsity),
-        np.empty(capacity),
-        np.empty((capacity, capacity)),
-        np.empty(capacity),
-    )
-    _pursue_each(unit, tols, screen, prune, work, found)
+    candidates, sizes = np.arange(len(atoms) + 1).astype(np.uint32), np.empty(sparsity)
+    products, leaders = np.empty(len(atoms)), np.empty(sparsity, np.int64)
+    work = _Work(atoms, gram, scratch, candidates, products, leaders, sizes)
+    _pursue_each(unit, tols, screen, prune, work, factors, found)
 
 
 @subkernel
 def _pursue_each(
-    unit: Array, tols: Array, screen: Screen | None, prune: bool, work: _Work, found: Supports
+    unit: Array,
+    tols: Array,
+    screen: Screen | None,
+    prune: bool,
+    work: _Work,
+    factors: Factors,
+    found: Supports,
 ) -> None:
     sparsity, slack, wasted = len(work.leaders), 0.0, 0
+    system = factors.upper.T, factors.y, factors.errors
     for i in range(len(unit)):
         signal, support, code = unit[i], found.atoms[i], found.values[i]
         if screen is not None:
             rough, slack = correlate(screen, unit, i, slack, wasted)
-        count, error = int(np.intp(0)), 1.0  # a literal 0 would compile the callees twice
+        count = int(np.intp(0))  # a literal 0 would compile the callees twice
         for _ in range(sparsity):
-            if error <= tols[i] or count >= min(2 * sparsity, len(support)):
+            if factors.errors[count] <= tols[i] or count >= min(2 * sparsity, len(support)):
                 break
             length, bar = len(work.atoms), 0.0
             if screen is not None:
                 length, bar = _screen_atoms(screen, rough, slack, support, code, count, work)
             listed, below = _identify(length, bar, signal, support, code, count, work)
             wasted += below
-            before, count = count, _admit(comparable_run(work.sizes, listed), support, count, work)
-            count = solve_stably(work.factor, count, work.z, signal, work.atoms, support, code)
+            before, run = count, comparable_run(work.sizes, listed)
+            count = _add_run(run, support, count, work, factors)
+            count = solve_stably(system, count, signal, work.atoms, support, code)
             if count <= before:
                 break
-            for row in range(before, count):
-                error -= work.z[row] ** 2
         if prune and count > sparsity:
-            _keep_largest(support, code, count, sparsity, work)
-            count = solve_stably(work.factor, sparsity, work.z, signal, work.atoms, support, code)
+            unchanged = _keep_largest(support, code, count, sparsity)
+            count = admit(factors, work.gram, work.products, support, unchanged, sparsity)
+            count = solve_stably(system, count, signal, work.atoms, support, code)
         found.counts[i] = count
 
 
@@ -102,11 +99,12 @@ def _screen_atoms(
 
     Also returns the correlation that a candidate would need if there were no slack.
     """
-    tops = splat(0.0)
+    tops, correlations = splat(0.0), work.correlations if count else rough
     for group in range(0, screen.width, GROUP):
         at, sizes = group, splat(0.0)
         for correlation in subtract_group(rough, work.gram, support, code, count, group):
-            store(work.correlations, at, correlation)
+            if count:  # in the first round, nothing was subtracted
+                store(correlations, at, correlation)
             at, sizes = at + LANES, max(sizes, abs(correlation))
         tops = max(tops, note_peak(screen, group, bound(sizes, slack)))
     # Each lane's top belongs to another atom, so the n-th leader is no worse than the n-th top.
@@ -115,7 +113,7 @@ def _screen_atoms(
     nth = nth_greatest(tops, n) if 2 * n <= LANES else _reached_by(screen.peaks, n, greatest(tops))
     bar = max(math.sqrt(nth) - slack, least_correlation(work.gram))
     floor = max(bar - slack, least_correlation(work.gram)) ** 2
-    return shortlist(screen, work.correlations, slack, None, floor, work.candidates), bar
+    return shortlist(screen, correlations, slack, None, floor, work.candidates), bar
 
 
 @subkernel
@@ -130,51 +128,63 @@ def _reached_by(values: Array, n: int, top: float) -> float:
     return low
 
 
-@inlined
+@scalar
 def _identify(
     length: int, bar: float, signal: Array, support: Array, code: Array, count: int, work: _Work
 ) -> tuple[int, int]:
     """Find the leaders among the first `length` candidates, exactly.
 
-    Returns how many leaders there are, and how many candidates fall below `bar`.
+    They are kept as `_key`s until all are in order. Returns how many leaders there are,
+    and how many candidates fall below `bar`.
     """
-    leaders, sizes, products = work.leaders, work.sizes, work.products
-    listed, below, least = 0, 0, least_correlation(work.gram)
+    leaders, listed, below, least = work.leaders, 0, 0, _key(least_correlation(work.gram), 0)
+    leaders[:] = least
     for index in range(length):
         fetch_row(work.atoms, work.candidates[index])
     for index in range(length):
         atom = work.candidates[index]
-        product = np.float64(dot(signal, work.atoms[atom]))
-        correlation = product
-        for j in range(count):
+        correlation = work.products[atom] = np.float64(dot(signal, work.atoms[atom]))
+        for j in range(np.uintp(count)):
             correlation -= code[j] * work.gram[np.uintp(support[j]), atom]
-        size = abs(correlation)
-        below += int(size < bar)
-        if size > least:
-            listed = min(listed + 1, len(sizes))
-            place = listed - 1
-            while place > 0 and sizes[place - 1] < size:
-                leaders[place], sizes[place] = leaders[place - 1], sizes[place - 1]
-                products[place] = products[place - 1]
-                place -= 1
-            leaders[place], sizes[place], products[place] = atom, size, product
-            if listed == len(sizes):
-                least = sizes[-1]
-    return listed, below
+        key = _key(abs(correlation), atom)
+        listed, below = listed + int(key > least), below + int(abs(correlation) < bar)
+        if index < 2 * len(leaders) or key > leaders[-1]:  # early on, this test is unpredictable
+            for place in range(len(leaders)):
+                leaders[place], key = max(leaders[place], key), min(leaders[place], key)
+    for place in range(len(leaders)):
+        work.sizes[place], leaders[place] = _size_and_atom(leaders[place])
+    return min(listed, len(leaders)), below
 
 
 @inlined
-def _admit(run: tuple[int, int], support: Array, count: int, work: _Work) -> int:
+def _key(size: float, atom: int) -> int:
+    """The bits of a size, the last of which give way to the atom. Earlier atoms win ties.
+
+    Keys are sorted by `max` and `min` alone, where a branch would often be mispredicted.
+    """
+    return (int(np.float64(size).view(np.int64)) | _ATOM_BITS) - atom
+
+
+@inlined
+def _size_and_atom(key: int) -> tuple[float, int]:
+    return np.int64(key & ~_ATOM_BITS).view(np.float64), ~key & _ATOM_BITS
+
+
+@inlined
+def _add_run(
+    run: tuple[int, int], support: Array, count: int, work: _Work, factors: Factors
+) -> int:
     """Add a run of the leaders to the support, but for dependent ones. Return the new count."""
-    another_round = count + run[1] - run[0] < 2 * len(work.leaders)
-    for place in range(run[0], run[1]):
-        if count < len(support):
-            support[count], work.admitted[count] = work.leaders[place], work.products[place]
-            if another_round:
-                fetch_row(work.gram, support[count])
-            if extend(work.factor, count, work.gram, support, 0.0):
-                forward(work.factor, count, work.admitted[count], work.z)
-                count += 1
+    place, stop = run
+    if count + stop - place < 2 * len(work.leaders):  # another round will need their rows
+        for j in range(place, stop):
+            fetch_row(work.gram, work.leaders[j])
+    while place < stop and count < len(support):
+        taken = min(stop - place, len(support) - count)
+        for j in range(taken):
+            support[count + j] = work.leaders[place + j]
+        count = admit(factors, work.gram, work.products, support, count, count + taken)
+        place += taken
     return count
 
 
@@ -193,20 +203,14 @@ def comparable_run(sizes: Array, count: int) -> tuple[int, int]:
 
 
 @inlined
-def _keep_largest(support: Array, code: Array, count: int, kept: int, work: _Work) -> None:
-    """Keep the atoms of the `kept` largest coefficients, in order, and factor them anew.
-
-    Rows of the factor before the first atom that goes are still right.
-    """
+def _keep_largest(support: Array, code: Array, count: int, kept: int) -> int:
+    """Keep the atoms of the `kept` largest coefficients, in order. Return how many did not move."""
     taken, unchanged = 0, 0
     for i in range(count):
         size, larger = abs(code[i]), 0
         for j in range(count):
             larger += (abs(code[j]) > size) | ((abs(code[j]) == size) & (j < i))
-        place = np.uintp(taken)
-        support[place], work.admitted[place] = support[i], work.admitted[i]
+        support[np.uintp(taken)] = support[i]
         taken += larger < kept
         unchanged += taken == i + 1
-    for row in range(unchanged, kept):
-        extend(work.factor, row, work.gram, support, 0.0)
-        forward(work.factor, row, work.admitted[row], work.z)
+    return unchanged

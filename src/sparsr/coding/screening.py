@@ -14,22 +14,25 @@ import numpy as np
 from sparsr._core import short_products
 from sparsr._core.jit import inlined
 from sparsr._core.lanes import at_least, lowest_bit
-from sparsr._core.products import aligned_empty, multiply
+from sparsr._core.products import aligned_zeros, multiply
 from sparsr._core.short_products import error_bound, multiply_short
-from sparsr._core.simd import LANES, load, padded, prefetch, splat, store
+from sparsr._core.simd import LANES, best_tag, load, padded, prefetch, splat, store, tagged
 from sparsr._core.types import Array
-from sparsr.coding.dictionary import Dictionary
+from sparsr.coding.dictionary import MOST_ATOMS, Dictionary
 from sparsr.coding.passes import GROUP, VECTORS
 
 TILE = 24  # signals correlated at once: whole tiles of either product, which stay in the cache
+AHEAD = 16 * LANES  # entries of a row that are fetched early: requests for many more are dropped
 _FLOAT32_SLACK = 2e-7
+_PLACE_BITS = MOST_ATOMS // VECTORS - 1
 _CHECK_COST = 40  # an exact check takes as long as 16 bits save on this many atoms
 
 
 class Screen(NamedTuple):
     """The unit atoms, laid out for either product, and one thread's scratch.
 
-    A pursuit scores the atoms a group at a time, and gives each group's best to `note_peak`.
+    A pursuit scores the atoms a group at a time, and gives each lane's best to `note_peak`. So each
+    place among the `peaks` stands for four atoms, and one that is too low rules them all out.
     """
 
     atoms: int
@@ -52,7 +55,7 @@ class Screen(NamedTuple):
             short=short_products.WORTHWHILE,
             rounded=np.zeros((TILE, padded(dimension, 2)), np.int16),
             correlations=dictionary.blank_rows(TILE),
-            peaks=aligned_empty(width // VECTORS),
+            peaks=aligned_zeros(padded(width // VECTORS, GROUP)),
         )
 
 
@@ -90,29 +93,65 @@ def note_peak(screen: Screen, group: int, peak: Any) -> Any:
 
 
 @inlined
+def tag(peak: Any, group: int) -> Any:
+    """A group's peak with its place among the `peaks`, for `favourite` to find in the maximum."""
+    return tagged(peak, group // VECTORS, _PLACE_BITS)
+
+
+@inlined
+def favourite(screen: Screen, tops: Any, correlations: Array, slack: float, divisors: Array) -> int:
+    """The atom with about the best score, given the lanewise maximum of the `tag`s.
+
+    Its peak is lowered to that of the other atoms, so a `shortlist` of its rivals is mostly empty.
+    """
+    place = best_tag(tops, _PLACE_BITS)
+    atom, top, second = np.uintp(0), np.float32(0), np.float32(0)
+    for at in _atoms_at(place):
+        score = _bound_one(correlations[at], slack) / divisors[at]
+        atom = at if score > top else atom
+        top, second = max(top, score), max(second, min(top, score))
+    screen.peaks[np.uintp(place)] = second
+    return min(int(np.intp(atom)), screen.atoms - 1)  # where all scores tie, it may be padding
+
+
+@inlined
 def shortlist(
     screen: Screen, correlations: Array, slack: float, divisors: Any, floor: float, out: Array
 ) -> int:
-    """Write the atoms whose scores reach `floor` to `out`, in order, and count them.
+    """Write the atoms whose scores reach `floor` to `out`, which has a place to spare. Count them.
 
     An atom's score is the `bound` of its correlation, over its divisor unless those are None.
     """
     count, floors = 0, splat(floor)
-    for group in range(0, screen.width, GROUP):
-        if at_least(load(screen.peaks, group // VECTORS), floors):
-            bits = 0
-            for vector in range(VECTORS):
-                at = group + vector * LANES
-                least = floors if divisors is None else floors * load(divisors, at)
-                bits |= at_least(bound(load(correlations, at), slack), least) << vector * LANES
-            while bits and group + lowest_bit(bits) < screen.atoms:
-                out[np.uintp(count)] = group + lowest_bit(bits)
-                count, bits = count + 1, bits & bits - 1
+    for first in range(0, len(screen.peaks), GROUP):
+        places = 0
+        for at in range(0, GROUP, LANES):
+            places |= at_least(load(screen.peaks, first + at), floors) << at
+        while places:
+            for atom in _atoms_at(first + lowest_bit(places)):
+                least = floor if divisors is None else floor * divisors[atom]
+                out[np.uintp(count)] = atom
+                count += (_bound_one(correlations[atom], slack) >= least) & (atom < screen.atoms)
+            places &= places - 1
     return count
 
 
 @inlined
+def _atoms_at(place: int) -> tuple:
+    """The atoms whose best score stands at a place among the `peaks`."""
+    first, step = np.uintp(place // LANES * GROUP + place % LANES), np.uintp(LANES)
+    return first, first + step, first + step + step, first + step + step + step
+
+
+@inlined
+def _bound_one(correlation: float, slack: float) -> Any:
+    """`bound`, for one atom."""
+    size = abs(correlation) + np.float32(slack)
+    return size * size
+
+
+@inlined
 def fetch_row(matrix: Array, atom: int) -> None:
-    """Ask for an atom's row ahead of its use, as it is seldom in a near cache."""
-    for at in range(0, matrix.shape[1], LANES):
+    """Ask for the start of an atom's row ahead of its use, as it is seldom in a near cache."""
+    for at in range(0, min(matrix.shape[1], AHEAD), LANES):
         prefetch(matrix, atom * matrix.shape[1] + at)
