@@ -3,6 +3,7 @@ import pytest
 import tifffile
 
 from sparsr import SparsrError, io
+from sparsr.batch import find_sources
 
 VALUES = np.random.default_rng(0).integers(0, 256, (2, 3, 4, 6, 8)).astype("u2")
 PLANE = VALUES[0, 0, 0].astype("u1")
@@ -102,6 +103,11 @@ def test_an_ome_set_is_read_whole_or_else_never_padded(tmp_path):
     assert np.array_equal(whole.pixels, [PLANE, PLANE + 1])
     assert len(io.source_files(whole)) == 2
     assert "no spacing along Y, Z" in whole.notes[0]
+    tifffile.imwrite(tmp_path / "other.ome.tif", PLANE)
+    assert [own.path.name for own in find_sources([tmp_path]).sources] == [
+        "0.ome.tif",
+        "other.ome.tif",
+    ]
     (tmp_path / "0.ome.tif").unlink()
     alone = io.load(tmp_path / "1.ome.tif")
     assert np.array_equal(alone.pixels, PLANE + 1)

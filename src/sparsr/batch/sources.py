@@ -5,6 +5,7 @@ import itertools
 import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -114,7 +115,20 @@ def find_sources(
         wanted = f"no series {series}" if series else "no image that sparsr reads"
         others = f"; it has {choices(search.unwanted)}" if search.unwanted else ""
         raise SparsrError(f"{', '.join(map(str, inputs))}: {wanted}{others}")
-    return Found(search.in_order_met(unique.values()), search.found.passed_over)
+    return Found(_each_set_once(search.in_order_met(unique.values())), search.found.passed_over)
+
+
+def _each_set_once(sources: list[Source]) -> list[Source]:
+    """Any file of an OME set gives the whole of it, so the first stands for the rest."""
+    kept, covered = [], set[Path]()
+    for source in sources:
+        if source.path.absolute() in covered:
+            continue
+        kept.append(source)
+        if sources[1:2] and io.split_name(source.path)[1].lower().startswith(".ome."):
+            with suppress(SparsrError):  # it fails in its turn
+                covered.update(io.source_files(source.inspect()))
+    return kept
 
 
 def separated(given: Sequence[str | int] | str | None) -> list[str]:
