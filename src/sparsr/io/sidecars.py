@@ -4,10 +4,12 @@ import json
 import math
 import os
 import re
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sparsr._core.keeping import kept
 from sparsr._core.units import MILLIMETRES
 from sparsr.image import Image
 from sparsr.io import gradients
@@ -19,6 +21,7 @@ DATASET_DESCRIPTION = "dataset_description.json"
 LABEL_SUFFIXES = ("mask", "defacemask", "dseg")
 # BIDS's suffixes, and dcm2niix's `_ph`, which a letter for a repeat or a trigger time can follow.
 _PHASE_NAME = re.compile(r"^sub-.*_phase(diff|1|2)?$|_ph[a-c]?(_[a-z]\d+)*$")
+_KEPT_ROOTS = 4  # the raw data's, and those of a few derivatives
 _LEVELS_BELOW_ROOT = 3  # subject, session and data type
 
 
@@ -97,14 +100,25 @@ def _applicable(path: Path, extension: str) -> list[Path]:
     """Return the files that describe an image, the most specific last, by BIDS's inheritance."""
     entities, suffix = name_parts(path)
     found = []
-    for level in _dataset_levels(path):
-        names = [file for file in level.iterdir() if file.name.endswith(suffix + extension)]
+    for depth, level in enumerate(_dataset_levels(path)):
+        files = level.iterdir() if depth else _files_at_root(level)
+        names = [file for file in files if file.name.endswith(suffix + extension)]
         for file in sorted(names, key=lambda file: (len(file.name), file.name)):
             its_entities, its_suffix = name_parts(file)
             if its_suffix == suffix and its_entities.items() <= entities.items():
                 found.append(file)
     own = (path.with_name(name + extension) for name in (path.name, split_name(path)[0]))
     return found or [*filter(os.path.isfile, own)][:1]
+
+
+def _files_at_root(root: Path) -> list[Path]:
+    """A run lists a data set's root once, as it may hold the folders of thousands of subjects."""
+
+    def listed() -> AbstractContextManager[list[Path]]:
+        return nullcontext([path for path in root.iterdir() if not path.info.is_dir()])
+
+    with kept("roots", root, listed, most=_KEPT_ROOTS) as files:
+        return files
 
 
 def _tables(path: Path, kind: str) -> list[Path]:
