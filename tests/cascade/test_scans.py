@@ -67,6 +67,18 @@ def test_the_example_scan_gains_on_its_own_real_slices():
     assert 0.7 < gains[0] < gains[1] - 0.5 and gains[1] < gains[2]
 
 
+def test_best_does_not_depend_on_where_its_patches_fall():
+    """Patches lie at every other pixel, so cropping one pixel moves them, as `best` does itself."""
+    stack = noisy(excited(anatomy(), 4))
+
+    def change(quality):
+        options = {"quality": quality, "noise": 15, "data_range": 1000, "self_check": False}
+        whole, cropped = (sparsr.upscale(scan(stack[n:, n:], 4), **options).pixels for n in (0, 1))
+        return np.std((whole[1:, 1:] - cropped)[16:-8, 16:-8])
+
+    assert change("best") < 0.3 * change("balanced")
+
+
 @pytest.mark.parametrize("member", STACKS, ids=lambda member: member.name)
 def test_every_model_gains_on_the_example_scan(member):
     """Shrunk in plane, the example is a sharp, isotropic head."""

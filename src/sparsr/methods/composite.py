@@ -13,7 +13,7 @@ from sparsr._core.threads import parallel_stream
 from sparsr._core.types import Array, Shape
 from sparsr.geometry.tiling import Footprint
 from sparsr.methods.base import Reconstructor, consistency_footprint
-from sparsr.physics import Problem, Separable
+from sparsr.physics import Axis, Problem, Separable
 
 NOISE_AFTER_A_PASS = 0.5  # restoring the slices removes about half of their noise
 
@@ -87,6 +87,28 @@ class AtContrast:
         seen, gain = problem.single, np.float32(self.gain)
         scaled = Problem.of(gain * seen.data, seen.operator, self.gain * seen.noise)
         return self.inner.reconstruct(scaled) / gain
+
+    def footprint(self, operator: Separable) -> Footprint:
+        return self.inner.footprint(operator)
+
+
+@dataclass(frozen=True)
+class Shifted:
+    """`inner` on the problem with one more sample at each end of the axes that are not enlarged.
+
+    A cascade takes a patch at every other sample along those, so it then takes all the others.
+    """
+
+    inner: Reconstructor
+
+    def reconstruct(self, problem: Problem) -> Array:
+        seen = problem.single
+        margins = [(int(axis.is_identity),) * 2 for axis in seen.operator.axes]
+        data = np.pad(seen.data, margins, "symmetric")
+        sides = zip(seen.operator.axes, data.shape, strict=True)
+        operator = Separable(tuple(Axis(n, n, 1) if a.is_identity else a for a, n in sides))
+        fine = self.inner.reconstruct(Problem.of(data, operator, seen.noise))
+        return fine[tuple(slice(1, -1) if margin else slice(None) for margin, _ in margins)]
 
     def footprint(self, operator: Separable) -> Footprint:
         return self.inner.footprint(operator)

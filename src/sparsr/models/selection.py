@@ -20,6 +20,7 @@ from sparsr.methods.composite import (
     Averaged,
     InPasses,
     Resampled,
+    Shifted,
 )
 from sparsr.methods.interpolation import Consistent
 from sparsr.methods.scales import Downscaled
@@ -146,7 +147,12 @@ class Selector:
 
     def _averaged(self, found: Selection, member: Member, fitting: list[Member]) -> Selection:
         """At `best`, the mean of two results, since each makes errors of its own."""
-        if self.quality != "best" or self.pixels_per_slice:
+        if self.quality != "best" or self._has_fine_pixels(member):  # those have several scales
+            return found
+        if member.header.dimensions == 3:
+            both = found.reconstructor, Shifted(found.reconstructor)
+            return found._replace(reconstructor=Averaged(both))
+        if self.pixels_per_slice:
             return found
         if gains := _CONTRASTS.get(member.name):
             parts = [AtContrast(found.reconstructor, gain) for gain in gains]
@@ -167,12 +173,11 @@ class Selector:
         Shrunk slices cost so little that `balanced` runs every stage, and averages over the finer
         scales that are still cheap. `best` adds one more.
         """
-        most = _STRETCH * max(member.header.factors)
-        if not self.method.resamples or max(self.pixels_per_slice, default=0) <= most * _SLACK:
+        if not self._has_fine_pixels(member):
             return self._running(member.load(), member.name)
         thorough = replace(self, quality="fast" if self.quality == "fast" else "best")
         found = thorough._running(member.load(), member.name)
-        pixels = [most]
+        pixels = [_STRETCH * max(member.header.factors)]
         while (
             self.quality != "fast" and max(self._ratios(pixels[-1] * _NEXT_SCALE)) >= _CHEAP_RATIO
         ):
@@ -181,6 +186,10 @@ class Selector:
             pixels.append(pixels[-1] * _NEXT_SCALE)
         scales = [Downscaled(found.reconstructor, self._ratios(n), self.noise_band) for n in pixels]
         return found._replace(reconstructor=Averaged.of(scales))
+
+    def _has_fine_pixels(self, member: Member) -> bool:
+        most = _STRETCH * max(member.header.factors) * _SLACK
+        return self.method.resamples and max(self.pixels_per_slice, default=0) > most
 
     def _ratios(self, pixels: float) -> tuple[Fraction, ...]:
         """In quarters, so that blocks can start on both grids."""
