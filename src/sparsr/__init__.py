@@ -11,7 +11,7 @@ lazy from sparsr.io import load, save
 lazy from sparsr.model import Model
 lazy from sparsr.report.wording import describe
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Cancelled",
     "Image",
