@@ -79,3 +79,11 @@ def test_without_a_penalty_it_is_a_linear_smoother_that_ignores_the_diagonal():
 def test_a_bad_graph_is_refused(graph, cause):
     with pytest.raises(SparsrError, match=cause):
         graph_lasso(np.eye(2), np.eye(2), graph, 0.1, 1)
+
+
+@pytest.mark.parametrize("scale", [1e200, 1e-200])
+def test_codes_scale_with_huge_and_tiny_signals(scale):
+    signals, atoms, weights = problem(14)
+    codes = graph_lasso(signals * scale, atoms, weights, 0.4 * scale, 0.7).toarray()
+    expected = graph_lasso(signals, atoms, weights, 0.4, 0.7).toarray()
+    np.testing.assert_allclose(codes / scale, expected, atol=1e-6)

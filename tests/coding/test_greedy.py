@@ -186,3 +186,14 @@ def test_float64_codes_on_nearly_parallel_atoms_are_whole(solve):
     for signal, code in zip(signals, solve(signals, atoms, 6).toarray(), strict=True):
         assert np.count_nonzero(code) == 6
         np.testing.assert_allclose(code, fitted(signal, atoms, np.flatnonzero(code)), rtol=1e-4)
+
+
+@pytest.mark.parametrize("solve", [omp, oomp])
+@pytest.mark.parametrize("dtype", ["i2", "f4"])
+def test_nearly_parallel_atoms_are_told_apart_in_any_type(solve, dtype):
+    rows = sliding_window_view(data.moon() + 3000.0, (8, 8))[::8, ::8].reshape(-1, 64)
+    signals, atoms = rows[5::200], rows[::64]
+    codes = solve(signals.astype(dtype), atoms.astype(dtype), 6)
+    assert codes.dtype == np.float32
+    expected = errors(signals, solve(signals, atoms, 6), atoms)
+    np.testing.assert_allclose(errors(signals, codes, atoms), expected, rtol=1e-3)

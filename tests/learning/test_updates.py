@@ -52,6 +52,13 @@ def test_ksvd_equals_the_algorithm_written_plainly(exact, codes):
     np.testing.assert_allclose(found_codes @ found_atoms, dense @ atoms, atol=1e-7)
 
 
+@pytest.mark.parametrize("update", [ksvd, simco])
+def test_the_lengths_of_the_atoms_do_not_matter(update, codes):
+    lengths = np.logspace(-200, 200, len(ATOMS))
+    found = update(SIGNALS, ATOMS * lengths[:, None], codes.toarray() / lengths)[0]
+    np.testing.assert_allclose(found, update(SIGNALS, ATOMS, codes)[0], atol=1e-7)
+
+
 def test_block_descent_equals_its_formula_on_the_moments(codes):
     longer = 3 * codes.toarray()  # so that some atoms end inside the ball
     longer[:, ::2] /= 9

@@ -26,10 +26,11 @@ from sparsr._core.short_products import panels
 from sparsr._core.simd import LANES, load, padded, store_columns
 from sparsr._core.threads import parallel_map, spans, using_threads
 from sparsr._core.types import Array
-from sparsr.coding.inputs import as_rows, unit_rows
+from sparsr.coding.inputs import as_rows, unit_as, unit_rows
 from sparsr.coding.passes import GROUP
 
 MOST_ATOMS = 16384  # their float32 Gram matrix takes 1 GB
+_PARALLEL = 1e-3  # of an atom's energy: with less off a direction, float32 soon loses sight of it
 TILE_SIGNALS = 32  # the correlations of this many signals stay in the cache
 
 
@@ -55,7 +56,7 @@ class Dictionary:
         unit, lengths = unit_rows(rows, "atoms")
         self.lengths = np.where(lengths > 0, lengths, 1)
         # The unit atoms in float32: as rows, and as columns padded with zeros to whole groups.
-        self.unit = single(unit)
+        self.unit = unit_as(unit, np.float32)
         self.columns = aligned_zeros(rows.shape[1], padded(len(rows), GROUP))
         self.columns[:, : len(rows)] = unit.T
         gram = self.blank_rows(padded(len(rows)))
@@ -77,6 +78,13 @@ class Dictionary:
         return self.precise_unit @ self.precise_unit.T
 
     @cached_property
+    def nearly_parallel(self) -> bool:
+        """Whether most atoms lie close to one direction, as patches on a high pedestal do."""
+        common = self.unit.sum(axis=0)
+        near = (self.unit @ common) ** 2 > (1 - _PARALLEL) * (common @ common)
+        return bool(2 * np.count_nonzero(near) > len(self))
+
+    @cached_property
     def panels(self) -> Array:
         return panels(self.columns)
 
@@ -90,7 +98,7 @@ class Dictionary:
     def correlations(self, unit: Array) -> Array:
         """The float32 products of `unit_rows` with the unit atoms, in `blank_rows`."""
         out = self.blank_rows(padded(len(unit), TILE_ROWS))
-        unit = single(unit)
+        unit = unit_as(unit, np.float32)
         parallel_map(lambda s: _correlate(unit[s], self.columns, out[s]), spans(len(unit), 512))
         return out[: len(unit)]
 
@@ -106,11 +114,6 @@ class Supports(NamedTuple):
     def empty(cls, signals: int, capacity: int) -> Supports:
         shape = signals, capacity
         return cls(np.zeros(signals, np.int32), np.empty(shape, np.int32), np.empty(shape))
-
-
-def single(unit: Array) -> Array:
-    """The result of `unit_rows` in single precision, padded in the same way."""
-    return unit if unit.dtype == np.float32 else unit_rows(unit.astype(np.float32))[0]
 
 
 def code_in_blocks(

@@ -16,7 +16,7 @@ from sparsr._core.jit import kernel, subkernel
 from sparsr._core.threads import using_threads
 from sparsr._core.types import Array
 from sparsr.coding.feature_sign import Workspace, feature_sign, lasso, workspace
-from sparsr.coding.inputs import as_rows
+from sparsr.coding.inputs import as_rows, safe_scale
 
 type Edges = tuple[Array, Array, Array]  # a CSR matrix: row starts, neighbours and weights
 
@@ -60,14 +60,16 @@ def graph_lasso(
         start = lasso(signals, atoms, penalty)
         rows, matrix = as_rows(signals, "signals"), as_rows(atoms, "atoms").astype(float)
         edges = _edges(_checked_graph(graph, len(rows)) * float(coupling), float)
-        gram, linear, codes = matrix @ matrix.T, rows @ matrix.T, start.toarray().astype(float)
+        scale = safe_scale(rows)
+        gram, linear = matrix @ matrix.T, rows / scale @ matrix.T
+        codes = start.toarray().astype(float) / scale
         scratch = workspace(len(matrix))
         for _ in range(sweeps):
             before = codes.copy()
-            _search_sweep(gram, linear, edges, 2.0 * penalty, scratch, codes)
+            _search_sweep(gram, linear, edges, 2.0 * penalty / scale, scratch, codes)
             if np.linalg.norm(codes - before) <= tol * np.linalg.norm(codes):
                 break
-    return csr_array(codes.astype(start.dtype))
+    return csr_array((codes * scale).astype(start.dtype))
 
 
 def orthonormal_graph_lasso(

@@ -2,8 +2,8 @@
 
 Signals (n, d) and atoms (m, d) are rows, of any lengths, and the codes (n, m) are sparse. Atoms
 are chosen in float32, which ends a code early where they are too nearly dependent to tell apart.
-If either input is float64, the coefficients are then fitted in float64, and any signal for which
-float32 was too coarse is coded again.
+If either input is float64, or most atoms are nearly parallel, the coefficients are then fitted in
+float64, and any signal for which float32 was too coarse is coded again.
 """
 
 from collections.abc import Callable
@@ -15,8 +15,9 @@ from scipy.sparse import csr_array
 
 from sparsr._core.checks import check_amount, check_count
 from sparsr._core.types import Array
-from sparsr.coding.dictionary import Dictionary, Supports, code_in_blocks, single
+from sparsr.coding.dictionary import Dictionary, Supports, code_in_blocks
 from sparsr.coding.elimination import Factors
+from sparsr.coding.inputs import unit_as
 from sparsr.coding.orthogonal import SPARE_ROWS, pursue
 from sparsr.coding.refit import refit
 from sparsr.coding.regularised import pursue_regularised
@@ -154,8 +155,9 @@ def _code(
             tols = float(tol) / lengths / lengths if tol else np.full(len(unit), -np.inf)
         tols[lengths == 0] = np.inf
         most = min(int(sparsity), len(dictionary))
-        found = choose(single(unit), tols, dictionary, most)
-        if unit.dtype == np.float64:
+        found = choose(unit_as(unit, np.float32), tols, dictionary, most)
+        if unit.dtype == np.float64 or dictionary.nearly_parallel:
+            unit = unit_as(unit, np.float64)
             again = _refit_and_doubt(unit, tols, dictionary, min(most, unit.shape[1]), found)
             if again.any():
                 precise = choose(unit[again], tols[again], dictionary, most)

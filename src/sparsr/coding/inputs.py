@@ -3,13 +3,15 @@
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from sparsr._core.errors import SparsrError
 from sparsr._core.jit import kernel
 from sparsr._core.products import TILE_ROWS
 from sparsr._core.simd import padded
 from sparsr._core.types import Array
+
+_SAFE_EXPONENT = 20  # fourth powers of numbers within 2^20 of 1 fit in float32
 
 
 def as_rows(rows: ArrayLike, name: str) -> Array:
@@ -25,6 +27,15 @@ def as_rows(rows: ArrayLike, name: str) -> Array:
     return np.require(matrix, "f4" if np.can_cast(matrix.dtype, "f4") else "f8", ["C", "W", "A"])
 
 
+def safe_scale(rows: Array, name: str = "signals") -> float:
+    """1, or for huge or tiny rows a power of two near their peak. NaN and infinity are refused."""
+    peak = max(float(rows.max(initial=0)), -float(rows.min(initial=0)))
+    if not math.isfinite(peak):
+        raise SparsrError(f"{name} hold NaN or infinity")
+    exponent = math.frexp(peak)[1] - 1
+    return 1.0 if abs(exponent) < _SAFE_EXPONENT else math.ldexp(1, exponent)
+
+
 def unit_rows(rows: Array, name: str = "signals") -> tuple[Array, Array]:
     """Each row over its length, and the float64 lengths. A zero row stays zero.
 
@@ -35,6 +46,11 @@ def unit_rows(rows: Array, name: str = "signals") -> tuple[Array, Array]:
     if not _normalise(rows, unit, lengths):
         raise SparsrError(f"{name} hold NaN or infinity, or are too long for float64")
     return unit, lengths
+
+
+def unit_as(unit: Array, dtype: DTypeLike) -> Array:
+    """The result of `unit_rows` in either precision: of unit length there, and padded alike."""
+    return unit if unit.dtype == dtype else unit_rows(unit.astype(dtype))[0]
 
 
 @kernel

@@ -25,7 +25,7 @@ from sparsr._core.simd import LANES, load, splat, splat_at, store
 from sparsr._core.threads import parallel_map, spans, using_threads
 from sparsr._core.types import Array
 from sparsr.coding.feature_sign import Workspace, feature_sign, workspace
-from sparsr.coding.inputs import as_rows, unit_rows
+from sparsr.coding.inputs import as_rows, safe_scale
 
 _BLOCK = 1024  # signals in one task
 _LEAST_GROUP_CODE = 1e-6  # times the floor; a multiplicative update could never leave zero
@@ -151,7 +151,7 @@ def two_layer_codes(
     """
     rows = checked_signals(signals, penalty, coupling, floor, rounds)
     first, second = as_rows(atoms, "atoms"), as_rows(profiles, "profiles")
-    unit_rows(first, "atoms")  # refuses NaN and infinity
+    safe_scale(first, "atoms")  # refuses NaN and infinity
     if first.shape[1] != rows.shape[1] or second.shape[1] != len(first) or len(second) == 0:
         raise SparsrError(
             f"signals {rows.shape}, atoms {first.shape} and profiles {second.shape} must have "
@@ -180,7 +180,7 @@ def checked_signals(
         raise SparsrError("floor must be more than 0")
     check_count(rounds, "rounds")
     rows = as_rows(signals, "signals").astype(float)
-    if unit_rows(rows)[1].max(initial=0) > 1e100:
+    if safe_scale(rows) > 1e100:
         raise SparsrError("signals are too long to square")
     return rows
 

@@ -14,9 +14,9 @@ from sparsr._core.progress import track
 from sparsr._core.threads import parallel_map, spans, using_threads
 from sparsr._core.types import Array
 from sparsr.coding import lasso, omp, oomp, romp
-from sparsr.coding.inputs import as_rows, unit_rows
+from sparsr.coding.inputs import as_rows, safe_scale, unit_rows
 from sparsr.learning import schedule
-from sparsr.learning.factorisation import Factorisation, safe_scale
+from sparsr.learning.factorisation import Factorisation
 from sparsr.learning.geodesic import simco
 from sparsr.learning.sweeps import block_descent, ksvd
 

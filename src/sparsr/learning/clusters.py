@@ -9,7 +9,7 @@ from sparsr._core.errors import SparsrError, TooLittleData
 from sparsr._core.progress import track
 from sparsr._core.threads import parallel_map, spans, using_threads
 from sparsr._core.types import Array
-from sparsr.coding.inputs import as_rows
+from sparsr.coding.inputs import as_rows, safe_scale
 
 _BLOCK = 2048  # points at a time, whose scores then stay in the cache
 
@@ -61,16 +61,25 @@ def kmeans(
     >>> np.sort(kmeans([[0.0], [1.0], [10.0], [11.0]], 2), axis=0).tolist()
     [[0.5], [10.5]]
     """
-    rows = _finite_rows(points, "points")
+    rows = as_rows(points, "points")
     check_count(n_clusters, "n_clusters")
     check_count(rounds, "rounds", 0)
     if len(rows) < n_clusters:
         raise TooLittleData(f"{len(rows)} points are too few for {n_clusters} clusters")
-    centroids = rows[np.random.default_rng(rng).choice(len(rows), n_clusters, replace=False)]
+    if symmetries is not None and np.shape(symmetries)[1:] != (rows.shape[1],) * 2:
+        raise SparsrError(f"symmetries must be matrices of shape {(rows.shape[1],) * 2}")
+    scale = safe_scale(rows, "points")
+    rows = rows / scale
+    first = np.random.default_rng(rng).choice(len(rows), n_clusters, replace=False)
+    # Distances come from products, which lose them to rounding far from the origin. Signs and
+    # symmetries act about the origin, so with those it must stay where it is.
+    origin = 0 if either_sign or symmetries is not None else np.median(rows[first], axis=0)
+    rows -= origin
+    centroids = rows[first]
     with using_threads(threads):
         for _ in track(range(rounds), "Clustering"):
             centroids = _lloyd_step(rows, centroids, symmetries, either_sign)
-    return centroids
+    return (centroids + origin) * scale
 
 
 def align(
@@ -79,7 +88,7 @@ def align(
     """Each point's nearest centroid under any symmetry, and the point under that symmetry."""
     if symmetries is None:
         return nearest(points, centroids, either_sign=either_sign), points
-    candidates = (centroids @ symmetries.mT).reshape(-1, points.shape[1])
+    candidates = (centroids @ np.matrix_transpose(symmetries)).reshape(-1, points.shape[1])
     chosen, labels = np.divmod(nearest(points, candidates, either_sign=either_sign), len(centroids))
     aligned = np.empty_like(points)
     for index, symmetry in enumerate(symmetries):
@@ -117,19 +126,13 @@ def principal_bases(signals: ArrayLike, labels: ArrayLike, n_clusters: int) -> A
     Returns:
         Orthonormal bases (n_clusters, d, d), with the atoms as rows, strongest first.
     """
-    rows, labels = _finite_rows(signals, "signals"), np.asarray(labels)
+    rows, labels = as_rows(signals, "signals"), np.asarray(labels)
     check_count(n_clusters, "n_clusters")
     if labels.shape != (len(rows),) or not np.isin(labels, np.arange(n_clusters)).all():
         raise SparsrError(f"labels must give each signal a cluster from 0 to {n_clusters - 1}")
+    scale = safe_scale(rows)
     with using_threads(None):
-        members = (rows[labels == cluster].astype(float) for cluster in range(n_clusters))
+        members = (rows[labels == cluster].astype(float) / scale for cluster in range(n_clusters))
         moments = np.array([part.T @ part for part in members])
         vectors = np.linalg.eigh(moments + moments.sum(axis=0) / max(len(rows), 1))[1]
     return vectors.mT[:, ::-1].astype(rows.dtype, order="C")
-
-
-def _finite_rows(rows: ArrayLike, name: str) -> Array:
-    matrix = as_rows(rows, name)
-    if not np.isfinite(np.einsum("ij,ij->", matrix, matrix)):
-        raise SparsrError(f"{name} hold NaN or infinity, or are too long to square")
-    return matrix

@@ -1,6 +1,5 @@
 """The state that a dictionary update works on: signals X ~ C A."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,11 +12,10 @@ from sparsr._core.products import aligned_empty
 from sparsr._core.simd import padded
 from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array
-from sparsr.coding.inputs import as_rows
+from sparsr.coding.inputs import as_rows, safe_scale
 from sparsr.coding.passes import subtract_rows
 
 BLOCK = 4096  # signals in one task
-_SAFE_EXPONENT = 20  # fourth powers of signals within 2^20 of 1 fit in float32
 
 
 @dataclass(frozen=True)
@@ -70,15 +68,6 @@ class Factorisation:
     def result(self) -> tuple[Array, csr_array]:
         """The atoms, and the codes at the scale of the caller's signals."""
         return self.atoms, self.codes if self.scale == 1 else self.codes * self.scale
-
-
-def safe_scale(signals: Array) -> float:
-    """1, or for huge or tiny signals a power of two near their peak."""
-    peak = max(float(signals.max(initial=0)), -float(signals.min(initial=0)))
-    if not math.isfinite(peak):
-        raise SparsrError("signals hold NaN or infinity")
-    exponent = math.frexp(peak)[1] - 1
-    return 1.0 if abs(exponent) < _SAFE_EXPONENT else math.ldexp(1, exponent)
 
 
 def padded_rows(rows: Array) -> Array:

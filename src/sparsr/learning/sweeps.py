@@ -14,12 +14,12 @@ from scipy.sparse import csr_array
 from sparsr._core.jit import kernel, subkernel
 from sparsr._core.threads import using_threads
 from sparsr._core.types import Array
+from sparsr.coding.inputs import unit_rows
 from sparsr.coding.passes import dot, exchange, subtract_rows
 from sparsr.learning.factorisation import Factorisation, padded_rows
 
-type _Rule = tuple[
-    int, bool, float
-]  # the most power steps, `positive`, and a change that ends them
+# The most power steps, whether atoms stay positive, and a change so small that it ends the steps.
+type _Rule = tuple[int, bool, float]
 
 _MOST_POWER_STEPS = 1000  # reached only if the two leading singular values nearly tie
 
@@ -40,7 +40,7 @@ def ksvd(
             Zibulevsky and Elad (2008).
 
     Returns:
-        New atoms and codes, of the same shapes. The codes use the same atoms as before.
+        New unit atoms and codes, of the same shapes. The codes use the same atoms as before.
     """
     return _update(signals, atoms, codes, _MOST_POWER_STEPS if exact else 1)
 
@@ -68,6 +68,8 @@ def _update(
 ) -> tuple[Array, csr_array]:
     with using_threads(None):
         state = Factorisation.checked(signals, atoms, codes)
+        if power_steps:
+            _move_lengths_to_codes(state)
         by_atom = state.codes.tocsc()
         tolerance = 1e-10 if state.atoms.dtype == np.float32 else 1e-20
         users = by_atom.indptr, by_atom.indices, by_atom.data
@@ -78,6 +80,12 @@ def _update(
     if power_steps:
         state.codes.data = by_atom.tocsr().data
     return state.result()
+
+
+def _move_lengths_to_codes(state: Factorisation) -> None:
+    """Give the atoms unit lengths, in place. The codes of very short ones cannot be squared."""
+    state.atoms[:], lengths = unit_rows(state.atoms, "atoms")
+    state.codes.data *= np.where(lengths > 0, lengths, 1)[state.codes.indices]
 
 
 @kernel

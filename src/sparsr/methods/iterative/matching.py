@@ -12,7 +12,7 @@ import numpy as np
 
 from sparsr._core.jit import inlined, kernel, subkernel
 from sparsr._core.lanes import HALF, at_least, lesser, load_halves, lowest_bit, tally_above
-from sparsr._core.products import aligned_empty, aligned_zeros
+from sparsr._core.products import aligned_empty, aligned_zeros, store_rows
 from sparsr._core.simd import LANES, load, padded, splat, splat_at, store
 from sparsr._core.types import Array
 from sparsr.geometry.patches import Patches
@@ -119,12 +119,8 @@ def _match(
     found: Array,
     distances: Array,
 ) -> None:
-    scores, listed, ranks, masks = (
-        scratch[0],
-        scratch[1],
-        scratch[2],
-        np.empty(2 * _BLOCK, np.int64),
-    )
+    scores, listed, ranks = scratch[0], scratch[1], scratch[2]
+    masks = np.empty(2 * WIDEST_WINDOW**2 // _BLOCK, np.int64)  # each block's bits, and its start
     for i in order:
         _score(canvas, keys, corners[i], window, cells, cells.slots[i], scores, minima)
         limit = _nth_least(minima, found.shape[1], ranks)
@@ -187,7 +183,7 @@ def _compare_cell(canvas: Array, corner: int, samples: Array, shifts: Array, out
             b += _squared(_lines(canvas, at + 2 * width, width) - own)
             c += _squared(_lines(canvas, at + 4 * width, width) - own)
             d += _squared(_lines(canvas, at + 6 * width, width) - own)
-        _store_block(out, block, (a, b, c, d))
+        store_rows(out, block, LANES, (a, b, c, d))
 
 
 @inlined
@@ -198,13 +194,6 @@ def _lines(image: Array, at: int, width: int) -> Any:
 @inlined
 def _squared(gap: Any) -> Any:
     return gap * gap
-
-
-@inlined
-def _store_block(out: Array, at: int, vectors: tuple) -> None:
-    for vector in vectors:
-        store(out, at, vector)
-        at += LANES
 
 
 @subkernel
@@ -218,7 +207,7 @@ def _rank(values: Array, length: int, ranks: Array) -> None:
             b = tally_above(b, load(values, at + LANES), other)
             c = tally_above(c, load(values, at + 2 * LANES), other)
             d = tally_above(d, load(values, at + 3 * LANES), other)
-        _store_block(ranks, at, (a, b, c, d))
+        store_rows(ranks, at, LANES, (a, b, c, d))
 
 
 @subkernel
