@@ -14,7 +14,7 @@ from sparsr._core.jit import inlined, scalar, subkernel
 from sparsr._core.types import Array
 from sparsr.coding.passes import dot
 
-_LONG = 16
+_LONG = 16  # terms in a sum that is worth vectorising
 _SAFE_ENERGY = 25.0  # |x|^2 amplifies the Gram matrix's rounding; up to this, to about 1e-6
 
 

@@ -38,7 +38,7 @@ class _Work(NamedTuple):
     """The unit atoms and Q, and the state of one signal's pursuit.
 
     `whole` is q before the first step and `outside` is q after it, both less the least pivot.
-    An atom inside the span then has a negative score, and needs no test of its own.
+    An atom inside the span then has a negative score, and a pass needs no test for it.
     """
 
     atoms: Array

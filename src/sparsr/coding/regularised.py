@@ -16,7 +16,7 @@ from sparsr.coding.passes import GROUP, dot, subtract_group
 from sparsr.coding.screening import Screen, bound, correlate, fetch_row, note_peak, shortlist
 
 _BISECTIONS = 10
-_ATOM_BITS = MOST_ATOMS - 1
+_ATOM_BITS = MOST_ATOMS - 1  # of a `_key`
 
 
 class _Work(NamedTuple):

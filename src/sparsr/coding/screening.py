@@ -24,7 +24,7 @@ from sparsr.coding.passes import GROUP, VECTORS
 TILE = 24  # signals correlated at once: whole tiles of either product, which stay in the cache
 AHEAD = 16 * LANES  # entries of a row that are fetched early: requests for many more are dropped
 _FLOAT32_SLACK = 2e-7
-_PLACE_BITS = MOST_ATOMS // VECTORS - 1
+_PLACE_BITS = MOST_ATOMS // VECTORS - 1  # of a score, which give way to its place in the peaks
 _CHECK_COST = 40  # an exact check takes as long as 16 bits save on this many atoms
 
 
@@ -139,8 +139,8 @@ def shortlist(
 @inlined
 def _atoms_at(place: int) -> tuple:
     """The atoms whose best score stands at a place among the `peaks`."""
-    first, step = np.uintp(place // LANES * GROUP + place % LANES), np.uintp(LANES)
-    return first, first + step, first + step + step, first + step + step + step
+    at = place // LANES * GROUP + place % LANES
+    return np.uintp(at), np.uintp(at + LANES), np.uintp(at + 2 * LANES), np.uintp(at + 3 * LANES)
 
 
 @inlined
