@@ -207,9 +207,9 @@ def _keep_largest(support: Array, code: Array, count: int, kept: int) -> int:
     """Keep the atoms of the `kept` largest coefficients, in order. Return how many did not move."""
     taken, unchanged = 0, 0
     for i in range(count):
-        size, larger = abs(code[i]), 0
+        key, larger = _key(abs(code[i]), i), 0
         for j in range(count):
-            larger += (abs(code[j]) > size) | ((abs(code[j]) == size) & (j < i))
+            larger += _key(abs(code[j]), j) > key
         support[np.uintp(taken)] = support[i]
         taken += larger < kept
         unchanged += taken == i + 1
