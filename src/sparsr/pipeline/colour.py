@@ -11,15 +11,17 @@ from sparsr.geometry.grid import Block
 from sparsr.geometry.tiling import Footprint
 from sparsr.methods.shrinkage import SHRINKAGE_FOOTPRINT, Shrinkage
 from sparsr.physics import Separable
-from sparsr.physics.banded import blurred, smoothed
+from sparsr.physics.banded import blurred, convolved, smoothed
 from sparsr.pipeline.scalar import Scalar
 from sparsr.pipeline.step import Wrapper
 
 RED, GREEN, BLUE = np.float32(0.299), np.float32(0.587), np.float32(0.114)  # as in JPEG
 WITH_CHROMA = ("RGB", "RGBA", "CMYK", "CMYKA")
 _CHROMA_DETAIL = 0.012  # the noise in luma at which that in chroma equals chroma's finest detail
-_LOBES, _SLOPE_WIDTH, _FAINT_DETAIL = 3, 1.2, 2 / 255
-_FOLLOWED = 0.5  # of the slope: in some scenes colour is as sharp as luma, and in others it is not
+_LOBES, _SLOPE_WIDTH, _FAINT_DETAIL = 3, 1.2, 0.8 / 255
+_FOLLOWED = 0.9  # of the slope, which is measured an octave below where it is used
+# It takes out only the finest detail. Where chroma is softer than luma, the slope there is small.
+_LOW_PASS = np.array([1, -6, 15, 44, 15, -6, 1]) / 64
 
 
 @dataclass(frozen=True)
@@ -81,16 +83,20 @@ def _following(chromas: list[Array], light: Array, fine: Array, operator: Separa
     The slope is that between their finest coarse details. The input is still given back.
     """
     detail = fine - operator.interpolate_consistently(light, _LOBES)
-    of_luma = light - smoothed(light, 1, (0, 1))
+    of_luma = _finest(light)
     variance = blurred(np.square(of_luma), _SLOPE_WIDTH, (0, 1)) + np.float32(_FAINT_DETAIL**2)
     found = []
     for chroma in chromas:
-        covariance = blurred(of_luma * (chroma - smoothed(chroma, 1, (0, 1))), _SLOPE_WIDTH, (0, 1))
+        covariance = blurred(of_luma * _finest(chroma), _SLOPE_WIDTH, (0, 1))
         own = operator.interpolate(np.float32(_FOLLOWED) * covariance / variance)
         own *= detail
         own += operator.interpolate_consistently(chroma - operator.forward(own), _LOBES)
         found.append(own)
     return found
+
+
+def _finest(plane: Array) -> Array:
+    return plane - convolved(plane, _LOW_PASS, (0, 1))
 
 
 def luma(planes: Sequence[Array], colour: str | None = "RGB") -> Array:
