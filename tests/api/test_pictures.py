@@ -12,6 +12,7 @@ import sparsr
 from sparsr.api import Options, restore
 from sparsr.estimate.edges import strong_edges
 from sparsr.physics import Profile, Separable
+from sparsr.pipeline import colour
 
 
 def in_bytes(values):
@@ -155,6 +156,29 @@ def test_what_spoils_a_picture_is_named_and_removed(scene, spoil, is_grey):
     found = restored(picture)
     assert spoil in found.record["noise_reason"]
     assert over_lanczos(found.image, picture, scene) > least
+
+
+def test_a_noisy_picture_is_not_restored_for_a_box():
+    scene = data.chelsea()[:300, 100:400]
+    picture = shrunk(scene, 2, Image.BOX)
+    picture = in_bytes(picture + np.random.default_rng(0).normal(0, 8, picture.shape))
+    found, as_a_box = restored(picture), restored(picture, blur="box")
+    assert "less what the noise adds" in found.record["blur_reason"]
+    gains = [over_lanczos(own.image, picture, scene) for own in (found, as_a_box)]
+    assert gains[0] > gains[1] + 0.05
+
+
+@pytest.mark.parametrize("has_soft_chroma", [False, True])
+def test_chroma_follows_luma_only_where_it_is_as_sharp(has_soft_chroma, monkeypatch):
+    scene = data.rocket()[:300, 100:400]
+    if has_soft_chroma:
+        light = (scene @ [0.299, 0.587, 0.114])[..., None]
+        scene = in_bytes(light + ndimage.gaussian_filter(scene - light, (1.5, 1.5, 0)))
+    picture = shrunk(scene, 2)
+    following = over_lanczos(restored(picture).image, picture, scene)
+    monkeypatch.setattr(colour, "_FOLLOWED", 0)
+    gain = following - over_lanczos(restored(picture).image, picture, scene)
+    assert gain > (-0.01 if has_soft_chroma else 0.1)
 
 
 def test_a_texture_that_chroma_does_not_share_is_not_grain(scene):

@@ -20,6 +20,7 @@ _POINTS = Profile.parse("bicubic:1.2:2.1")
 _BOX, _LIKE_A_BOX = Profile("box"), Profile.parse("bicubic:1:1.33")
 _BOX_CONTRAST = 1.36  # over bicubic's, at the Nyquist frequency
 _SPARED = 1.1  # times the contrast, in noise, which leaves a slightly soft picture as it is
+_BELIEVED = 0.8  # the power to which a crisp picture's contrast is taken, in noise
 _LEAST_CRISP = 1.15  # the contrast at Nyquist from which a drawing counts as rendered, not shrunk
 # Without antialiasing, every pixel has the colour of the paper or of an ink.
 FLAT_SIDES: dict[Drawing | None, int] = {Drawing.SMOOTH: 2, Drawing.FITTED: 2, Drawing.JAGGED: 1}
@@ -64,10 +65,29 @@ def _with_aliasing(profile: Profile) -> Profile:
     return Profile("blend", share) if share < 1 else _BOX
 
 
+def _contrast_of(profile: Profile) -> tuple[float, ...]:
+    """Over bicubic's, for the profiles that `_with_aliasing` gives."""
+    if profile.kind == "bicubic":
+        return profile.contrast
+    share = profile.width if profile.kind == "blend" else 1
+    return 1, 1 + share * (_BOX_CONTRAST - 1)
+
+
 def sparing_noise(profiles: tuple[Profile, ...], reason: str) -> tuple[tuple[Profile, ...], str]:
-    """A soft profile, narrowed: compression looks soft too, and deblurring amplifies noise."""
-    if min(profiles[0].contrast, default=1) >= 1:
+    """The estimated profile of a noisy picture, moved toward bicubic.
+
+    Compression looks soft too, and deblurring amplifies noise. Grain looks like aliasing, and
+    the model removes it better than a filter does. A box gives way to its contrast, as modelling
+    its aliasing loses in noise.
+    """
+    contrast = _contrast_of(profiles[0])
+    if not contrast:
         return profiles, reason
-    middle, nyquist = (max(own, min(_SPARED * own, 1)) for own in profiles[0].contrast)
-    narrowed = Profile.parse(f"bicubic:{middle:.2f}:{nyquist:.2f}")
-    return (narrowed, narrowed), f"{reason}; narrowed, so as not to amplify the noise"
+    if min(contrast) >= 1:
+        middle, nyquist = (own**_BELIEVED for own in contrast)
+        reason += "; less what the noise adds"
+    else:
+        middle, nyquist = (max(own, min(_SPARED * own, 1)) for own in contrast)
+        reason += "; narrowed, so as not to amplify the noise"
+    moved = Profile.parse(f"bicubic:{middle:.2f}:{nyquist:.2f}")
+    return (moved, moved), reason
