@@ -32,7 +32,7 @@ def undistorted(guide: Array, scan: Array, weight: Array, slicing: Slicing) -> A
     shifts, moved = np.zeros((3, *cells), np.float32), guide
     curve = Curve.of(scan, guide, weight, slicing)
     for _ in range(_STEPS):
-        versions = moved, curve.joined(curve.pieces(moved))
+        versions = moved, curve(moved)
         plain, bent = parallel_map(lambda own: _linearised(own, wanted, slicing), versions)
         is_better = _local_mean(bent[0] ** 2 - plain[0] ** 2) < 0
         residual, changes = (np.where(is_better, *own) for own in zip(bent, plain, strict=True))

@@ -7,9 +7,9 @@ import numpy as np
 from sparsr._core.progress import reporting_to, track, unheard
 from sparsr._core.types import Array
 from sparsr.guidance.distortion import undistorted
-from sparsr.guidance.examples import crops, example, teaching_axes
+from sparsr.guidance.examples import crops, example, layer_step, teaching_axes
 from sparsr.guidance.pair import Pair, Slicing
-from sparsr.guidance.relation import Curve
+from sparsr.guidance.relation import Curves
 from sparsr.guidance.stages import Stages
 from sparsr.physics.banded import blurred
 
@@ -20,6 +20,7 @@ NO_HELP = "it does not predict the scan's own slices"
 _LEAST_VOXELS = 20_000  # a cube of 27
 _LEAST_SIDE = 4
 _LEAST_GAIN = 0.15  # dB
+_CAUTION = 0.83
 _BACKGROUND = 0.04  # of the data range, above the darkest parts
 
 
@@ -36,21 +37,31 @@ def follow(scan: Array, guide: Array, known: Array, slicing: Slicing, quality: s
     weight, rng = _weight(scan, known), np.random.default_rng(0)
     if np.count_nonzero(weight > 0.5) < _LEAST_VOXELS or min(scan.shape) < _LEAST_SIDE:
         return Guidance(reason=TOO_LITTLE)
-    with reporting_to(unheard):
-        pair = Pair.of(scan, undistorted(guide, scan, weight, slicing), weight, slicing)
+    pair = Pair(scan, undistorted(guide, scan, weight, slicing), weight, slicing)
     if not (axes := teaching_axes(pair)):
         return Guidance(reason=UNEVEN)
-    examples = []
-    for crop in track(list(crops(pair, axes)), "Thickening the slices again"):
+    examples, step = [], layer_step(pair, axes)
+    for crop in track(list(crops(pair, axes, step)), "Thickening the slices again"):
         with reporting_to(unheard):
             examples.append(example(pair, crop, rng))
     if sum(np.count_nonzero(own.held_out) for own in examples) < _LEAST_VOXELS // 20:
         return Guidance(reason=TOO_LITTLE)
-    stages = Stages.learn(examples, Curve.of(scan, pair.guide, weight, slicing), quality, rng)
+    stages = Stages.learn(examples, Curves.of(pair), quality, rng)
     if stages.gain_db < _LEAST_GAIN:
         return Guidance(reason=NO_HELP, gain_db=stages.gain_db)
     del examples
-    return Guidance(stages.correction(pair), gain_db=stages.gain_db)
+    correction = _trust(slicing.axis.factor / step) * stages.correction(pair)
+    return Guidance(correction, gain_db=stages.gain_db)
+
+
+def _trust(layers_per_slice: float) -> np.float32:
+    """The share of the learned correction to apply, given the examples' layers to a slice.
+
+    The more layers, the smoother the examples are beside the real guide, and the less of its detail
+    the regression passes. The error is least at about 0.75 * layers^0.27. It is flat there, while
+    what a lesion of the guide's leaves is in proportion: a fifth less costs only 4% of the gain.
+    """
+    return np.float32(_CAUTION * 0.75 * min(layers_per_slice, 4) ** 0.27)
 
 
 def _weight(scan: Array, known: Array) -> Array:

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsr._core.types import Array, Shape
-from sparsr.geometry.tiling import box_between
+from sparsr._core.jit import kernel
+from sparsr._core.types import Array
 from sparsr.guidance.pair import Pair
 from sparsr.physics.banded import blurred
 
 _VOXELS = 3_000_000  # in all the examples; more add time, and next to no gain
+_THICKENED = np.float32(0.6)  # of the guide's detail across the slices is removed from them
 _SLAB = 36  # voxels wide, so that most of it is clear of its borders
 _LEAST_SLICES = 4
 _ALIKE = 2.0  # in the RMS of a guide's detail along two axes; isotropic heads differed by 1.3
-_VOXELS_PER_LESION = 4000
-_SITES = 4  # tried for each lesion
+_VOXELS_PER_LESION = 2000
 _LESION_RADII, _LESION_CONTRASTS = (1.2, 3.5), (0.08, 0.4)
-_IN_THE_GUIDE = 0.85  # the share of the lesions; the rest are the scan's
+_IN_THE_GUIDE = 0.92  # the share of the lesions; the rest are the scan's
 _HELD_CUBE, _HELD_EVERY = 12, 7  # voxels that are held out lie together, as neighbours are alike
 
 
@@ -49,13 +49,18 @@ def teaching_axes(pair: Pair) -> list[int]:
     return [axis for axis in long if across / _ALIKE < detail(axis) < across * _ALIKE]
 
 
-def crops(pair: Pair, axes: list[int]) -> Iterator[list[Array]]:
+def layer_step(pair: Pair, axes: list[int]) -> int:
+    """Across the slices neighbours are alike, so a large scan's examples skip every other layer."""
+    return 2 if len(axes) * pair.guide.size > _VOXELS else 1
+
+
+def crops(pair: Pair, axes: list[int], step: int) -> Iterator[list[Array]]:
     """The scan, the thick guide and the weight in slabs, turned so that one of `axes` is first."""
     occupied = tuple(_extent(pair.weight, axis) for axis in range(3))
-    step = 2 if len(axes) * pair.guide.size > _VOXELS else 1  # across slices, neighbours are alike
+    guide = pair.guide - _THICKENED * pair.slicing.unseen(pair.guide)
     for axis in axes:
         window = tuple(slice(None) if own == axis else occupied[own] for own in range(3))
-        volumes = pair.unguided, pair.thick_guide, pair.weight
+        volumes = pair.unguided, guide, pair.weight
         turned = [_turned(own[window], axis)[:, ::step] for own in volumes]
         for slab in _slabs(turned[0].shape[2], _VOXELS / len(axes) / turned[0].size):
             yield [np.array(own[..., slab], order="C") for own in turned]
@@ -70,7 +75,7 @@ def example(pair: Pair, crop: list[Array], rng: np.random.Generator) -> Example:
     slices += np.float32(slicing.noise) * rng.standard_normal(slices.shape, np.float32)
     i, j, k = np.ix_(*(np.arange(length) // _HELD_CUBE for length in truth.shape))
     is_held, counted = (i + 2 * j + 3 * k) % _HELD_EVERY == 0, weight > 0.5
-    made = Pair.of(slicing.restored(slices), guide, weight, slicing)
+    made = Pair(slicing.restored(slices), guide, weight, slicing)
     return Example(made, truth, counted & ~is_held, counted & is_held)
 
 
@@ -100,19 +105,34 @@ def _plant_lesions(scan: Array, guide: Array, weight: Array, rng: np.random.Gene
     Most go where the scan has structure, since there a lesion is hardest to tell from anatomy.
     """
     structure = blurred((scan - blurred(scan, 2, range(3))) ** 2, 2, range(3)) ** 0.7
-    usual = np.average(structure, weights=weight + 1e-9)
-    for voxel in rng.integers(scan.size, size=_SITES * scan.size // _VOXELS_PER_LESION):
-        box, lesion = _lesion(voxel, scan.shape, rng)
-        host = guide if rng.random() < _IN_THE_GUIDE else scan
-        if rng.random() * _SITES * usual < structure.flat[voxel]:
-            host[box] += lesion * weight[box]
+    odds = (structure * weight).ravel().cumsum(dtype=float)
+    count = round(weight.sum() / _VOXELS_PER_LESION)
+    voxels = odds.searchsorted(odds[-1] * rng.random(count))
+    centres = np.transpose(np.unravel_index(voxels, scan.shape)) + rng.uniform(
+        -0.5, 0.5, (count, 3)
+    )
+    radii = rng.uniform(*_LESION_RADII, (count, 1)) * rng.uniform(0.7, 1.4, (count, 3))
+    contrasts = rng.choice([-1, 1], count) * rng.uniform(*_LESION_CONTRASTS, count)
+    shared = round(_IN_THE_GUIDE * count)
+    for host, own in (guide, slice(shared)), (scan, slice(shared, None)):
+        _add_ellipsoids(host, weight, centres[own], radii[own], contrasts[own])
 
 
-def _lesion(voxel: int, shape: Shape, rng: np.random.Generator) -> tuple[tuple[slice, ...], Array]:
-    """A bright or dark ellipsoid about a flat index, and the box that holds it."""
-    centre = np.unravel_index(voxel, shape) + rng.uniform(-0.5, 0.5, 3)
-    radii = rng.uniform(*_LESION_RADII) * rng.uniform(0.7, 1.4, 3)
-    box = box_between(*np.clip([centre - radii - 1, centre + radii + 2], 0, shape))
-    distances = np.linalg.norm((np.mgrid[box].T - centre) / radii, axis=-1).T
-    inside = np.clip((1 - distances) * radii.min() + 0.5, 0, 1)
-    return box, rng.choice([-1, 1]) * rng.uniform(*_LESION_CONTRASTS) * inside
+@kernel
+def _add_ellipsoids(
+    volume: Array, weight: Array, centres: Array, radii: Array, contrasts: Array
+) -> None:
+    """Each has an edge about one voxel wide, and fades with the `weight`."""
+    shape = np.array(volume.shape)
+    for n in range(len(centres)):
+        (z, y, x), (a, b, c) = centres[n], radii[n]
+        low = np.maximum(centres[n] - radii[n] - 1, 0).astype(np.intp)
+        high = np.minimum(centres[n] + radii[n] + 2, shape).astype(np.intp)
+        for i in range(low[0], high[0]):
+            for j in range(low[1], high[1]):
+                for k in range(low[2], high[2]):
+                    distance = math.sqrt(
+                        ((i - z) / a) ** 2 + ((j - y) / b) ** 2 + ((k - x) / c) ** 2
+                    )
+                    inside = min(max((1 - distance) * min(a, b, c) + 0.5, 0), 1)
+                    volume[i, j, k] += contrasts[n] * inside * weight[i, j, k]

@@ -13,17 +13,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsr._core.jit import kernel
-from sparsr._core.simd import LANES, load, store
+from sparsr._core.jit import inlined, kernel
+from sparsr._core.products import aligned_empty, aligned_zeros, widened
+from sparsr._core.simd import LANES, load, splat, splat_at, store, total
 from sparsr._core.threads import parallel_map, spans
 from sparsr._core.types import Array
 
+FEATURES = 2 * LANES  # at most; a row of weights then stays in registers
 _QUESTIONS = 5  # to a fern
+_LEAVES = 2**_QUESTIONS
 _QUANTILES = np.linspace(0.04, 0.96, 24)
-_RIDGE = 600  # samples' worth of evidence that a leaf has nothing to add
-_RATE = 0.35  # each fern takes only this share of its own fit, so that many overlap
+_RIDGE = 240  # samples' worth of evidence that a leaf has nothing to add
+_RATE = 0.3  # each fern takes only this share of its own fit, so that many overlap
 _PIECE = 2**15  # samples that one thread sums at a time
-_BATCH = 64  # samples whose weights stay in the fastest cache
+_BATCH = 2**10  # samples whose features stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,7 @@ class Ferns:
     """Question q of fern t is whether context `asked[t, q]` is above `thresholds[t, q]`.
 
     Attributes:
-        weights: (ferns, leaves, features), where the features are a multiple of `LANES`.
+        weights: (ferns, leaves, `FEATURES`).
     """
 
     asked: Array
@@ -47,10 +50,10 @@ class Ferns:
         The first has one leaf, and so is a plain regression. Each of the rest fits what is left.
         """
         asked, thresholds = _questions(context, target, count, rng)
-        rows, left = np.ascontiguousarray(features.T), target.copy()
-        moments = (features @ rows).astype(float) / len(rows)
-        moments += np.eye(len(moments)) * (1e-4 * moments.diagonal().mean() + 1e-20)
-        weights = np.empty((count, 2**_QUESTIONS, len(features)), np.float32)
+        rows, left = widened(features.T, FEATURES), target.copy()
+        moments = (rows.T @ rows).astype(float) / len(rows)
+        moments += np.eye(FEATURES) * (1e-4 * moments.diagonal().mean() + 1e-20)
+        weights = aligned_empty(count, _LEAVES, FEATURES)
         for fern in range(count):
             leaves = _leaves(context, asked[fern], thresholds[fern], 0, len(rows))
             weights[fern] = _solved(rows, left, leaves, _RIDGE * moments) * (_RATE if fern else 1)
@@ -76,16 +79,54 @@ def _questions(
 
 
 def _solved(rows: Array, target: Array, leaves: Array, ridge: Array) -> Array:
-    """(leaves, k): each leaf's ridge regression."""
+    """(leaves, `FEATURES`): each leaf's ridge regression."""
 
     def sums(piece: slice) -> Array:
-        order = np.argsort(leaves[piece], kind="stable")
-        bounds = np.searchsorted(leaves[piece][order], range(1, 2**_QUESTIONS))
-        parts = (np.split(own[piece].take(order, 0), bounds) for own in (rows, target))
-        return np.array([np.vstack([f.T @ f, t @ f]) for f, t in zip(*parts, strict=True)], float)
+        out = aligned_zeros(_LEAVES, FEATURES + 1, FEATURES)
+        _add_normal_equations(rows[piece], target[piece], leaves[piece], out)
+        return out
 
-    total = np.sum(parallel_map(sums, spans(len(rows), _PIECE)), axis=0)
-    return np.linalg.solve(total[:, :-1] + ridge, total[:, -1, :, None])[..., 0].astype(np.float32)
+    summed = np.sum(parallel_map(sums, spans(len(rows), _PIECE)), axis=0, dtype=float)
+    summed[:, LANES:-1, :LANES] = summed[:, :LANES, LANES:].mT
+    return np.linalg.solve(summed[:, :-1] + ridge, summed[:, -1, :, None])[..., 0]
+
+
+@kernel
+def _add_normal_equations(rows: Array, target: Array, leaves: Array, out: Array) -> None:
+    """Add [F t]' F to `out[leaf]`, for that leaf's rows F and targets t.
+
+    The lower left quarter of F' F is left out, as it mirrors the upper right one.
+    """
+    members, counts = np.empty((_LEAVES, _BATCH), np.intp), np.empty(_LEAVES, np.intp)
+    for start in range(0, len(rows), _BATCH):
+        counts[:] = 0
+        for n in range(start, min(start + _BATCH, len(rows))):
+            leaf = leaves[n]
+            members[leaf, counts[leaf]] = n * FEATURES
+            counts[leaf] += 1
+            for k in range(0, FEATURES, LANES):
+                at = (leaf * (FEATURES + 1) + FEATURES) * FEATURES + k
+                store(out, at, load(out, at) + splat_at(target, n) * load(rows, n * FEATURES + k))
+        for leaf in range(_LEAVES):
+            own, sums = members[leaf, : counts[leaf]], out[leaf]
+            for column in range(0, FEATURES, LANES):
+                for row in range(0, column + LANES, 4):
+                    _add_tile(rows, own, row, column, sums)
+
+
+@inlined
+def _add_tile(rows: Array, members: Array, row: int, column: int, out: Array) -> None:
+    """Four rows of F' F, one vector wide, for the samples at the flat offsets in `members`."""
+    a = b = c = d = splat(0.0)
+    for member in members:
+        values = load(rows, member + column)
+        a += splat_at(rows, member + row) * values
+        b += splat_at(rows, member + row + 1) * values
+        c += splat_at(rows, member + row + 2) * values
+        d += splat_at(rows, member + row + 3) * values
+    for step, sums in enumerate((a, b, c, d)):
+        at = (row + step) * FEATURES + column
+        store(out, at, load(out, at) + sums)
 
 
 @kernel
@@ -101,10 +142,9 @@ def _leaves(context: Array, asked: Array, thresholds: Array, start: int, stop: i
 @kernel
 def _subtract(rows: Array, weights: Array, leaves: Array, target: Array) -> None:
     for n, leaf in enumerate(leaves):
-        total = np.float32(0)
-        for k in range(rows.shape[1]):
-            total += rows[n, k] * weights[leaf, k]
-        target[n] -= total
+        own, theirs = n * FEATURES, leaf * FEATURES
+        low = load(rows, own) * load(weights, theirs)
+        target[n] -= total(low + load(rows, own + LANES) * load(weights, theirs + LANES))
 
 
 @kernel
@@ -112,16 +152,26 @@ def _predicted(
     features: Array, context: Array, asked: Array, thresholds: Array, weights: Array
 ) -> Array:
     """A sample's rows are summed first, so that all the ferns cost one dot product."""
-    (count, samples), out = features.shape, np.zeros(features.shape[1], np.float32)
-    summed = np.empty((_BATCH, count), np.float32)
-    for start in range(0, samples, _BATCH):
-        stop, summed[:] = min(start + _BATCH, samples), 0
-        for fern, rows in enumerate(weights):
-            for n, leaf in enumerate(_leaves(context, asked[fern], thresholds[fern], start, stop)):
-                for k in range(0, count, LANES):
-                    at = n * count + k
-                    store(summed, at, load(summed, at) + load(rows, leaf * count + k))
-        for k in range(count):
-            for n in range(stop - start):
-                out[start + n] += summed[n, k] * features[k, start + n]
+    out, batch = np.zeros(features.shape[1], np.float32), _BATCH // 4
+    leaves = np.empty((len(weights), batch), np.uint8)
+    summed = np.empty((batch, FEATURES), np.float32)
+    for start in range(0, len(out), batch):
+        count = min(batch, len(out) - start)
+        for fern in range(len(weights)):
+            found = _leaves(context, asked[fern], thresholds[fern], start, start + count)
+            for n in range(count):
+                leaves[fern, n] = found[n]
+        for n in range(count):
+            low = high = splat(0.0)
+            for fern in range(len(weights)):
+                at = (fern * _LEAVES + leaves[fern, n]) * FEATURES
+                low += load(weights, at)
+                high += load(weights, at + LANES)
+            store(summed, n * FEATURES, low)
+            store(summed, n * FEATURES + LANES, high)
+        results = out[start:]
+        for k in range(len(features)):
+            values = features[k, start:]
+            for n in range(count):
+                results[n] += summed[n, k] * values[n]
     return out

@@ -45,25 +45,16 @@ class Pair:
 
     Attributes:
         unguided: The scan, as restored alone.
-        thick_guide: The guide, thickened and restored as the scan was. It lacks what the scan does.
         weight: From 0 to 1, how much of a correction each voxel takes.
     """
 
     unguided: Array
     guide: Array
-    thick_guide: Array
     weight: Array
     slicing: Slicing
 
-    @classmethod
-    def of(cls, unguided: Array, guide: Array, weight: Array, slicing: Slicing) -> Pair:
-        return cls(unguided, guide, slicing.restored(slicing.thickened(guide)), weight, slicing)
-
-    @property
-    def volumes(self) -> tuple[Array, Array, Array, Array]:
-        return self.unguided, self.guide, self.thick_guide, self.weight
-
     def part(self, window: tuple[slice, ...]) -> Pair:
         """The window must span all the slices."""
-        unguided, guide, thick, weight = (np.ascontiguousarray(v[window]) for v in self.volumes)
-        return Pair(unguided, guide, thick, weight, self.slicing)
+        volumes = self.unguided, self.guide, self.weight
+        unguided, guide, weight = (np.ascontiguousarray(own[window]) for own in volumes)
+        return Pair(unguided, guide, weight, self.slicing)

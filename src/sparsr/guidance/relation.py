@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsr._core.types import Array
-from sparsr.guidance.pair import Slicing
+from sparsr.guidance.pair import Pair, Slicing
 from sparsr.physics.banded import blurred, smoothed
 
 FAINT = np.float32(0.01)  # of the data range; fainter structure says nothing of a slope
@@ -33,11 +33,26 @@ class Curve(NamedTuple):
         scan, *pieces = (shading_free(thickened(own))[counted] for own in volumes)
         return cls(knots, np.linalg.lstsq(np.array(pieces).T, scan, rcond=1e-2)[0])
 
+    def __call__(self, guide: Array) -> Array:
+        return self.joined(self.pieces(guide))
+
     def pieces(self, guide: Array) -> list[Array]:
         return [guide, *(np.maximum(guide - knot, 0) for knot in self.knots)]
 
     def joined(self, pieces: list[Array]) -> Array:
         return reduce(np.add, map(np.multiply, self.weights, pieces, strict=True))
+
+
+class Curves(NamedTuple):
+    """Each way needs its own, as tissues that one contrast confuses differ in the other."""
+
+    to_scan: Curve
+    to_guide: Curve
+
+    @classmethod
+    def of(cls, pair: Pair) -> Curves:
+        scan, guide, weight, slicing = pair.unguided, pair.guide, pair.weight, pair.slicing
+        return cls(Curve.of(scan, guide, weight, slicing), Curve.of(guide, scan, weight, slicing))
 
 
 class Agreement(NamedTuple):

@@ -13,12 +13,11 @@ from sparsr.guidance.examples import Example
 from sparsr.guidance.features import HALO, OWN_CONTEXT, OWN_FEATURES, Maps
 from sparsr.guidance.ferns import Ferns
 from sparsr.guidance.pair import Pair
-from sparsr.guidance.relation import Curve
+from sparsr.guidance.relation import Curves
 
 # By quality: stages, ferns in each, and the samples that they learn from.
-_EFFORT = {"fast": (1, 16, 200_000), "balanced": (2, 40, 500_000), "best": (2, 64, 1_000_000)}
-_TRUST = np.float32(0.9)  # the examples are a little more predictable than the scan itself
-_TESTED = 100_000  # samples
+_EFFORT = {"fast": (1, 32, 100_000), "balanced": (4, 32, 200_000), "best": (4, 80, 500_000)}
+_TESTED = 50_000  # samples
 _CHUNK = 2**13  # voxels whose features stay in the cache
 _TILE = 2_500_000  # voxels
 TILE_BYTES = 140 * _TILE
@@ -33,26 +32,30 @@ class Stages:
     """
 
     ferns: tuple[Ferns, ...]
-    curve: Curve
+    curves: Curves
     gain_db: float
 
     @classmethod
     def learn(
-        cls, examples: Sequence[Example], curve: Curve, quality: str, rng: np.random.Generator
+        cls, examples: Sequence[Example], curves: Curves, quality: str, rng: np.random.Generator
     ) -> Stages:
         count, ferns, samples = _EFFORT[quality]
-        maps = parallel_map(lambda example: Maps(example.pair, curve), examples)
+        maps = parallel_map(lambda example: Maps(example.pair, curves), examples)
         stages: list[Ferns] = []
         for index in track(range(count), "Learning from the guide"):
             if stages:
                 parallel_map(lambda own: own.update(_advanced(own, stages[-1])), maps)
-            taught = _sampled(examples, maps, [own.taught for own in examples], samples, rng)
+            odds = [
+                own.taught * np.sqrt(its.near.scan_energy)
+                for own, its in zip(examples, maps, strict=True)
+            ]
+            taught = _sampled(examples, maps, odds, samples, rng)
             stages.append(Ferns.fit(*taught, ferns, rng))
             if index == 0:
                 tested = _sampled(examples, maps, [own.held_out for own in examples], _TESTED, rng)
                 control = Ferns.fit(*_without_guide(*taught), ferns // 4, rng)
                 gain = _error(control, *_without_guide(*tested)) / _error(stages[0], *tested)
-        return cls(tuple(stages), curve, float(10 * np.log10(gain)))
+        return cls(tuple(stages), curves, float(10 * np.log10(gain)))
 
     def correction(self, pair: Pair) -> Array:
         """What to add to the unguided result. Every slice sees it as zero."""
@@ -68,10 +71,10 @@ class Stages:
         tiles = list(tiling)
         for _ in track(parallel_stream(fill, tiles), "Following the guide", len(tiles)):
             pass
-        return _TRUST * out
+        return out
 
     def _correction(self, pair: Pair) -> Array:
-        maps = Maps(pair, self.curve)
+        maps = Maps(pair, self.curves)
         for stage in self.ferns[:-1]:
             maps.update(_advanced(maps, stage))
         return _advanced(maps, self.ferns[-1]) - pair.unguided
@@ -82,24 +85,31 @@ def _advanced(maps: Maps, stage: Ferns) -> Array:
     weight = maps.pair.weight
     voxels, predicted = np.flatnonzero(weight), np.zeros(weight.shape, np.float32)
     for chunk in spans(len(voxels), _CHUNK):
-        predicted.put(voxels[chunk], stage.predict(*maps.read(voxels[chunk])))
+        predicted.ravel()[voxels[chunk]] = stage.predict(*maps.read(voxels[chunk]))
     return maps.estimate + maps.pair.slicing.unseen(weight * predicted)
 
 
 def _sampled(
     examples: Sequence[Example],
     maps: Sequence[Maps],
-    candidates: Sequence[Array],
+    odds: Sequence[Array],
     count: int,
     rng: np.random.Generator,
 ) -> tuple[Array, Array, Array]:
-    """The features, the context and the estimate's error, at about `count` of the candidates."""
-    share, parts = count / sum(map(np.count_nonzero, candidates)), []
-    for example, own, mask in zip(examples, maps, candidates, strict=True):
-        voxels = np.flatnonzero(mask & (rng.random(mask.shape, np.float32) < share))
-        for chunk in spans(len(voxels), _CHUNK):
-            error = example.truth.take(voxels[chunk]) - own.estimate.take(voxels[chunk])
-            parts.append((*own.read(voxels[chunk]), error))
+    """The features, the context and the estimate's error, at about `count` voxels.
+
+    Each voxel is drawn in proportion to its `odds`. Its features and error are scaled so that their
+    squares sum as those of all voxels would, and so few samples need be spent on plain tissue.
+    """
+    share, parts = np.float32(count / sum(own.sum() for own in odds)), []
+    for example, own, chances in zip(examples, maps, odds, strict=True):
+        drawn = np.flatnonzero(rng.random(chances.shape, np.float32) < share * chances)
+        for chunk in spans(len(drawn), _CHUNK):
+            voxels = drawn[chunk]
+            features, context = own.read(voxels)
+            error = example.truth.take(voxels) - own.estimate.take(voxels)
+            scale = np.minimum(share * chances.take(voxels), 1) ** -0.5
+            parts.append((scale * features, context, scale * error))
     features, context, errors = (np.concatenate(own, axis=-1) for own in zip(*parts, strict=True))
     return features, context, errors
 
