@@ -59,10 +59,15 @@ class Scalar(Step):
 
         That is what the models learned from, and it costs one short filter on the coarse grid.
         """
-        for index, profile in enumerate(self.profiles):
-            if profile.contrast and not operator.axes[index].is_identity:
-                plane = convolved(plane, _undoing(profile), [index])
+        for index, taps in self._filters(operator).items():
+            plane = convolved(plane, taps, [index])
         return plane
+
+    def _filters(self, operator: Separable) -> dict[int, Array]:
+        axes = enumerate(zip(self.profiles, operator.axes, strict=True))
+        return {
+            i: _undoing(own) for i, (own, axis) in axes if own.contrast and not axis.is_identity
+        }
 
     def read(self, pixels: Array, block: Block) -> list[Array]:
         """A finite, normalised plane for each sample, on the coarse grid."""
@@ -75,7 +80,10 @@ class Scalar(Step):
         if is_constant(plane[..., None]):
             return np.full(operator.fine_shape, plane.flat[0])
         plane = self.equalised(self.shrinkage(plane, plane) if self.shrinkage else plane, operator)
-        return self.reconstructor.reconstruct(Problem.of(plane, operator, self.noise))
+        # A filter that takes contrast out takes some of the noise with it.
+        left = math.prod(math.hypot(*taps) for taps in self._filters(operator).values())
+        noise = self.noise * min(left, 1)
+        return self.reconstructor.reconstruct(Problem.of(plane, operator, noise))
 
     def write(self, planes: list[Array], operator: Separable) -> Array:
         return self.levels.in_units([self.bounded(plane, operator) for plane in planes])
