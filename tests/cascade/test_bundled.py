@@ -11,7 +11,10 @@ from skimage import data
 
 import sparsr
 from sparsr.evaluation.metrics import psnr
+from sparsr.methods.cascade.folding import folded
 from sparsr.methods.cascade.stage import Coder, Stage
+from sparsr.methods.cascade.storage import unpack
+from sparsr.physics import Observation, Profile, Separable
 
 PACKAGE = Path(sparsr.__file__).parent
 PHOTO = data.chelsea()[30:270, 100:340]
@@ -47,6 +50,21 @@ def test_leaving_out_flat_cells_costs_next_to_nothing(quality, monkeypatch):
     thorough = sparsr.upscale(coarse, 2, quality=quality)
     assert restored < 0.8 * (sum(counts) - restored)
     assert psnr(quick, truth, 255) > psnr(thorough, truth, 255) - 0.01
+
+
+@pytest.mark.parametrize("faintest", [0.0, 0.02, 9.0])
+def test_a_folded_stage_adds_the_same_detail(faintest):
+    (stage,) = unpack(sparsr.Model.load(PACKAGE / "models/photo/cascade-2x2-noisy.npz"), 1)
+    coarse = PHOTO[:150, :70, 1] / np.float32(255)
+    seen = Observation(coarse, Separable.enlarging(coarse.shape, (2, 2), [Profile()] * 2))
+    details = np.zeros((2, *seen.operator.fine_shape), np.float32)
+    views = stage.coder.layout.inputs(seen, details[0])
+    stage.add_detail(details[0], views, 0.02, faintest)
+    assert folded(stage) is not stage
+    folded(stage).add_detail(details[1], views, 0.02, faintest)
+    assert details[0].any() == (faintest < 1)
+    # Projecting drops the parts of an axis that are under a thousandth of it.
+    assert np.std(details[0] - details[1]) <= 1e-3 * details[0].std()
 
 
 @pytest.mark.parametrize("factor, other", [(3, 4), (4, 3)])

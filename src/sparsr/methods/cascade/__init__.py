@@ -10,6 +10,7 @@ import numpy as np
 from sparsr._core.errors import SparsrError
 from sparsr._core.types import Array
 from sparsr.methods.base import Method, Quality
+from sparsr.methods.cascade.folding import folded
 from sparsr.methods.cascade.parameters import CascadeParameters
 from sparsr.methods.cascade.reconstruction import Cascade
 from sparsr.methods.cascade.storage import pack, unpack
@@ -26,7 +27,8 @@ def _prepare(model: Model, parameters: CascadeParameters, quality: Quality) -> C
     for name, trained in model.parameters.items():
         if name != "balanced" and getattr(parameters, name, trained) != trained:
             raise SparsrError(f"the model was trained with {name}={trained}, which cannot change")
-    stages = unpack(model, {"fast": 1, "balanced": parameters.balanced}.get(quality))
+    count = {"fast": 1, "balanced": parameters.balanced}.get(quality)
+    stages = tuple(map(folded, unpack(model, count)))
     faintest = _FAINTEST[quality] if parameters.rounded else 0.0
     return Cascade(Profile.per_axis(model.blur, model.dimensions), stages, faintest)
 

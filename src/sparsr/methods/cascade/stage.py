@@ -19,7 +19,7 @@ from sparsr.methods.cascade.windows import BLOCK, OrientedPatches
 
 CHUNK = 8192  # cells per call of a kernel: far more work than the call, yet it stays in cache
 _PIECE = 2 * CHUNK  # cells per task of a thread
-_SPARE = 2  # columns: features come in twos, and are written in fours
+SPARE = 2  # columns: features come in twos, and are written in fours
 
 
 class Description(NamedTuple):
@@ -36,7 +36,7 @@ class Description(NamedTuple):
 
     def rows(self) -> Array:
         """The cells' own features."""
-        return self.features[self.places, :-_SPARE]
+        return self.features[self.places, :-SPARE]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ class Coder:
         chosen = kernels.squash(keys, contrast, places, faintest)
         places = places[chosen]
         orientations, leaves = self.tree.classify(keys, places)
-        features, column = aligned_empty(len(keys) * BLOCK, self.features + _SPARE), 0
+        features, column = aligned_empty(len(keys) * BLOCK, self.features + SPARE), 0
         for projection, own, basis in zip(self.projections, responses, self.bases, strict=True):
             projection.oriented.write(own, places, orientations, features, column)
             column += basis.shape[1]
@@ -87,8 +87,8 @@ class Coder:
 class Stage:
     """A cell's detail is `scales[leaf] * features @ maps[leaf] @ atoms`, oriented back.
 
-    `maps` is int8 (leaves, features, rank), with a rank of 32. The rows of `atoms` are patches,
-    already weighted so that overlapping ones need only be added.
+    `maps` is (leaves, features, rank), with a rank of 32, and is stored as int8. The rows of
+    `atoms` are patches, already weighted so that overlapping ones need only be added.
     """
 
     coder: Coder

@@ -144,7 +144,7 @@ class OrientedPatches(Canvas):
         self.flat[-LANES:] = 0
         _copy_rows(array, self._sources, self.flat[:-LANES].reshape(-1, self.shape[-1]))
 
-    def gather(self, which: slice, orientations: Array, rows: Array, column: int) -> None:
+    def gather(self, which: slice | Array, orientations: Array, rows: Array, column: int) -> None:
         """Write the chosen patches, each in its orientation, into `rows` from `column` on."""
         gather(self.flat, self.starts[which], self.offsets, orientations, rows, column)
 
