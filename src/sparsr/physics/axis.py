@@ -16,7 +16,8 @@ ANTIALIAS = Profile("bicubic")
 _LONGEST_DENSE = 256  # beyond this, a cosine transform is quicker than a matrix of eigenvectors
 # The inverse of AU falls about fourfold a sample, and its series gains as much a round.
 _PREFILTER_REACH, _PREFILTER_ROUNDS = 7, 12
-_INVERSE_REACH, _ROUNDING = 16, 1e-6  # beyond so many samples, that of AA' must hold no more
+# The inverse of AA' is a short filter if its taps beyond this reach are lost in rounding.
+_INVERSE_REACH, _ROUNDING = 16, 1e-6
 
 
 @dataclass(frozen=True)

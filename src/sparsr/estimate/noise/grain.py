@@ -79,9 +79,7 @@ def grain_features(power: Array) -> Array | None:
     for half in (_HALF, ~_HALF):
         order = np.argsort(power @ (_RADIUS**2 * (half & _PICKING)).astype(np.float32))
         groups = np.split(power.take(order, axis=0), starts)
-        spectra.append(
-            np.array([np.ones(len(own), np.float32) @ own / len(own) for own in groups]) + _ROUNDING
-        )
+        spectra.append(np.array([own.mean(axis=0) for own in groups], float) + _ROUNDING)
     measured, picked = np.where(_HALF, *spectra[::-1]), np.where(_HALF, *spectra)
     levels = np.log(np.concatenate([measured, picked]) @ _means(_BANDS)).ravel()
     if floor_of(levels) < FAINTEST:

@@ -56,11 +56,11 @@ def nonlocal_detail(estimate: Array, cell: Shape, reach: Shape) -> Array:
     counts = _box(tuple(math.ceil(n / s) for n, s in zip(estimate.shape, cell, strict=True)))
     sides, margins = np.multiply(counts, cell).tolist(), np.add(cell, reach).tolist()
     axes = list(zip(estimate.shape, sides, margins, strict=True))
-    mirrored = np.pad(
-        np.ascontiguousarray(estimate), [(m, m + -n % side) for n, side, m in axes], "symmetric"
-    )
+    beyond = [(m, m + -n % side) for n, side, m in axes]  # the margins, and the rest of a last box
+    mirrored = np.pad(np.ascontiguousarray(estimate), beyond, "symmetric")
     shape = tuple(side + 2 * m for _, side, m in axes)
     search, detail = _search(counts, cell, reach), np.empty_like(mirrored)
+    # Where each box starts with its margins, where its rows lie from there, and its own rows.
     starts = flat_indices([np.arange(0, n, side) for n, side, _ in axes], mirrored.shape)
     rows = flat_indices([*map(np.arange, shape[:-1]), np.zeros(1, int)], mirrored.shape)
     inner = flat_indices([m + np.arange(side) for _, side, m in axes[:-1]], shape[:-1])

@@ -70,7 +70,8 @@ class Terms(NamedTuple):
     ) -> None:
         """Put the coefficients at the `places`, in their orientations, in their rows from `column`.
 
-        Zeros follow them, up to a multiple of four.
+        Zeros follow them, up to a multiple of four. The places ascend, and other rows of their
+        blocks are overwritten too.
         """
         sums = aligned_zeros(padded(len(self.ends), 4), BLOCK)
         _to_rows(responses, self, places, orientations, sums, rows, column)
