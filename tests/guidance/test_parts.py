@@ -1,13 +1,16 @@
 import numpy as np
 import pytest
 from anatomies import T1, T2, grid, head, scan
+from scipy import ndimage
 from sklearn.linear_model import LinearRegression
 
 from sparsr._core.threads import using_threads
 from sparsr.geometry.warping import regridded, warped
+from sparsr.guidance.bilateral import bilateral
 from sparsr.guidance.distortion import undistorted
 from sparsr.guidance.ferns import Ferns
 from sparsr.guidance.pair import Slicing
+from sparsr.guidance.stencil import Stencil
 from sparsr.physics import Axis, Profile
 
 SLICING = Slicing(Axis(16, 64, 4, Profile("box")), 0.0, restorer=None)
@@ -49,6 +52,36 @@ def test_ferns_learn_nothing_from_nothing():
     features, context = (np.zeros_like(own) for own in samples(500))
     found = Ferns.fit(features, context, features[0], 3, np.random.default_rng(0))
     assert not found.predict(*samples(10)).any()
+
+
+def test_ferns_take_fewer_features_than_they_have_room_for():
+    features, context = samples(50_000)
+    found = Ferns.fit(features[:9], context, 2 * features[8], 1, np.random.default_rng(0))
+    np.testing.assert_allclose(found.predict(features[:9], context), 2 * features[8], atol=0.06)
+
+
+@pytest.mark.parametrize("shape", [(6, 4, 35), (2, 3, 5)])
+def test_the_bilateral_filter_is_its_formula(shape):
+    values, guide = np.random.default_rng(0).random((2, *shape), np.float32)
+    margins = (2, 2), (1, 1), (1, 1)
+    around, theirs = (
+        np.lib.stride_tricks.sliding_window_view(np.pad(own, margins, "edge"), (5, 3, 3))
+        for own in (values, guide)
+    )
+    weights = (1 + ((theirs - guide[..., None, None, None]) / 0.2) ** 2) ** -2
+    wanted = np.average(around, (3, 4, 5), weights)
+    np.testing.assert_allclose(bilateral(values, guide, 0.2, 2), wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize("share", [0.3, 1])
+def test_a_stencil_reads_neighbours_across_the_slices(share):
+    volume, chances = np.random.default_rng(0).random((2, 7, 5, 6), np.float32)
+    chosen = chances < share
+    at = Stencil(np.flatnonzero(chosen), volume.shape)
+    np.testing.assert_array_equal(at(volume), volume[chosen])
+    for read, first in (at.even, 0.5), (at.odd, -0.5):
+        wanted = ndimage.correlate1d(volume, [first, 0, 0, 0, 0.5], 0, mode="nearest")
+        np.testing.assert_allclose(read(volume, 2), wanted[chosen], atol=1e-6)
 
 
 def test_no_slice_shows_what_is_unseen():

@@ -12,7 +12,7 @@ from sparsr.guidance.pair import Pair
 from sparsr.physics.banded import blurred
 
 _VOXELS = 3_000_000  # in all the examples; more add time, and next to no gain
-_THICKENED = np.float32(0.6)  # of the guide's detail across the slices is removed from them
+_THICKENED = np.float32(0.6)  # of the guide's detail is removed, as the scan has lost about that
 _SLAB = 36  # voxels wide, so that most of it is clear of its borders
 _LEAST_SLICES = 4
 _ALIKE = 2.0  # in the RMS of a guide's detail along two axes; isotropic heads differed by 1.3

@@ -69,7 +69,7 @@ def _questions(
     context: Array, target: Array, count: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Thresholds are quantiles of the context, in which a sample counts by its target's size."""
-    step = max(len(target) // 30_000, 1)
+    step = max(len(target) // 10_000, 1)
     sizes = np.abs(target[::step]) + 1e-20
     cuts = np.quantile(context[:, ::step], _QUANTILES, 1, method="inverted_cdf", weights=sizes)
     asked = rng.integers(len(context), size=(count, _QUESTIONS))

@@ -20,7 +20,7 @@ _EFFORT = {"fast": (1, 32, 100_000), "balanced": (4, 32, 200_000), "best": (4, 8
 _TESTED = 50_000  # samples
 _CHUNK = 2**13  # voxels whose features stay in the cache
 _TILE = 2_500_000  # voxels
-TILE_BYTES = 140 * _TILE
+TILE_BYTES = 170 * _TILE
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +41,12 @@ class Stages:
     ) -> Stages:
         count, ferns, samples = _EFFORT[quality]
         maps = parallel_map(lambda example: Maps(example.pair, curves), examples)
+        energies = (own.near.scan_energy for own in maps)
+        odds = [own.taught * np.sqrt(its) for own, its in zip(examples, energies, strict=True)]
         stages: list[Ferns] = []
         for index in track(range(count), "Learning from the guide"):
             if stages:
                 parallel_map(lambda own: own.update(_advanced(own, stages[-1])), maps)
-            odds = [
-                own.taught * np.sqrt(its.near.scan_energy)
-                for own, its in zip(examples, maps, strict=True)
-            ]
             taught = _sampled(examples, maps, odds, samples, rng)
             stages.append(Ferns.fit(*taught, ferns, rng))
             if index == 0:

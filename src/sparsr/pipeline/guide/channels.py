@@ -23,7 +23,7 @@ from sparsr.pipeline import blocks
 from sparsr.pipeline.channel import Channel
 from sparsr.pipeline.cost import room_for_blocks
 from sparsr.pipeline.guide.header import Guide
-from sparsr.pipeline.guide.step import Guided
+from sparsr.pipeline.guide.step import Guided, Keeping
 from sparsr.pipeline.levels import Levels
 from sparsr.pipeline.missing import Missing, finite
 from sparsr.pipeline.scalar import Scalar
@@ -51,8 +51,12 @@ def guided_channels(guide: Guide, unguided: list[Channel]) -> list[Channel]:
     working = unguided if guide.working.grid == plan.grid else guide.working.channels
     channels = []
     for channel, own, source in zip(unguided, working, stacked(plan.image), strict=True):
-        found = _followed(guide, own, source.reshape(source.shape[-4:]), sharp)
-        channels.append(_told(_corrected(guide, channel, found.correction), found, placed))
+        scan, restored = _unguided(guide, own, source.reshape(source.shape[-4:]))
+        found = _followed(guide, find(own.step, Scalar), scan, sharp)
+        corrected = _corrected(
+            guide, channel, found.correction, restored if own is channel else None
+        )
+        channels.append(_told(corrected, found, placed))
     return channels
 
 
@@ -69,15 +73,26 @@ def _moved(image: Image, transform: Array, target: Image) -> Array:
     return resample(volume.values, mapping, spatial_shape(target))
 
 
-def _followed(guide: Guide, channel: Channel, source: Array, sharp: Array) -> Guidance:
-    """`channel` is of the working plan, and `source` (*space, 1) its input."""
+def _unguided(guide: Guide, channel: Channel, source: Array) -> tuple[Array, Array]:
+    """The result, normalised and NaN in its holes, and what `Keeping` kept of it.
+
+    `channel` is of the working plan, and `source` (*space, 1) its input.
+    """
     plan, scalar = guide.working, find(channel.step, Scalar)
-    memory = room_for_blocks(guide.plan, guide.plan.shape)
-    scan = np.empty((*sharp.shape, 1), plan.dtype)
-    blocks.run(channel.step, plan.grid, source, scan, memory)
+    restored = np.full(plan.grid.shape("output"), np.nan, np.float32)
+    scan = np.empty((*restored.shape, 1), plan.dtype)
+    step = replaced(channel.step, Scalar, Keeping(scalar, restored))
+    blocks.run(step, plan.grid, source, scan, room_for_blocks(guide.plan, guide.plan.shape))
     (scan,) = scalar.levels.normalised(scan)
+    np.copyto(restored, scan, where=np.isnan(restored))  # no step runs on a constant block
     missing = ~np.isfinite(find(channel.step, Missing).holes.hide(source)[..., 0])
     scan[plan.grid.nearest(missing)] = np.nan
+    return scan, restored
+
+
+def _followed(guide: Guide, scalar: Scalar, scan: Array, sharp: Array) -> Guidance:
+    """`scalar` is the working plan's, and both volumes are on its grid."""
+    plan, memory = guide.working, room_for_blocks(guide.plan, guide.plan.shape)
     scan, sharp = (np.ascontiguousarray(plan.slices_first(own)) for own in (scan, sharp))
     known = np.isfinite(scan) & np.isfinite(sharp)
     axis = plan.grid.operator(scalar.profiles).axes[guide.across]
@@ -99,7 +114,9 @@ def _restored(slices: Array, axis: Axis, *, scalar: Scalar, across: int, memory:
     return out
 
 
-def _corrected(guide: Guide, channel: Channel, correction: Array | None) -> Channel:
+def _corrected(
+    guide: Guide, channel: Channel, correction: Array | None, restored: Array | None
+) -> Channel:
     """Where the result has the coarser grid, the correction is first shrunk without aliasing."""
     if correction is None:
         return channel
@@ -109,5 +126,5 @@ def _corrected(guide: Guide, channel: Channel, correction: Array | None) -> Chan
         volume.spacing * np.maximum(np.divide(working.grid.factors, grid.factors), 1)
     )
     mapping = np.linalg.solve(volume.affine, grid.holding(image, image.pixels).affine)
-    guided = Guided(find(channel.step, Scalar), volume.values, mapping)
+    guided = Guided(find(channel.step, Scalar), volume.values, mapping, restored)
     return replace(channel, step=replaced(channel.step, Scalar, guided))

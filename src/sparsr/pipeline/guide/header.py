@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 _MOST_VOXELS_PER_SLICE = 8  # the relation between two contrasts is lost in noise at a finer scale
 # At each quality, on one core: to learn, and to follow for a million voxels.
-_SECONDS = ((4.0, 1.0), (9.0, 1.6), (22.0, 2.4))
-_BYTES_PER_VOXEL, _BYTES_PER_EXAMPLE_VOXEL, _EXAMPLE_VOXELS = 44, 220, 3e6
+_SECONDS = ((2.5, 0.6), (6.0, 1.3), (12.0, 1.9))
+_BYTES_PER_VOXEL, _BYTES_PER_EXAMPLE_VOXEL, _EXAMPLE_VOXELS = 48, 170, 3e6
 
 
 class Guide:

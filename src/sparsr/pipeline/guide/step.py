@@ -1,4 +1,4 @@
-"""The step that adds a guide's correction to a scalar reconstruction."""
+"""The steps that keep a scalar reconstruction, and add a guide's correction to it."""
 
 import math
 from dataclasses import dataclass
@@ -13,21 +13,39 @@ from sparsr.pipeline.step import Wrapper
 
 
 @dataclass(frozen=True, eq=False)
+class Keeping(Wrapper[Scalar]):
+    """As `inner`, and it leaves each block in `restored`, before that is clipped or rounded."""
+
+    restored: Array
+
+    def apply(self, pixels: Array, block: Block) -> Array:
+        fine, kept = _enlarged(self.inner, pixels, block), block.window("kept", block, "output")
+        self.restored[tuple(span.kept for span in block.spans)] = fine[kept]
+        return self.inner.write([fine], self.inner.operator(block))
+
+
+@dataclass(frozen=True, eq=False)
 class Guided(Wrapper[Scalar]):
     """x + (I - UA) c, for the result x of `inner` and the `correction` c.
 
-    So the guide changes nothing that the slices measured, on any grid. The correction is a share
-    of the data range, and `mapping` takes an index of the whole output to its own.
+    So the guide changes nothing that the slices measured, on any grid.
+
+    Attributes:
+        correction: As a share of the data range.
+        mapping: From an index of the whole output to one of the correction.
+        restored: The whole of x, if the guide was followed on this very grid.
     """
 
     correction: Array
     mapping: Array
+    restored: Array | None
 
     def apply(self, pixels: Array, block: Block) -> Array:
-        scalar, operator = self.inner, self.inner.operator(block)
-        (fine,) = scalar.enlarge(scalar.read(pixels, block), operator)
-        fine += self.added(block)
-        return scalar.write([fine], operator)
+        if self.restored is None:
+            fine = _enlarged(self.inner, pixels, block)
+        else:
+            fine = self.restored[tuple(span.output for span in block.spans)]
+        return self.inner.write([fine + self.added(block)], self.inner.operator(block))
 
     def added(self, block: Block) -> Array:
         """(I - UA) c, which takes no restoring."""
@@ -40,3 +58,7 @@ class Guided(Wrapper[Scalar]):
     def footprint(self, grid: Block, samples: int) -> Footprint:
         own = Footprint((0, 0, 0), 12 * math.prod(grid.gains))
         return self.inner.footprint(grid, samples) | own
+
+
+def _enlarged(scalar: Scalar, pixels: Array, block: Block) -> Array:
+    return scalar.enlarge(scalar.read(pixels, block), scalar.operator(block))[0]
