@@ -18,7 +18,9 @@ from sparsr.pipeline.step import Wrapper
 RED, GREEN, BLUE = np.float32(0.299), np.float32(0.587), np.float32(0.114)  # as in JPEG
 WITH_CHROMA = ("RGB", "RGBA", "CMYK", "CMYKA")
 _CHROMA_DETAIL = 0.012  # the noise in luma at which that in chroma equals chroma's finest detail
-_LOBES, _SLOPE_WIDTH, _FAINT_DETAIL = 3, 1.2, 0.8 / 255
+_LOBES = 3  # of the Lanczos kernel that interpolates chroma where it follows luma
+_SLOPE_WIDTH = 1.2  # input pixels: the Gaussian under which chroma's slope against luma is fitted
+_FAINT_DETAIL = 0.8 / 255  # where luma has less, the slope fades to zero
 _FOLLOWED = 0.9  # of the slope, which is measured at coarser detail than it is used for
 # This takes out only the finest detail. Where chroma is softer than luma, the slope there is small.
 _LOW_PASS = np.array([1, -6, 15, 44, 15, -6, 1]) / 64

@@ -19,7 +19,7 @@ from sparsr.physics import Acquisition, Profile
 lazy from sparsr.methods.cascade.training import learn_stages
 
 # A model that learned from rounded input is for 8-bit pictures. A third of their cells have less
-# contrast than this, and detail that is mostly rounded away. Leaving them out costs under 0.005 dB
+# contrast than this, and detail that is mostly rounded away. Leaving them out costs up to 0.01 dB
 # on average.
 _FAINTEST = {"fast": 2 / 255, "balanced": 1.5 / 255, "best": 0.0}
 
