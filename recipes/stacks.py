@@ -26,23 +26,25 @@ MEDIUM = {"stages": 9, "parents": 12, "children": 8}
 LARGE = {"stages": 12, "parents": 16, "children": 16, "samples": 4 * MILLION}
 NEAR_SCALE = {"shrink": 3, "skew": 3}  # most slices are near the sharp scans' scale
 LARGEST = LARGE | NEAR_SCALE | {"children": 24, "samples": 8 * MILLION, "passes": 10, "balanced": 8}
+LARGE_NEAR = LARGE | NEAR_SCALE | {"shrink": 2.4, "samples": 5 * MILLION}
+HALF_GAPS = {"blur": "slice:0.56", "thickness_spread": 1.4}  # wider ones are rare in thick slices
 
 # By the name's ending: the options, and the size at each factor, which follows how common that
 # anisotropy is. A 3-D sequence thicker than 4 is rare, and is restored at the scale of 4. At 2,
 # a slice covers two samples whatever its gap, so one model serves all.
-MRI: dict[str, tuple[dict[str, Any], dict[int, dict[str, int]]]] = {
+MRI: dict[str, tuple[dict[str, Any], dict[int, dict[str, Any]]]] = {
     "-noisy": (
         NOISY | USUAL_GAPS,
         {
             2: MEDIUM | {"stages": 10},
             3: MEDIUM | {"stages": 10, "children": 12},
             4: LARGEST,
-            6: LARGE,
+            6: LARGE_NEAR,
         },
     ),
     "-gap": (
         NOISY | {"blur": "slice:0.48", "thickness_spread": 1.5},
-        dict.fromkeys((3, 4), SMALL) | {6: LARGE | NEAR_SCALE | {"stages": 11, "balanced": 10}},
+        dict.fromkeys((3, 4), SMALL) | {6: LARGE_NEAR | HALF_GAPS | {"stages": 11, "balanced": 11}},
     ),
     "-band": (
         NOISY | {"blur": "band:1", "shrink": 1.8},
