@@ -34,7 +34,8 @@ class _Search(NamedTuple):
         phases: From there, each sample of a cell.
         shifts: Those within reach, filled up to whole tiles. `live` is 0 for the filling, else 1.
         inner: The cells of a slab that are not in the rim, as indices.
-        neighbours: From such an index, those of the cell and its neighbours in the slab.
+        neighbours: From such an index, those of the cell and its neighbours in the slab. They
+            are a tuple, so that the loop over them is unrolled.
         weights: Each neighbour's, in the mean squared difference over `_LEAST_DISTANCE`.
     """
 
@@ -43,7 +44,7 @@ class _Search(NamedTuple):
     shifts: Array
     live: Array
     inner: Array
-    neighbours: Array
+    neighbours: tuple[int, ...]
     weights: Array
 
 
@@ -106,7 +107,7 @@ def _search(counts: Shape, cell: Shape, reach: Shape) -> _Search:
         LANES * np.pad(shifts, filling),
         np.pad(np.ones(len(shifts), np.float32), filling),
         flat_indices([np.arange(1, n + 1) for n in counts[1:]], rimmed[1:]),
-        neighbours - neighbours[-1] // 2,
+        tuple((neighbours - neighbours[-1] // 2).tolist()),
         (weights / (4 * weights.sum() * math.prod(cell) * _LEAST_DISTANCE)).astype(np.float32),
     )
 
