@@ -20,7 +20,7 @@ NO_HELP = "it does not predict the scan's own slices"
 _LEAST_VOXELS = 20_000  # a cube of 27
 _LEAST_SIDE = 4
 _LEAST_GAIN = 0.15  # dB
-_CAUTION = 0.83  # of the correction that would leave the least error
+_CAUTION = 0.84  # of the correction that would leave the least error
 _BACKGROUND = 0.04  # of the data range, above the darkest parts
 
 
@@ -58,10 +58,10 @@ def _trust(layers_per_slice: float) -> np.float32:
     """The share of the learned correction to apply, given the examples' layers to a slice.
 
     The more layers, the smoother the examples are beside the real guide, and the less of its detail
-    the regression passes. The error is least at about 0.75 * layers^0.27. It is flat there, while
+    the regression passes. The error is least at about 0.7 * layers^0.35. It is flat there, while
     what a lesion of the guide's leaves is in proportion: a sixth less costs only 3% of the gain.
     """
-    return np.float32(_CAUTION * 0.75 * min(layers_per_slice, 4) ** 0.27)
+    return np.float32(_CAUTION * 0.7 * min(layers_per_slice, 4) ** 0.35)
 
 
 def _weight(scan: Array, known: Array) -> Array:

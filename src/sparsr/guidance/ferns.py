@@ -24,7 +24,7 @@ _QUESTIONS = 5  # to a fern
 _LEAVES = 2**_QUESTIONS
 _QUANTILES = np.linspace(0.04, 0.96, 24)
 _RIDGE = 240  # samples' worth of evidence that a leaf has nothing to add
-_RATE = 0.3  # each fern takes only this share of its own fit, so that many overlap
+_RATE = 0.25  # each fern takes only this share of its own fit, so that many overlap
 _PIECE = 2**15  # samples that one thread sums at a time
 _BATCH = 2**10  # samples whose features stay in the cache
 

@@ -16,7 +16,7 @@ from sparsr.guidance.pair import Pair
 from sparsr.guidance.relation import Curves
 
 # By quality: stages, ferns in each, and the samples that they learn from.
-_EFFORT = {"fast": (1, 32, 100_000), "balanced": (4, 32, 200_000), "best": (4, 80, 500_000)}
+_EFFORT = {"fast": (1, 32, 100_000), "balanced": (4, 40, 200_000), "best": (4, 80, 500_000)}
 _TESTED = 50_000  # samples
 _CHUNK = 2**13  # voxels whose features stay in the cache
 _TILE = 2_500_000  # voxels
@@ -41,12 +41,11 @@ class Stages:
     ) -> Stages:
         count, ferns, samples = _EFFORT[quality]
         maps = parallel_map(lambda example: Maps(example.pair, curves), examples)
-        energies = (own.near.scan_energy for own in maps)
-        odds = [own.taught * np.sqrt(its) for own, its in zip(examples, energies, strict=True)]
         stages: list[Ferns] = []
         for index in track(range(count), "Learning from the guide"):
             if stages:
                 parallel_map(lambda own: own.update(_advanced(own, stages[-1])), maps)
+            odds = [_odds(*own, is_tested=index == 0) for own in zip(examples, maps, strict=True)]
             taught = _sampled(examples, maps, odds, samples, rng)
             stages.append(Ferns.fit(*taught, ferns, rng))
             if index == 0:
@@ -85,6 +84,12 @@ def _advanced(maps: Maps, stage: Ferns) -> Array:
     for chunk in spans(len(voxels), _CHUNK):
         predicted.ravel()[voxels[chunk]] = stage.predict(*maps.read(voxels[chunk]))
     return maps.estimate + maps.pair.slicing.unseen(weight * predicted)
+
+
+def _odds(example: Example, maps: Maps, *, is_tested: bool) -> Array:
+    """A voxel teaches more where the scan has texture. Only a tested stage holds any out."""
+    taught = example.taught if is_tested else example.taught | example.held_out
+    return taught * np.sqrt(maps.near.scan_energy)
 
 
 def _sampled(
