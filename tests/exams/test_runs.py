@@ -57,18 +57,11 @@ def test_without_a_sharp_scan_the_grid_is_1_mm():
     assert result.spacing == pytest.approx([1, 1, 1]) and result.shape == (90, 101, 84)
 
 
-@pytest.mark.parametrize(
-    "pixel, most, spacing", [(0.9, 25e6, 1), (0.5, 25e6, 0.5), (0.1, 25e6, 0.1), (0.5, 1e4, 1)]
-)
-def test_fine_pixels_are_kept_if_the_grid_has_room_or_else_told_of(
-    pixel, most, spacing, monkeypatch
-):
-    monkeypatch.setattr("sparsr.exams.grid._MOST_VOXELS", most)
+@pytest.mark.parametrize("pixel, is_told", [(0.5, True), (0.9, False)])
+def test_pixels_that_the_grid_is_too_coarse_for_are_told_of(pixel, is_told):
     volume = stack()
-    nifti("in/t2.nii", replace(volume, affine=volume.affine @ np.diag([*[pixel] * 3, 1])))
-    out = exam("in", "-o", "out", "--dry-run").out
-    assert f"at {spacing}x{spacing}x{spacing} mm" in out
-    assert (f"--spacing {pixel} keeps" in out) == (spacing >= 2 * pixel)
+    nifti("in/t2.nii", replace(volume, affine=volume.affine @ np.diag([pixel, pixel, 1.2, 1])))
+    assert (f"--spacing {pixel} keeps" in exam("in", "-o", "out", "--dry-run").out) == is_told
 
 
 @pytest.mark.parametrize("output", ["in", "in/results"])

@@ -80,32 +80,6 @@ def test_an_agent_that_no_header_mentions_shows_in_a_repeat(has_agent):
     assert plan("in") == (apart if has_agent else {"T1w": ["3", "4", "5"]})
 
 
-def with_lesion(volume, contrast):
-    return replace(volume, pixels=volume.pixels + contrast * ball(volume, radius=6).pixels)
-
-
-def test_a_lesion_of_a_later_stack_is_in_some_result():
-    nifti("in/a.nii", stack(AXIAL))
-    nifti("in/b.nii", with_lesion(stack(CORONAL), 700))
-    nifti("in/c.nii", stack(SAGITTAL))
-    run = exam("in", "-o", "out", "--json")
-    assert made_of(run) == {
-        "scan": ["a", "b", "c"],
-        "scan_stack-2_alone": ["b"],
-    }
-    fused, alone = (load(own["output"]) for own in run.results)
-    assert (alone.pixels - fused.pixels)[ball(fused, radius=4).pixels].mean() > 500
-
-
-@pytest.mark.parametrize(
-    "contrast, timing, is_given_alone", [(T1, SE_T1, True), (T2, SE_T2, False)]
-)
-def test_in_one_visit_only_an_agent_could_bring_a_lesion(contrast, timing, is_given_alone):
-    series("in", 3, stack(AXIAL, contrast), **timing)
-    series("in", 4, with_lesion(stack(CORONAL, contrast), 700), **timing)
-    assert list(plan("in").values()) == [["3", "4"], ["4"]][: 1 + is_given_alone]
-
-
 def test_of_two_sharp_scans_the_one_before_the_agent_is_the_reference():
     nifti("in/a_post.nii", enhanced(sharp()), MPRAGE)
     nifti("in/b.nii", sharp(), MPRAGE)

@@ -21,7 +21,6 @@ _LEAST_CORRELATION = 0.6  # real stacks of one contrast had at least 0.72
 _MOST_EXCESS = 0.025  # and at most 0.01
 _MOST_MARKED_IF_UNSTATED = 0.04  # and 0.025, if they held still; two kinds of T1 had 0.08
 _ENHANCEMENT = 0.002  # an excess; a repeat on the very same slices has no other cause for one
-_FINDING = 3.0  # about a ball three slices wide, with half the tissue's mean as its contrast
 _ENHANCING = ("T1w", "CT", UNKNOWN)
 
 
@@ -40,17 +39,6 @@ class Comparer:
             return False
         is_stated = first.contrast.is_stated and second.contrast.is_stated
         return is_stated or found.brighter + found.darker < _MOST_MARKED_IF_UNSTATED
-
-    def has_finding(self, first: Scan, second: Scan) -> bool:
-        """Whether the second may show a lesion that the first does not, and their fusion would not.
-
-        It may be from another visit, or follow an agent that nothing states. Flow and motion leave
-        patches as large, so this is no reason to keep two stacks apart.
-        """
-        if kinship.are_one_visit(first, second) and second.contrast.name not in _ENHANCING:
-            return False
-        found = self.likeness(first, second)
-        return found is not None and found.finding > _FINDING
 
     def enhanced(self, scans: Sequence[Scan]) -> set[Scan]:
         """The scans with an agent that no header mentions.

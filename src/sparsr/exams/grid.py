@@ -1,7 +1,5 @@
 """The grid that an exam's volumes share, and how each scan is brought onto it."""
 
-import math
-
 import numpy as np
 
 from sparsr._core.types import Array
@@ -9,34 +7,25 @@ from sparsr._core.units import MILLIMETRES
 from sparsr.estimate.registration import Registration
 from sparsr.exams.scans import Scan
 from sparsr.exams.survey import Placement
-from sparsr.geometry.axes import THICK
 from sparsr.image import Image
 from sparsr.pipeline.factors import covering_its_slices
 from sparsr.pipeline.options import PerAxis, in_unit
 from sparsr.pipeline.target import straightened, target_like
 
 _USUAL_MM = 1.0
-_MOST_VOXELS = 25e6  # of a grid that is finer than that; three stacks then fuse in about 2 GB
+_FEWEST_VOXELS = 64  # along the longest side; a mouse's head has far fewer of 1 mm
 
 
 def common_grid(reference: Scan, spacing: PerAxis | None) -> Image:
-    """The reference's own grid if it is sharp, and otherwise its field of view in cubes."""
+    """The reference's own grid if it is sharp, and otherwise its field of view at 1 mm."""
     header = covering_its_slices(reference.source.inspect(labels=False))
     header = straightened(header) or header
     if spacing is None and reference.is_sharp:
         return header
-    lengths = np.divide(
-        in_unit("spacing", spacing or _usual_spacing(reference), "mm"), _millimetres(header)
-    )
+    is_small = (reference.spacing * reference.shape).max() < _FEWEST_VOXELS * _USUAL_MM
+    default = min(_USUAL_MM, reference.spacing.min()) if is_small else _USUAL_MM
+    lengths = np.divide(in_unit("spacing", spacing or default, "mm"), _millimetres(header))
     return target_like(header, header, lengths.tolist())
-
-
-def _usual_spacing(reference: Scan) -> float:
-    """1 mm, which segmenters expect, unless that would lose much of what the pixels resolve."""
-    pixel = float(reference.spacing.min())
-    if THICK * pixel >= _USUAL_MM:
-        return _USUAL_MM
-    return min(max(pixel, math.cbrt(reference.field_of_view / _MOST_VOXELS)), _USUAL_MM)
 
 
 def registration(placement: Placement, header: Image) -> Registration:

@@ -127,23 +127,12 @@ class Layout:
         outputs = [names.volume(stacks) for stacks in used]
         for stacks, output in zip(used, outputs, strict=True):
             yield self._job(stacks, stacks, output, outputs[0])
-        for stacks, output in zip(used, outputs, strict=True):
-            yield from self._findings(stacks, output, outputs[0], names)
         for members, stacks, output in zip(volumes, used, outputs, strict=True):
             for mask, scan in self.masks.items():
                 if scan in members:
                     stack = stacks.index(scan) + 1 if len(stacks) > 1 else None
                     job = self._job([mask], [scan], names.mask(mask, output, stack), outputs[0])
                     yield replace(job, facts=job.facts | {"contrast": "mask", "of": output.name})
-
-    def _findings(
-        self, stacks: list[Scan], fusion: Path, reference: Path, names: Names
-    ) -> Iterator[VolumeJob]:
-        """Stacks to give alone too, as a fusion keeps its first stack's view where they differ."""
-        for number, scan in enumerate(stacks, 1):
-            if self.placed[scan].has_finding:
-                job = self._job([scan], [scan], names.alone(scan, fusion, number), reference)
-                yield replace(job, facts=job.facts | {"differs_from": fusion.name})
 
     def _job(
         self, scans: Sequence[Scan], movers: Sequence[Scan], output: Path, reference: Path

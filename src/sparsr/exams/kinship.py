@@ -6,13 +6,12 @@ from difflib import SequenceMatcher
 from statistics import median
 
 from sparsr.exams import words
-from sparsr.exams.scans import Scan, bids_parts
+from sparsr.exams.scans import Scan
 
 _LEAST_FIELD = 0.5  # of the usual one; a slab as the reference would crop every other scan
 _RESOLUTION_STEP = 1.25  # scans within about this ratio count as equally sharp
 _ONE_PASS_SECONDS = 10  # a CT's phases of enhancement are farther apart
 _MOST_OTHER_HOLDS = 3
-_VISIT = ("StudyInstanceUID", "StudyDate", "session", "day")
 _PARTS = (None, *words.DIXON, "real", "imag", "phase")
 
 
@@ -82,12 +81,6 @@ def holds_for(scan: Scan, placed: Sequence[Scan]) -> list[Scan]:
         return other.contrast.name != scan.contrast.name, not other.has_grid_of(scan)
 
     return [placed[0], *sorted(placed[1:], key=unlikeness)[:_MOST_OTHER_HOLDS]]
-
-
-def are_one_visit(first: Scan, second: Scan) -> bool:
-    """Whether both state which visit they are from. Within an exam, they then state the same."""
-    is_bids = all("sub" in bids_parts(own.source)[0] for own in (first, second))
-    return is_bids or any(key in first.identity and key in second.identity for key in _VISIT)
 
 
 def are_opposite_sides(first: Scan, second: Scan) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-lazy from scipy.ndimage import grey_dilation, label
+lazy from scipy.ndimage import grey_dilation
 
 from sparsr._core.types import Array
 from sparsr.estimate.registration.pyramid import Volume
@@ -18,7 +18,6 @@ _TISSUE = 0.15  # of the data range
 _SOFT_TISSUE = (-200, 300)  # Hounsfield units; in a wider window only bone would count
 _SHADING = 1 / 6  # of the tissue's extent: a coil's sensitivity varies no faster
 _MARKED = 0.2  # of the tissue's mean
-_INNER = 0.75  # the share of tissue about a cell; at the skin, stacks differ for many reasons
 _IMBALANCE = 3
 
 
@@ -29,14 +28,11 @@ class Likeness:
     Attributes:
         correlation: Of the two scans' values.
         brighter, darker: The shares in which the second is markedly so.
-        finding: The largest patch in which the second is markedly brighter or darker, as the sum
-            over its cells of that difference, in units of the tissue's mean.
     """
 
     correlation: float
     brighter: float
     darker: float
-    finding: float
 
     @property
     def excess(self) -> float:
@@ -58,33 +54,22 @@ def likeness(first: Image, second: Image, transform: Array) -> Likeness:
         ours, theirs = _on_shared_cells(Volume.of(first), Volume.of(second), transform)
     tissue = np.maximum(ours, theirs) > _TISSUE  # never where either is NaN
     if tissue.sum() < 2:
-        return Likeness(0.0, 0.0, 0.0, 0.0)
+        return Likeness(0.0, 0.0, 0.0)
     width = _SHADING * np.cbrt(tissue.sum())
     wanted, found = (blurred(np.where(tissue, own, 0), width, range(3)) for own in (ours, theirs))
     theirs *= wanted / (found + 1e-6)
     correlation = float(np.nan_to_num(np.corrcoef(ours[tissue], theirs[tissue])[0, 1]))
-    up, down = _above(theirs, ours), _above(ours, theirs)
-    usual, their_usual = ours[tissue].mean(), theirs[tissue].mean()
-    brighter, darker = (
-        np.mean(up[tissue] > _MARKED * usual),
-        np.mean(down[tissue] > _MARKED * their_usual),
-    )
-    inner = tissue & (blurred(tissue, 1.5, range(3)) > _INNER)
-    finding = max(_largest_patch(own / usual, inner) for own in (up, _above(-theirs, -ours)))
-    return Likeness(correlation, float(brighter), float(darker), finding)
+    shares = _outshining(theirs, ours, tissue), _outshining(ours, theirs, tissue)
+    return Likeness(correlation, *shares)
 
 
-def _above(values: Array, others: Array) -> Array:
-    """How much brighter each cell is than any near it in the other scan.
+def _outshining(values: Array, others: Array, tissue: Array) -> float:
+    """The share of tissue that is far brighter than any cell near it in the other scan.
 
     So an edge that is blurred or a little displaced does not count.
     """
-    return values - grey_dilation(np.where(np.isnan(others), np.inf, others), size=3)
-
-
-def _largest_patch(differences: Array, tissue: Array) -> float:
-    marked = tissue & (differences > _MARKED)
-    return float(np.bincount(label(marked)[0][marked], differences[marked], 1).max())
+    nearby = grey_dilation(np.where(np.isnan(others), np.inf, others), size=3)
+    return float(np.mean(values[tissue] > nearby[tissue] + _MARKED * others[tissue].mean()))
 
 
 def _on_shared_cells(first: Volume, second: Volume, transform: Array) -> tuple[Array, Array]:

@@ -43,11 +43,6 @@ class Names:
         ]
         return self._free(self._numbered("_".join(filter(None, marks))))
 
-    def alone(self, stack: Scan, volume: Path, number: int) -> Path:
-        """For one of a fused volume's stacks."""
-        stem = volume.name.removesuffix(SUFFIX)
-        return self._free(self._numbered(f"{stem}_stack-{number}_alone"))
-
     def mask(self, mask: Scan, volume: Path, stack: int | None) -> Path:
         """The volume's name, and then the words of the mask's that are of no scan or patient."""
         texts = (text for scan in self.exam.scans for text in (scan.name, *scan.identity.values()))
@@ -86,9 +81,6 @@ class BidsNames(Names):
         marks = itertools.chain([""], map(str, itertools.count(2)))
         stems = (bids.derived_stem(shared | space, kind, mark) for mark in marks)
         return self._free(folder / (stem + SUFFIX) for stem in stems)
-
-    def alone(self, stack: Scan, volume: Path, number: int) -> Path:
-        return self.volume([stack])
 
     def mask(self, mask: Scan, volume: Path, stack: int | None) -> Path:
         return self.volume([mask])

@@ -32,7 +32,6 @@ class Placement:
         transform: (4, 4), from the reference's world to its own, in RAS and mm.
         similarity: Of that registration.
         is_spare: It is a reformat or a thicker reconstruction of `first`, and adds nothing.
-        has_finding: It shows something that `first` does not, and their fusion may leave that out.
     """
 
     reference: int
@@ -41,7 +40,6 @@ class Placement:
     transform: list[list[float]]
     similarity: float = 1.0
     is_spare: bool = False
-    has_finding: bool = False
 
 
 def survey(scans: Sequence[Scan]) -> dict[int, Placement | str]:
@@ -122,9 +120,9 @@ class _Survey:
     def _beside(self, other: Scan, scan: Scan, first: Scan) -> Placement:
         """The placement of a scan that lies as the other does."""
         via, is_spare = self.scans.index(other), first is not scan and first.is_sharp
-        has_finding = first is not scan and not is_spare and self.voxels.has_finding(first, scan)
-        kin = replace(self.placed[other], via=via, first=self.scans.index(first))
-        return replace(kin, is_spare=is_spare, has_finding=has_finding)
+        return replace(
+            self.placed[other], via=via, first=self.scans.index(first), is_spare=is_spare
+        )
 
     def _joins(self, scan: Scan, first: Scan, part: list[Scan]) -> bool:
         """Whether a stack belongs to the volume that `first` begins."""

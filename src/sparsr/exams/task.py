@@ -47,8 +47,7 @@ class ExamTask(Task):
         guide = job.reference
         can_guide = self.guides and guide.is_sharp and guide.is_anatomical
         is_thicker = all(own.spacing.max() > THICK * guide.resolution for own in job.scans)
-        is_wanted = not job.scans[0].is_mask and "differs_from" not in job.facts
-        return can_guide and is_thicker and job.scans[0].is_stack and is_wanted
+        return can_guide and is_thicker and job.scans[0].is_stack and not job.scans[0].is_mask
 
     def _options(self, job: VolumeJob, header: Image, *, pixels: bool) -> api.Options:
         """What brings the first scan onto the grid in one step. `pixels` reads the guide's too."""
@@ -110,10 +109,8 @@ class ExamTask(Task):
         return record | {"exam": facts, "notes": [*record["notes"], *self._losses(job, record)]}
 
     def _losses(self, job: VolumeJob, record: dict[str, Any]) -> Iterator[str]:
-        """What of a scan the exam's grid has no room for, or its fusion may leave out."""
+        """What of a scan the exam's grid has no room for."""
         scan = job.scans[0]
-        if fusion := job.facts.get("differs_from"):
-            yield f"it is also in {fusion}, but shows a patch that the first stack there does not"
         if job.reference.field_of_view < _LEAST_KEPT * scan.field_of_view:
             yield "the reference's field of view crops over half of this one's"
         is_finer = THICK * min(record["input_spacing"]) < min(record["output_spacing"])
