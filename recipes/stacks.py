@@ -26,30 +26,20 @@ MEDIUM = {"stages": 9, "parents": 12, "children": 8}
 LARGE = {"stages": 12, "parents": 16, "children": 16, "samples": 4 * MILLION}
 NEAR_SCALE = {"shrink": 3, "skew": 3}  # most slices are near the sharp scans' scale
 LARGEST = LARGE | NEAR_SCALE | {"children": 24, "samples": 8 * MILLION, "passes": 10, "balanced": 8}
-LARGE_NEAR = LARGE | NEAR_SCALE | {"shrink": 2.4, "samples": 5 * MILLION}
+LARGE_NEAR = LARGE | NEAR_SCALE | {"shrink": 2.4, "samples": 5 * MILLION, "stages": 8}
 HALF_GAPS = {"blur": "slice:0.56", "thickness_spread": 1.4}  # wider ones are rare in thick slices
 
 # By the name's ending: the options, and the size at each factor, which follows how common that
-# anisotropy is. A 3-D sequence thicker than 4 is rare, and is restored at the scale of 4. At 2,
+# anisotropy is. The small ones would gain 0.15 to 0.25 dB as large ones, but all the models must
+# fit in 60 MB. A 3-D sequence thicker than 4 is rare, and is restored at the scale of 4. At 2,
 # a slice covers two samples whatever its gap, so one model serves all.
 MRI: dict[str, tuple[dict[str, Any], dict[int, dict[str, Any]]]] = {
-    "-noisy": (
-        NOISY | USUAL_GAPS,
-        {
-            2: MEDIUM | {"stages": 10},
-            3: MEDIUM | {"stages": 10, "children": 12},
-            4: LARGEST,
-            6: LARGE_NEAR,
-        },
-    ),
+    "-noisy": (NOISY | USUAL_GAPS, {2: LARGE_NEAR, 3: LARGE_NEAR, 4: LARGEST, 6: LARGE_NEAR}),
     "-gap": (
         NOISY | {"blur": "slice:0.48", "thickness_spread": 1.5},
-        dict.fromkeys((3, 4), SMALL) | {6: LARGE_NEAR | HALF_GAPS | {"stages": 11, "balanced": 11}},
+        {3: SMALL, 4: SMALL, 6: LARGE_NEAR | HALF_GAPS | {"stages": 11, "balanced": 11}},
     ),
-    "-band": (
-        NOISY | {"blur": "band:1", "shrink": 1.8},
-        {2: SMALL, 3: SMALL, 4: MEDIUM | NEAR_SCALE | {"children": 12}},
-    ),
+    "-band": (NOISY | {"blur": "band:1", "shrink": 1.8}, {2: SMALL, 3: SMALL, 4: LARGE_NEAR}),
     "": (
         COMMON | {"blur": "fwhm:1", "shrink": 1.3},
         {2: SMALL, 3: MEDIUM, 4: MEDIUM | {"children": 16, "samples": 3 * MILLION}, 6: MEDIUM},
