@@ -14,14 +14,11 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-lazy from isal import igzip
-
 from sparsr.io.base import Refusal
 from sparsr.io.limits import check_unpacked_size
 
 _SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
 _ZIP_ENCRYPTED = 0x1
-_GZIP_MAGIC = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
@@ -103,18 +100,11 @@ def _zip_members(archive: Path) -> Iterator[_Member]:
 
 
 def _tar_members(archive: Path) -> Iterator[_Member]:
-    with _gunzipped(archive) as stream, tarfile.open(fileobj=stream) as opened:
+    with tarfile.open(archive) as opened:
         for entry in opened:
             if entry.isfile():
                 yield _Member(entry.name, entry.size, partial(opened.extractfile, entry))
         _check_end(opened.fileobj, opened.offset)  # type: ignore[arg-type]
-
-
-def _gunzipped(archive: Path) -> Any:
-    """ISA-L inflates faster than tarfile's zlib. A browser may have done so, and kept the name."""
-    with archive.open("rb") as file:
-        is_gzip = file.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
-    return igzip.open(archive) if is_gzip else archive.open("rb")
 
 
 def _check_end(stream: IO[bytes], offset: int) -> None:
