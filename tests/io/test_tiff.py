@@ -161,3 +161,11 @@ def test_interleaved_channels_are_not_colour(through, tmp_path):
     assert (image.axes, image.colour, image.kind) == ("YXC", None, "microscopy")
     with through("a.tif", X=1) as made:
         assert np.array_equal(made.asarray(), channels)
+
+
+def test_an_unreadable_imagej_description_is_not_carried_over(tmp_path):
+    given, made = tmp_path / "in.tif", tmp_path / "out.tif"
+    tifffile.imwrite(given, VALUES, imagej=True, metadata={"axes": "TZCYX"})
+    given.write_bytes(given.read_bytes().replace(b"frames=", b"fram\x9ds="))
+    io.save(io.load(given), made)
+    np.testing.assert_array_equal(io.load(made).pixels.ravel(), VALUES.ravel())

@@ -147,7 +147,9 @@ def _picture_metadata(contents: Contents, orientation: int) -> dict[str, Any]:
         tags.bigtiff = contents.tiff.is_bigtiff
         tags.endian = contents.tiff.byteorder
         tags.load_from_fp(file, page.offset)
-        if contents.flavour == "shaped":
+        # These describe the file's own layout, even if too badly to follow, and not the result's.
+        is_imagej = str(tags.get(Base.ImageDescription)).startswith("ImageJ=")
+        if contents.flavour == "shaped" or is_imagej:
             tags.pop(Base.ImageDescription, None)
         tags.pop(Base.Software, None)
         metadata["exif"] = exif.carried(tags)
